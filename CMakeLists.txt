@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.25)
+project(opsieve VERSION 0.1.0 LANGUAGES CXX)
+
+option(OPSIEVE_TESTS "Build the tests and benchmarks" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# A fused multiply-add would change references and random values from one machine to the next.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(Threads REQUIRED)
+find_package(tomlplusplus REQUIRED)
+include(cmake/embed.cmake)
+
+# Each folder is one library, and links only what it may use.
+function(opsieve_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/tests/[^/]*$")
+  add_library(opsieve_${folder} STATIC ${sources})
+  target_include_directories(opsieve_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(opsieve_${folder} PUBLIC ${ARGN})
+endfunction()
+
+opsieve_library(core fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+opsieve_library(oracles opsieve_core)
+file(GLOB profiles CONFIGURE_DEPENDS oracles/profiles/*.toml)
+opsieve_embed(opsieve_oracles embedded_profiles ${profiles})
+opsieve_library(devices opsieve_core)
+file(GLOB python_sources CONFIGURE_DEPENDS python/opsieve/*.py)
+opsieve_embed(opsieve_devices embedded_python ${python_sources})
+opsieve_library(properties opsieve_oracles opsieve_devices rapidcheck)
+opsieve_library(triage opsieve_properties Boost::headers)
+opsieve_embed(opsieve_triage embedded_page_parts triage/reports/report.css triage/reports/report.js)
+target_compile_definitions(opsieve_triage PUBLIC OPSIEVE_VERSION="${PROJECT_VERSION}")
+opsieve_library(search opsieve_triage Threads::Threads)
+opsieve_library(cli opsieve_search CLI11::CLI11)
+
+add_executable(opsieve cli/main.cpp)
+target_link_libraries(opsieve PRIVATE opsieve_cli)
+install(TARGETS opsieve)

@@ -1,0 +1,15 @@
+// Each returns the exit status, or throws InputError or DeviceError.
+#pragma once
+
+#include "cli/options.h"
+
+namespace opsieve {
+
+// check, replay, shrink and triage.
+int run_cases(const Options& options);
+
+int show_case(const Options& options);
+int list_operators(const Options& options);
+int list_devices(const Options& options);
+
+}  // namespace opsieve

@@ -1,0 +1,39 @@
+#include <fmt/core.h>
+
+#include <new>
+
+#include "cli/commands.h"
+
+namespace opsieve {
+namespace {
+
+int dispatch(int argc, const char* const* argv) {
+  const std::variant<Options, int> parsed = parse_options(argc, argv);
+  const auto* options = std::get_if<Options>(&parsed);
+  if (options == nullptr) return std::get<int>(parsed);
+  if (options->command == "show") return show_case(*options);
+  if (options->command == "ops") return list_operators(*options);
+  if (options->command == "devices") return list_devices(*options);
+  return run_cases(*options);
+}
+
+int fail(ExitStatus status, const char* message) {
+  fmt::print(stderr, "opsieve: {}\n", printable(message, 4000));
+  return status;
+}
+
+}  // namespace
+}  // namespace opsieve
+
+int main(int argc, char** argv) {
+  using namespace opsieve;
+  try {
+    return dispatch(argc, argv);
+  } catch (const InputError& error) {
+    return fail(kBadInput, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(kNotChecked, "out of memory; lower --max-elements, --memory-limit or --jobs");
+  } catch (const std::exception& error) {
+    return fail(kNotChecked, error.what());
+  }
+}

@@ -1,0 +1,67 @@
+#include "cli/options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace opsieve {
+
+std::vector<Setup> Options::setups() const {
+  const Profile chosen = Profile::load(profile);
+  const Names interpreters = pythons.empty() ? Names{DeviceSpec{}.python} : pythons;
+  std::vector<Setup> all;
+  for (const std::string& device : devices.empty() ? Names{"sim"} : devices) {
+    for (const std::string& python : interpreters) {
+      Setup setup{{device, python, timeout}, std::nullopt, chosen};
+      if (!against.empty()) setup.against = {against, python, timeout};
+      all.push_back(setup);
+      if (!setup.device.torch_device()) break;
+    }
+  }
+  return all;
+}
+
+Scope Options::scope() const {
+  Scope scope;
+  if (!dtypes.empty()) {
+    DTypes typed;
+    for (const std::string& dtype : split(join(dtypes, ","), ','))
+      typed.push_back(reading("--dtype", [&] { return parse_dtype(dtype); }));
+    // In one order however they were typed, so that the cases are the same.
+    scope.dtypes = Scope{typed}.among(all_dtypes());
+  }
+  if (max_elements) scope.max_elements = *max_elements;
+  return scope;
+}
+
+std::vector<const Operator*> Options::operators() const {
+  Names asked = split(join(ops, ","), ',');
+  for (std::string& op : asked) op = reading("--op", [&] { return find_operator(op).name; });
+  std::vector<const Operator*> chosen;
+  for (const Operator& op : all_operators()) {
+    const bool wanted = asked.empty() || std::ranges::count(asked, op.name) > 0;
+    if (wanted && !scope().among(op.dtypes).empty()) chosen.push_back(&op);
+  }
+  if (chosen.empty()) {
+    throw InputError(
+        fmt::format("--dtype: {} takes none of these; see `opsieve ops`", join_or(asked)));
+  }
+  return chosen;
+}
+
+Args Options::parsed_device_options() const {
+  Args parsed;
+  for (const std::string& setting : device_options) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos)
+      throw InputError(
+          fmt::format("--device-option: expected K=V, not '{}'", printable(setting, 60)));
+    NamedArg option = reading("--device-option", [&] {
+      return parse_option(setting.substr(0, equals), setting.substr(equals + 1));
+    });
+    parsed.set(option.name, std::move(option.value));
+  }
+  return parsed;
+}
+
+}  // namespace opsieve

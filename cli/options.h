@@ -1,0 +1,50 @@
+// The command line, as typed and as understood.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/case_file.h"
+#include "search/search.h"
+
+namespace opsieve {
+
+enum ExitStatus : uint8_t { kNothingNew = 0, kNewFinding = 1, kBadInput = 2, kNotChecked = 3 };
+
+struct Options {
+  std::string command;
+  std::vector<Path> paths;
+  Names devices;
+  Names pythons;
+  std::string against;
+  Names device_options;
+  std::optional<double> timeout;
+  Names ops;
+  Names dtypes;
+  std::optional<int64_t> max_elements;
+  std::optional<int64_t> cases;
+  std::optional<double> time;
+  uint64_t seed = 1;
+  int jobs = 1;
+  double shrink_time = ShrinkLimits{}.seconds;
+  int64_t memory_limit = kDefaultMemoryLimit;
+  std::string profile = "default";
+  Path known;
+  bool accept = false;
+  Path out;
+  bool json = false;
+
+  // Each of these throws InputError for a name that means nothing.
+  // One for each device, and for a PyTorch device one for each interpreter.
+  std::vector<Setup> setups() const;
+  Scope scope() const;
+  // Those asked for that have a dtype in scope.
+  std::vector<const Operator*> operators() const;
+  Args parsed_device_options() const;
+};
+
+// Returns the exit status instead when there is nothing to run, as after --help.
+std::variant<Options, int> parse_options(int argc, const char* const* argv);
+
+}  // namespace opsieve

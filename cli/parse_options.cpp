@@ -1,0 +1,159 @@
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "cli/options.h"
+
+namespace opsieve {
+namespace {
+
+// Reads "1000000", "1,000,000", "1_000_000" and "1e6" alike, and never as octal.
+CLI::Validator whole_number(uint64_t least, uint64_t most = INT64_MAX) {
+  const auto check = [=](std::string& text) -> std::string {
+    std::erase_if(text, [](char c) { return c == ',' || c == '_'; });
+    char* end = nullptr;
+    const long double value = std::strtold(text.c_str(), &end);
+    if (text.empty() || *end != '\0' || !(value >= least && value <= most) ||
+        value != std::trunc(value)) {
+      return "expected a whole number from " + std::to_string(least) + " to " +
+             std::to_string(most) + ", not '" + printable(text, 40) + "'";
+    }
+    text = std::to_string(static_cast<uint64_t>(value));
+    return {};
+  };
+  return {check, ""};
+}
+
+CLI::Validator seconds() {
+  const auto check = [](const std::string& text) -> std::string {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value > 0 && value < 1e9
+               ? ""
+               : "expected a number of seconds above 0, not '" + printable(text, 40) + "'";
+  };
+  return {check, ""};
+}
+
+void add_reading(CLI::App& app, Options& o) {
+  app.add_option("--profile", o.profile,
+                 "The accuracy asked for: " + join(Profile::built_in(), ", ") + ", or a file")
+      ->type_name("P");
+  app.add_option("--memory-limit", o.memory_limit,
+                 "Refuse a case file whose tensors take more (default 2GiB)")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+}
+
+void add_running(CLI::App& app, Options& o, bool several) {
+  const std::string more = several ? "; repeat it to compare" : "";
+  const auto repeatable = [&](CLI::Option* option) {
+    option->allow_extra_args(false);
+    if (!several) option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  };
+  repeatable(app.add_option("--device", o.devices,
+                            "sim (default), sim:FAULT[,FAULT] or torch:DEVICE" + more)
+                 ->type_name("D"));
+  repeatable(app.add_option("--python", o.pythons,
+                            "The interpreter that has the framework (default python3)" + more)
+                 ->type_name("EXE"));
+  app.add_option("--against", o.against,
+                 "A reference device; failures that it shares do not fail the run")
+      ->type_name("D");
+  app.add_option("--device-option", o.device_options, "threads=N or jit_compile=true")
+      ->allow_extra_args(false)
+      ->type_name("K=V");
+  app.add_option("--timeout", o.timeout, "When a small call counts as hung")
+      ->check(seconds())
+      ->type_name("SECONDS");
+  app.add_option("--op", o.ops, "Only these operators")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  app.add_option("--dtype", o.dtypes, "Only these dtypes")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  app.add_option("--max-elements", o.max_elements, "The most elements in one tensor")
+      ->transform(whole_number(1))
+      ->type_name("N");
+  app.add_option("--time", o.time, "Stop after this long")->check(seconds())->type_name("SECONDS");
+  app.add_option("--seed", o.seed, "The same seed and count give the same cases (default 1)")
+      ->transform(whole_number(0, UINT64_MAX))
+      ->type_name("S");
+  app.add_option("--jobs", o.jobs, "Workers to run at once (default 1)")
+      ->transform(whole_number(1, 1024))
+      ->type_name("J");
+  app.add_option("--shrink-time", o.shrink_time,
+                 "The most to spend on shrinking one failure (default 10)")
+      ->check(seconds())
+      ->type_name("SECONDS");
+  app.add_option("--known", o.known, "Issues already known")->type_name("FILE");
+  app.add_option("--out", o.out, "Where results go (default opsieve-out)")->type_name("DIR");
+  app.add_flag("--json", o.json, "Print the summary as JSON, and nothing else");
+  add_reading(app, o);
+}
+
+}  // namespace
+
+std::variant<Options, int> parse_options(int argc, const char* const* argv) {
+  Options o;
+  CLI::App app("Finds the inputs on which a tensor operator is wrong on a device.", "opsieve");
+  app.set_version_flag("--version", "opsieve " OPSIEVE_VERSION);
+  app.footer(
+      "Exit status: 0 nothing new; 1 a new finding; 2 wrong usage or unreadable input;\n3 the "
+      "device would not start, or no case was checked.");
+  app.require_subcommand(1);
+
+  CLI::App& check = *app.add_subcommand("check", "Run generated cases, and shrink what fails");
+  check
+      .add_option("--cases", o.cases,
+                  "How many, over all operators (default 50000, unless --time is given)")
+      ->transform(whole_number(1))
+      ->type_name("N");
+  add_running(check, o, false);
+
+  CLI::App& replay =
+      *app.add_subcommand("replay", "Run case files, or folders of them, as they are");
+  replay.add_option("PATH", o.paths)->required();
+  add_running(replay, o, true);
+
+  CLI::App& shrink = *app.add_subcommand("shrink", "Minimize one failing case");
+  shrink.add_option("FILE", o.paths)->required()->expected(1);
+  add_running(shrink, o, false);
+
+  CLI::App& triage =
+      *app.add_subcommand("triage", "Replay, shrink and group cases, corpora and earlier results");
+  triage.add_option("PATH", o.paths)->required();
+  add_running(triage, o, true);
+  triage.add_flag("--accept", o.accept, "Add the new findings to the --known file")
+      ->needs("--known");
+
+  CLI::App& show = *app.add_subcommand("show", "Print a case, and what the oracle accepts");
+  show.add_option("FILE", o.paths)->required()->expected(1);
+  add_reading(show, o);
+
+  app.add_subcommand("ops", "List the operators")->add_flag("--json", o.json, "As JSON");
+  CLI::App& devices =
+      *app.add_subcommand("devices", "List the devices that can run here, and the planted faults");
+  devices.add_option("--python", o.pythons, "The interpreter that has the framework")
+      ->expected(1)
+      ->type_name("EXE");
+  devices.add_flag("--json", o.json, "As JSON");
+
+  if (argc > 1 && argv[1][0] != '-') {
+    Names commands;
+    for (const CLI::App* command : app.get_subcommands([](const CLI::App*) { return true; }))
+      commands.push_back(command->get_name());
+    if (std::ranges::count(commands, argv[1]) == 0)
+      throw InputError(unknown("command", argv[1], commands));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (argc == 1) std::cerr << app.help();
+    return argc > 1 && app.exit(error) == 0 ? kNothingNew : kBadInput;
+  }
+  o.command = app.get_subcommands().front()->get_name();
+  return o;
+}
+
+}  // namespace opsieve

@@ -1,0 +1,67 @@
+#include "core/args.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/error.h"
+
+namespace opsieve {
+
+std::string to_text(const Arg& arg) {
+  if (const auto* number = std::get_if<Number>(&arg)) return to_python(*number);
+  if (const auto* text = std::get_if<std::string>(&arg)) return json_string(*text);
+  if (const auto* dims = std::get_if<Shape>(&arg)) return to_text(*dims);
+  if (const auto* names = std::get_if<Names>(&arg)) {
+    Names quoted = *names;
+    std::ranges::transform(quoted, quoted.begin(), json_string);
+    return "[" + join(quoted, ", ") + "]";
+  }
+  return "None";
+}
+
+const Arg* Args::find(std::string_view name) const {
+  const auto found = std::ranges::find(items, name, &NamedArg::name);
+  return found == items.end() ? nullptr : &found->value;
+}
+
+bool Args::flag(std::string_view name, bool fallback) const { return integer(name, fallback) != 0; }
+
+int64_t Args::integer(std::string_view name, int64_t fallback) const {
+  const auto* number = get<Number>(name);
+  return number != nullptr ? number->integer : fallback;
+}
+
+double Args::real(std::string_view name, double fallback) const {
+  const auto* number = get<Number>(name);
+  return number != nullptr ? number->real() : fallback;
+}
+
+void Args::set(std::string_view name, Arg value) {
+  const auto found = std::ranges::find(items, name, &NamedArg::name);
+  if (found == items.end()) {
+    items.push_back({std::string(name), std::move(value)});
+  } else {
+    found->value = std::move(value);
+  }
+}
+
+void Args::erase(std::string_view name) {
+  std::erase_if(items, [&](const NamedArg& arg) { return arg.name == name; });
+}
+
+NamedArg parse_option(std::string_view name, std::string_view value) {
+  if (choose("device option", name, {"threads", "jit_compile"}) == 1) {
+    const size_t word = choose("jit_compile value", value, {"false", "true", "0", "1"});
+    return {"jit_compile", Number::of_bool(word % 2 == 1)};
+  }
+  int64_t threads = 0;
+  const auto parsed = std::from_chars(value.begin(), value.end(), threads);
+  if (parsed.ptr != value.end() || threads < 1 || threads > 256) {
+    throw InputError(fmt::format("threads must be from 1 to 256, not '{}'", printable(value, 40)));
+  }
+  return {"threads", Number::of_int(threads)};
+}
+
+}  // namespace opsieve

@@ -1,0 +1,65 @@
+#include "core/case.h"
+
+namespace opsieve {
+namespace {
+
+template <typename T, typename C>
+std::vector<T*> collect(C& c, bool with_out) {
+  std::vector<T*> tensors;
+  tensors.reserve(c.inputs.size() + c.out.size());
+  for (auto& input : c.inputs) {
+    if (T* tensor = std::get_if<Tensor>(&input)) tensors.push_back(tensor);
+  }
+  for (size_t i = 0; with_out && i < c.out.size(); ++i) tensors.push_back(&c.out[i]);
+  return tensors;
+}
+
+}  // namespace
+
+std::vector<const Tensor*> Case::input_tensors() const {
+  return collect<const Tensor>(*this, false);
+}
+std::vector<Tensor*> Case::input_tensors() { return collect<Tensor>(*this, false); }
+std::vector<const Tensor*> Case::tensors() const { return collect<const Tensor>(*this, true); }
+std::vector<Tensor*> Case::tensors() { return collect<Tensor>(*this, true); }
+
+std::vector<const Tensor*> Case::destinations() const {
+  if (form == Form::InPlace) return {tensor(0)};
+  std::vector<const Tensor*> written;
+  written.reserve(out.size());
+  for (const Tensor& tensor : out) written.push_back(&tensor);
+  return written;
+}
+
+std::string layout_error(const Case& c) {
+  const std::vector<const Tensor*> tensors = c.tensors();
+  for (const Tensor* t : tensors) {
+    if (!format_fits(t->format, t->rank())) return "format: 3 and 4 have no meaning above rank 4";
+    if (t->blocked() && (t->sparse || t->host)) return "format: it needs a dense device tensor";
+    const bool is_view = !t->contiguous() || t->offset != 0 || !t->storage.empty();
+    if (is_view && t->blocked()) return "format: a blocked one takes no strides, offset or storage";
+    if (is_view && t->sparse) return "layout: a sparse tensor takes no strides, offset or storage";
+    for (const Tensor* other : tensors) {
+      if (share_storage(*t, *other) && (t->dtype != other->dtype || t->host != other->host)) {
+        return "storage: tensors that share one must have one dtype and one device";
+      }
+    }
+  }
+  return {};
+}
+
+Shape frame_of(const Case& c) {
+  Shape frame;
+  for (const Tensor* tensor : c.input_tensors()) {
+    if (tensor->rank() > rank_of(frame)) {
+      frame.insert(frame.begin(), tensor->rank() - rank_of(frame), 1);
+    }
+    for (int d = 0; d < tensor->rank(); ++d) {
+      int64_t& size = frame[rank_of(frame) - tensor->rank() + d];
+      if (size == 1 || (tensor->shape[d] != 1 && tensor->shape[d] > size)) size = tensor->shape[d];
+    }
+  }
+  return frame;
+}
+
+}  // namespace opsieve

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/args.h"
+#include "core/tensor.h"
+
+namespace opsieve {
+
+enum class Form : uint8_t { Function, InPlace, Out };
+enum class Spelling : uint8_t { Function, Alias, Method, Operator };
+
+inline const Names kFormNames{"function", "inplace", "out"};
+inline const Names kSpellingNames{"function", "alias", "method", "operator"};
+inline const std::string& name(Form form) { return kFormNames[static_cast<size_t>(form)]; }
+inline const std::string& name(Spelling how) { return kSpellingNames[static_cast<size_t>(how)]; }
+
+// A tensor, or a Python number.
+using Input = std::variant<Tensor, Number>;
+
+// One call of one operator, fully described.
+struct Case {
+  std::string op;
+  Args args;
+  std::vector<Input> inputs;
+  Form form = Form::Function;
+  Spelling spelling = Spelling::Function;
+  bool positional = false;   // pass arguments by position where the signature allows
+  std::vector<Tensor> out;   // as they are before the call
+  Args options;              // of the device
+  std::vector<Case> before;  // calls that the same worker runs first
+  std::string note;
+
+  // Null for a Python number.
+  const Tensor* tensor(size_t input) const { return std::get_if<Tensor>(&inputs.at(input)); }
+  Tensor* tensor(size_t input) { return std::get_if<Tensor>(&inputs.at(input)); }
+
+  std::vector<const Tensor*> input_tensors() const;
+  std::vector<Tensor*> input_tensors();
+  // The input tensors, then `out`.
+  std::vector<const Tensor*> tensors() const;
+  std::vector<Tensor*> tensors();
+  // What the call is meant to write: `out`, or the first input of an in-place call.
+  std::vector<const Tensor*> destinations() const;
+
+  bool operator==(const Case&) const = default;
+};
+
+// Why its tensors cannot be built as described, or nothing.
+std::string layout_error(const Case& c);
+
+// The shape in which the inputs line up, aligned at their last dimensions. It is their broadcast
+// shape when they have one.
+Shape frame_of(const Case& c);
+
+}  // namespace opsieve

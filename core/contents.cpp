@@ -1,0 +1,78 @@
+#include "core/contents.h"
+
+#include <algorithm>
+
+namespace opsieve {
+namespace {
+
+double fraction(uint64_t seed, uint64_t counter) {
+  return static_cast<double>(random_word(seed, counter) >> 11) * 0x1p-53;
+}
+
+// The window that reads a sequence as `outer` reads what `inner` shows at shape `from`.
+Window compose(const Window& outer, const Window& inner, const Shape& from, const Shape& to) {
+  Window result{inner.start + offset_of(outer.start, from, inner.strides), Shape(to.size(), 0)};
+  for (size_t d = 0; d < to.size(); ++d) {
+    if (to[d] > 1) result.strides[d] = offset_of(outer.strides[d], from, inner.strides);
+  }
+  return result;
+}
+
+}  // namespace
+
+Number Random::at(int64_t counter, DType dtype) const {
+  const auto draw = [&](uint64_t position) {
+    const double f = fraction(seed, position);
+    return round_to(low * (1 - f) + high * f, dtype);
+  };
+  if (is_complex(dtype)) return Number::of_complex(draw(2 * counter), draw(2 * counter + 1));
+  if (!is_integral(dtype)) return Number::of_float(draw(counter));
+  const double whole = low + std::floor(fraction(seed, counter) * (high - low + 1));
+  return cast(Number::of_float(std::min(whole, high)), dtype);
+}
+
+Number Contents::at(int64_t index, const Shape& shape, DType dtype) const {
+  if (const auto found = set.find(index); found != set.end()) return found->second;
+  if (const auto* list = std::get_if<Values>(&base)) return (*list)[index];
+  if (const auto* fill = std::get_if<Number>(&base)) return *fill;
+  if (const auto* random = std::get_if<Random>(&base)) {
+    const Window& window = random->window;
+    return random->at(window.start + offset_of(index, shape, window.strides), dtype);
+  }
+  return cast(Number{}, dtype);
+}
+
+Values Contents::values(const Shape& shape, DType dtype) const {
+  Values list(numel(shape));
+  for (size_t i = 0; i < list.size(); ++i) list[i] = at(static_cast<int64_t>(i), shape, dtype);
+  return list;
+}
+
+Contents Contents::through(const Window& window, const Shape& from, const Shape& to) const {
+  const int64_t count = numel(to);
+  if (count == 0) return {Values{}};
+  Contents result;
+  const auto* list = std::get_if<Values>(&base);
+  if (list != nullptr) {
+    result.base = Values(count);
+  } else if (const auto* random = std::get_if<Random>(&base)) {
+    const Window moved = compose(window, random->window, from, to);
+    result.base = Random{random->low, random->high, random->seed, moved};
+  } else {
+    result.base = base;
+  }
+  if (list == nullptr && set.empty()) return result;
+
+  Cursor cursor(to, window.strides);
+  for (int64_t i = 0; i < count; ++i, cursor.next()) {
+    const int64_t source = window.start + cursor.offset();
+    if (list != nullptr) {
+      std::get<Values>(result.base)[i] = (*list)[source];
+    } else if (const auto found = set.find(source); found != set.end()) {
+      result.set.emplace(i, found->second);
+    }
+  }
+  return result;
+}
+
+}  // namespace opsieve

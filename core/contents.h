@@ -1,0 +1,71 @@
+// The values of a tensor, in a form that stays small however large the tensor is.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <variant>
+#include <vector>
+
+#include "core/number.h"
+#include "core/shape.h"
+
+namespace opsieve {
+
+// Word number `counter` of the SplitMix64 sequence that starts from `seed`.
+inline uint64_t random_word(uint64_t seed, uint64_t counter) {
+  uint64_t z = seed + (counter + 1) * 0x9E3779B97F4A7C15;
+  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
+  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+  return z ^ (z >> 31);
+}
+
+// Reads a flat sequence as a tensor: the element at coordinates c is number start + c·strides.
+struct Window {
+  int64_t start = 0;
+  Shape strides;
+  bool operator==(const Window&) const = default;
+};
+
+// Uniform values, specified in docs/case-file.md.
+struct Random {
+  double low = 0;
+  double high = 1;
+  uint64_t seed = 0;
+  Window window;
+
+  Number at(int64_t counter, DType dtype) const;
+  bool operator==(const Random&) const = default;
+};
+
+// No values of its own: the tensor shows what another wrote to their storage, or poison.
+struct Unset {
+  bool operator==(const Unset&) const = default;
+};
+
+using Values = std::vector<Number>;
+
+// Always in logical row-major order, and already cast to the tensor's dtype.
+struct Contents {
+  std::variant<Unset, Values, Number, Random> base;  // a Number fills the tensor
+  std::map<int64_t, Number> set;                     // single elements, over a fill or random base
+
+  Number at(int64_t index, const Shape& shape, DType dtype) const;
+  Values values(const Shape& shape, DType dtype) const;
+  // The contents of a tensor of shape `to` that looks at these, of shape `from`, through `window`.
+  // It serves for slices, broadcasts and reshapes that add or drop a dimension of 1.
+  Contents through(const Window& window, const Shape& from, const Shape& to) const;
+
+  // Calls `edit` on each number that is written out; random values are not among them.
+  template <typename Self, typename Edit>
+  static void each_number(Self& contents, Edit edit) {
+    if (auto* list = std::get_if<Values>(&contents.base)) {
+      for (auto& value : *list) edit(value);
+    }
+    if (auto* fill = std::get_if<Number>(&contents.base)) edit(*fill);
+    for (auto& [index, value] : contents.set) edit(value);
+  }
+
+  bool operator==(const Contents&) const = default;
+};
+
+}  // namespace opsieve

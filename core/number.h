@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+
+#include "core/dtype.h"
+#include "core/rounding.h"
+
+namespace opsieve {
+
+// An element of a tensor, or a Python number: 2 and 2.0 differ.
+struct Number {
+  Category kind = Category::Integer;
+  int64_t integer = 0;  // for Bool and Integer
+  double re = 0;        // for Float and Complex
+  double im = 0;
+
+  static Number of_bool(bool value) { return {Category::Bool, value}; }
+  static Number of_int(int64_t value) { return {Category::Integer, value}; }
+  static Number of_float(double value) { return {Category::Float, 0, value}; }
+  static Number of_complex(double re, double im) { return {Category::Complex, 0, re, im}; }
+
+  bool is_integral() const { return kind <= Category::Integer; }
+  bool is_finite() const { return std::isfinite(re) && std::isfinite(im); }
+  // The real part, exactly.
+  Wide wide() const { return is_integral() ? static_cast<Wide>(integer) : re; }
+  double real() const { return is_integral() ? static_cast<double>(integer) : re; }
+
+  // Identity, not arithmetic equality: -0.0 is not 0.0, and NaN is a NaN of the same sign.
+  bool operator==(const Number& other) const;
+};
+
+// Floats round, integers wrap, and a float going to an integer is truncated and saturates.
+Number cast(const Number& value, DType dtype);
+
+// The shortest decimal that rounds to `value` in the float dtype: "0.1", "3.0", "1e+20", "-nan".
+std::string float_text(double value, DType dtype = DType::Float64);
+// Reads "nan", "-inf", "Infinity" and the like.
+std::optional<double> parse_non_finite(std::string_view text);
+// As Python prints it, with no more digits than `dtype` needs.
+std::string to_text(const Number& value, DType dtype = DType::Float64);
+// The same as Python source, where NaN and infinity have no literals.
+std::string to_python(const Number& value, DType dtype = DType::Float64);
+
+template <typename T>
+T load_as(const std::byte* at) {
+  T value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
+inline int64_t load_integer(DType dtype, const std::byte* at) {
+  switch (dtype) {
+    case DType::Int8: return load_as<int8_t>(at);
+    case DType::Int16: return load_as<int16_t>(at);
+    case DType::Int32: return load_as<int32_t>(at);
+    case DType::Int64: return load_as<int64_t>(at);
+    default: return load_as<uint8_t>(at);
+  }
+}
+
+// An element of a float dtype, or the real part of a complex one.
+inline double load_float(DType dtype, const std::byte* at) {
+  if (is_half(dtype)) return from_half_bits(load_as<uint16_t>(at), dtype);
+  return real_dtype(dtype) == DType::Float32 ? load_as<float>(at) : load_as<double>(at);
+}
+
+Number load(DType dtype, const std::byte* at);
+// The value must already be cast to the dtype.
+void store(const Number& value, DType dtype, std::byte* at);
+
+}  // namespace opsieve

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/staging.h"
+
+namespace opsieve {
+
+// A tensor that a call returned, contiguous.
+struct Result : View {
+  bool is_destination = false;  // it is the very `out` or in-place tensor that the call was given
+  bool aliases_input = false;
+};
+
+// What a device did with a call. It points into the device's memory, so it lasts until the next.
+struct Outcome {
+  // Workers send the first five by number: keep Status in python/opsieve/wire.py in step.
+  enum class Status : uint8_t {
+    Returned,
+    Raised,       // the call was rejected
+    Failed,       // a runtime failure, after which the worker cannot be trusted
+    Unsupported,  // the device says that it lacks this
+    Malformed,    // it returned something other than tensors of a known dtype
+    Crashed,
+    Hung,
+  };
+
+  Status status = Status::Returned;
+  bool fell_back = false;  // the framework ran it on the CPU instead
+  std::string message;
+  std::vector<Result> results;
+  std::span<const std::byte> memory;  // the call's memory afterwards
+};
+
+}  // namespace opsieve

@@ -1,0 +1,57 @@
+// Shapes, strides, and walking over them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace opsieve {
+
+using Shape = std::vector<int64_t>;
+
+inline int rank_of(const Shape& shape) { return static_cast<int>(shape.size()); }
+
+int64_t numel(const Shape& shape);
+Shape contiguous_strides(const Shape& shape);
+// Whether the strides give row-major order with no gaps; those of dimensions of 1 do not matter.
+bool is_contiguous(const Shape& shape, const Shape& strides);
+// The elements from the first that a view touches to the last.
+int64_t span_of(const Shape& shape, const Shape& strides);
+// Dimensions from the smallest stride to the largest.
+std::vector<int> dims_by_stride(const Shape& strides);
+// The strides that read a view as if it had been broadcast to rank `rank`.
+Shape broadcast_strides(const Shape& shape, const Shape& strides, int rank);
+
+Shape coordinates_of(int64_t index, const Shape& shape);
+// Where the element with this row-major index lies.
+int64_t offset_of(int64_t index, const Shape& shape, const Shape& strides);
+
+// "[2, 3]"
+std::string to_text(const Shape& shape);
+
+// Visits the offsets of a view's elements in row-major order, and then starts again.
+class Cursor {
+ public:
+  Cursor(const Shape& shape, const Shape& strides);
+
+  int64_t offset() const { return offset_; }
+
+  void next() {
+    offset_ += inner_.stride;
+    if (++inner_.at == inner_.size) carry();
+  }
+
+ private:
+  struct Axis {
+    int64_t size = 1;
+    int64_t stride = 0;
+    int64_t at = 0;
+  };
+  void carry();
+
+  Axis inner_;
+  std::vector<Axis> outer_;  // innermost first
+  int64_t offset_ = 0;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,115 @@
+#include "core/staging.h"
+
+#include <algorithm>
+
+namespace opsieve {
+namespace {
+
+int64_t footprint(int64_t size) { return (size + kGuardBytes - 1) / kGuardBytes * kGuardBytes; }
+
+// The pattern is a NaN in every float dtype, so that reading it spoils a result. It differs between
+// buffers, so that copying it from one guard to another shows too.
+void poison(std::byte* begin, int64_t size, size_t buffer) {
+  const uint64_t pattern = (0x7FF1 + buffer % 14) * 0x0001000100010001;
+  for (int64_t at = 0; at < size; at += sizeof pattern) {
+    std::memcpy(begin + at, &pattern, sizeof pattern);
+  }
+}
+
+}  // namespace
+
+Staged::Staged(const Case& c)
+    : call{.op = c.op,
+           .form = c.form,
+           .spelling = c.spelling,
+           .args = c.args,
+           .options = c.options},
+      elements(numel(frame_of(c))) {
+  const std::vector<const Tensor*> tensors = c.tensors();
+  std::vector<Placed> places;
+  places.reserve(tensors.size());
+  for (const Tensor* tensor : tensors) {
+    int buffer = -1;
+    int64_t extent = tensor->extent();
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!share_storage(*tensor, *tensors[i])) continue;
+      extent = std::max(extent, tensors[i]->extent());
+      if (i < places.size()) buffer = places[i].buffer;
+    }
+    places.push_back({*tensor, buffer >= 0 ? buffer : add_buffer(extent * size_of(tensor->dtype))});
+  }
+  allocate();
+  for (size_t i = 0; i < tensors.size(); ++i) write(*tensors[i], places[i]);
+
+  auto place = std::make_move_iterator(places.begin());
+  for (const Input& input : c.inputs) {
+    if (const auto* scalar = std::get_if<Number>(&input)) {
+      call.inputs.emplace_back(*scalar);
+    } else {
+      call.inputs.emplace_back(*place++);
+    }
+  }
+  call.out.assign(place, std::make_move_iterator(places.end()));
+}
+
+View Staged::view(const Placed& tensor) const {
+  const int64_t begin = call.buffers[tensor.buffer].begin + tensor.offset * size_of(tensor.dtype);
+  return {tensor.dtype, tensor.shape, tensor.strides, memory_.get() + begin};
+}
+
+void Staged::add_input(const Tensor& tensor) {
+  const Placed place{tensor, add_buffer(tensor.extent() * size_of(tensor.dtype))};
+  allocate();
+  write(tensor, place);
+  call.inputs.emplace_back(place);
+}
+
+int Staged::add_buffer(int64_t size) {
+  const Buffer last = call.buffers.empty() ? Buffer{-kGuardBytes, 0} : call.buffers.back();
+  call.buffers.push_back({last.begin + footprint(last.size) + 2 * kGuardBytes, size});
+  return static_cast<int>(call.buffers.size()) - 1;
+}
+
+// Makes room for the buffers that have none yet.
+void Staged::allocate() {
+  const Buffer& last = call.buffers.back();
+  const size_t size = last.begin + footprint(last.size) + kGuardBytes;
+  auto memory = std::make_unique_for_overwrite<std::byte[]>(size);
+  std::copy_n(memory_.get(), size_, memory.get());
+  for (size_t i = 0; i < call.buffers.size(); ++i) {
+    const Buffer& buffer = call.buffers[i];
+    if (buffer.begin < static_cast<int64_t>(size_)) continue;
+    poison(memory.get() + buffer.begin - kGuardBytes, footprint(buffer.size) + 2 * kGuardBytes, i);
+  }
+  memory_ = std::move(memory);
+  size_ = size;
+}
+
+void Staged::write(const Tensor& tensor, const Placed& place) {
+  const Contents& contents = tensor.contents;
+  const int64_t size = size_of(tensor.dtype);
+  std::byte* const first = memory_.get() + call.buffers[place.buffer].begin + place.offset * size;
+  const auto write_all = [&](auto value_at) {
+    Cursor cursor(tensor.shape, tensor.strides);
+    auto special = contents.set.begin();
+    for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next()) {
+      Number value = value_at(i);
+      if (special != contents.set.end() && special->first == i) value = (special++)->second;
+      store(value, tensor.dtype, first + cursor.offset() * size);
+    }
+  };
+  if (const auto* values = std::get_if<Values>(&contents.base)) {
+    write_all([&](int64_t i) { return (*values)[i]; });
+  } else if (const auto* fill = std::get_if<Number>(&contents.base)) {
+    write_all([&](int64_t) { return *fill; });
+  } else if (const auto* random = std::get_if<Random>(&contents.base)) {
+    Cursor counter(tensor.shape, random->window.strides);
+    write_all([&](int64_t) {
+      const Number value = random->at(random->window.start + counter.offset(), tensor.dtype);
+      counter.next();
+      return value;
+    });
+  }
+}
+
+}  // namespace opsieve

@@ -1,0 +1,81 @@
+// A case laid out in memory, as a device receives it.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/case.h"
+
+namespace opsieve {
+
+// Poison lies before and after each storage. 64 bytes keep the alignment that allocators give.
+inline constexpr int64_t kGuardBytes = 64;
+
+// A storage within the memory of a call, without its guards.
+struct Buffer {
+  int64_t begin = 0;
+  int64_t size = 0;
+};
+
+struct Placed : Layout {
+  int buffer = 0;
+};
+using Operand = std::variant<Placed, Number>;
+
+// All that a device is told. It never holds the expected answer.
+struct Call {
+  std::string op;
+  std::string callee;  // what the spelling calls: "divide", "div_", "/="
+  Form form = Form::Function;
+  Spelling spelling = Spelling::Function;
+  Args args;
+  int positional = 0;  // how many of `args` go by position
+  Args options;
+  std::vector<Operand> inputs;
+  std::vector<Placed> out;
+  std::vector<Buffer> buffers;
+};
+
+// Elements to read, owned elsewhere.
+struct View {
+  DType dtype = DType::Float32;
+  Shape shape;
+  Shape strides;
+  const std::byte* data = nullptr;
+
+  int64_t numel() const { return opsieve::numel(shape); }
+  const std::byte* address(int64_t offset) const { return data + offset * size_of(dtype); }
+  // By row-major index.
+  Number at(int64_t index) const { return load(dtype, address(offset_of(index, shape, strides))); }
+};
+
+class Staged {
+ public:
+  // Gives each storage a buffer, and poisons every byte that no element covers. How the call is
+  // spelled (callee and positional) is left for the caller, who knows the operator.
+  explicit Staged(const Case& c);
+
+  std::span<const std::byte> memory() const { return {memory_.get(), size_}; }
+  View view(const Placed& tensor) const;
+  View input(size_t index) const { return view(std::get<Placed>(call.inputs.at(index))); }
+
+  // Adds a contiguous input that the case does not list.
+  void add_input(const Tensor& tensor);
+
+  Call call;
+  int64_t elements = 0;  // a measure of the work, for time limits
+
+ private:
+  int add_buffer(int64_t size);
+  void allocate();
+  void write(const Tensor& tensor, const Placed& place);
+
+  std::unique_ptr<std::byte[]> memory_;  // not a vector, which would clear it first
+  size_t size_ = 0;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,66 @@
+#include "core/value_class.h"
+
+#include <algorithm>
+
+namespace opsieve {
+namespace {
+
+ValueClass class_of_float(double value, DType dtype) {
+  const double magnitude = std::abs(value);
+  if (std::isnan(value)) return ValueClass::Nan;
+  if (std::isinf(value)) return ValueClass::Infinity;
+  if (value == 0) return std::signbit(value) ? ValueClass::NegativeZero : ValueClass::Ordinary;
+  if (magnitude < float_limits(dtype).min_normal) return ValueClass::Subnormal;
+  // With room for the sum of a few thousand squares, or for a difference of neighbours.
+  const double edge = real_dtype(dtype) == DType::Float64 ? 0x1p440 : 0x1p38;
+  if (magnitude > edge) return ValueClass::Huge;
+  return magnitude * edge < 1 ? ValueClass::Tiny : ValueClass::Ordinary;
+}
+
+}  // namespace
+
+ValueClass class_of(const Number& element, DType dtype) {
+  if (!is_integral(dtype)) {
+    return std::max(class_of_float(element.re, dtype), class_of_float(element.im, dtype));
+  }
+  const IntegerLimits limits = integer_limits(dtype);
+  if (limits.min < 0 && (element.integer == limits.min || element.integer == limits.max)) {
+    return ValueClass::Limit;
+  }
+  return std::abs(element.real()) > 0x1p24 ? ValueClass::Large : ValueClass::Ordinary;
+}
+
+ValueClass class_of_scalar(const Number& scalar, const Case& c) {
+  const DType dtype = c.input_tensors().front()->dtype;
+  if (is_integral(dtype) && scalar.is_integral()) {
+    if (dtype == DType::Bool) return class_of(scalar, DType::Int64);
+    const bool fits = wrap_to(scalar.integer, dtype) == scalar.integer;
+    return fits ? class_of(scalar, dtype) : ValueClass::Large;
+  }
+  const Number exact = cast(scalar, DType::Complex128);
+  const ValueClass own =
+      class_of(exact, is_integral(dtype) ? DType::Float32 : working_dtype(dtype));
+  const bool fits =
+      is_integral(dtype) || class_of(cast(exact, dtype), dtype) == ValueClass::Ordinary;
+  return own == ValueClass::Ordinary && !fits ? ValueClass::Large : own;
+}
+
+ValueClasses::ValueClasses(const Case& c) {
+  const auto add = [&](ValueClass kind) { bits_.set(static_cast<size_t>(kind)); };
+  for (const Input& input : c.inputs) {
+    if (const auto* scalar = std::get_if<Number>(&input)) {
+      add(class_of_scalar(*scalar, c));
+      continue;
+    }
+    const auto& tensor = std::get<Tensor>(input);
+    if (tensor.numel() == 0) continue;
+    const auto add_value = [&](const Number& value) { add(class_of(value, tensor.dtype)); };
+    Contents::each_number(tensor.contents, add_value);
+    if (const auto* random = std::get_if<Random>(&tensor.contents.base)) {
+      add_value(cast(Number::of_float(random->low), tensor.dtype));
+      add_value(cast(Number::of_float(random->high), tensor.dtype));
+    }
+  }
+}
+
+}  // namespace opsieve

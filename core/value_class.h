@@ -1,0 +1,45 @@
+// The kinds of value that a case holds.
+#pragma once
+
+#include <bitset>
+
+#include "core/case.h"
+
+namespace opsieve {
+
+// From the most ordinary to the least.
+enum class ValueClass : uint8_t {
+  Ordinary,
+  Large,  // an integer that float32 cannot count to, or a scalar outside the tensor's dtype
+  Limit,  // the least or greatest value of a signed integer dtype
+  Huge,   // its square overflows working precision
+  Tiny,   // its square underflows
+  NegativeZero,
+  Subnormal,
+  Infinity,
+  Nan,
+};
+inline const Names kValueClassNames{"ordinary", "large",     "limit", "huge", "tiny",
+                                    "-0",       "subnormal", "inf",   "nan"};
+
+// The least ordinary class of the element's parts.
+ValueClass class_of(const Number& element, DType dtype);
+// The class of a Python number beside the tensors of a case.
+ValueClass class_of_scalar(const Number& scalar, const Case& c);
+
+class ValueClasses {
+ public:
+  // Of the inputs. Random contents count by their ends.
+  explicit ValueClasses(const Case& c);
+
+  bool has(ValueClass kind) const { return bits_[static_cast<size_t>(kind)]; }
+  // NaN, infinity, -0 or a subnormal.
+  bool any_special() const {
+    return (bits_ >> static_cast<size_t>(ValueClass::NegativeZero)).any();
+  }
+
+ private:
+  std::bitset<9> bits_;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,70 @@
+// Runs calls in a worker process, so that a crash or a hang is an outcome like any other.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/outcome.h"
+#include "devices/supervisor.h"
+
+namespace opsieve {
+
+struct DeviceSpec {
+  std::string name = "sim";  // as --device takes it
+  std::string python = "python3";
+  std::optional<double> timeout;  // in seconds, for a small call
+
+  // "cuda:1" for torch:cuda:1, and nothing for a device of another framework.
+  std::optional<std::string> torch_device() const;
+};
+
+// What differs between kinds of device.
+struct Backend {
+  std::function<void()> supervisor;  // the life of that process; see supervisor.h
+  std::string preload;               // put in the request memory for it to start from
+  double timeout = 0;
+  double first_call_factor = 1;  // a framework does much on its first call
+  std::string if_silent;         // what to say when it ends without a word
+};
+
+class Device {
+ public:
+  using Receiver = std::function<void(size_t index, const Outcome& outcome)>;
+
+  // Throws InputError for a name that means nothing, and DeviceError when it will not start. The
+  // calling thread must outlive the device; any one thread at a time may use it.
+  explicit Device(const DeviceSpec& spec);
+
+  const DeviceSpec& spec() const { return spec_; }
+  // Versions and hardware, as the worker reports them.
+  const std::string& description() const { return description_; }
+
+  // Gives `receive` each call's outcome, in order. After a crash, a hang or a runtime failure the
+  // rest go to a fresh worker. `patience` scales the time limit.
+  void run(std::span<const Staged> batch, const Receiver& receive, double patience = 1);
+  // The next call gets a fresh worker.
+  void retire();
+
+ private:
+  void start_worker();
+  // Waits for the batch. Returns the outcome of the call that ended the worker, if one did.
+  std::optional<Outcome> await(std::span<const Staged> batch, double patience);
+
+  DeviceSpec spec_;
+  Backend backend_;
+  SharedMemory request_;
+  SharedMemory reply_;
+  std::optional<Supervisor> supervisor_;
+  std::string description_;
+  pid_t worker_ = 0;
+  bool fresh_ = true;
+};
+
+// Whether the worker that gave this outcome is gone.
+inline bool retires(Outcome::Status status) {
+  return status == Outcome::Status::Failed || status >= Outcome::Status::Crashed;
+}
+
+}  // namespace opsieve

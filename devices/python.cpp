@@ -1,0 +1,38 @@
+#include "devices/python.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "core/embedded.h"
+#include "core/text.h"
+
+namespace opsieve {
+
+const EmbeddedFiles& embedded_python();
+
+Backend torch_backend(const std::string& python, const std::string& device) {
+  Names sources;
+  for (const auto& [file, text] : embedded_python()) {
+    sources.push_back(json_string(file) + ":" + json_string(text));
+  }
+  const std::string advice = "pass --python the interpreter that has PyTorch (Python 3.9 or later)";
+  const auto run_interpreter = [=] {
+    const std::string bootstrap(embedded_python().at("bootstrap.py"));
+    execlp(python.c_str(), python.c_str(), "-c", bootstrap.c_str(), device.c_str(), nullptr);
+    send_message(kSocketFd, fmt::format("error cannot run {}: {}; {}", python,
+                                        std::generic_category().message(errno), advice));
+    // Leaving with "start" unread would reset the socket, and lose the message.
+    receive_message(kSocketFd, -1);
+  };
+  // Accelerators compile a kernel for each new signature.
+  return {.supervisor = run_interpreter,
+          .preload = "{" + join(sources, ",") + "}",
+          .timeout = device == "cpu" ? 10.0 : 120.0,
+          .first_call_factor = 3,
+          .if_silent = fmt::format("{} ended without a word; {}", printable(python), advice)};
+}
+
+}  // namespace opsieve

@@ -1,0 +1,56 @@
+#include "devices/sim/faults.h"
+
+#include <vector>
+
+#include "core/text.h"
+
+namespace opsieve::sim {
+
+std::span<const FaultInfo> planted_faults() {
+  using enum Fault;
+  static const std::vector<FaultInfo> faults{
+      {MulTail, "mul-tail", "mul", "the tail after the last full vector stops one element short"},
+      {MulOffset, "mul-offset", "mul", "the second operand's storage offset is ignored"},
+      {MulHalfScalar, "mul-half-scalar", "mul", "a Python number is rounded to the 16-bit dtype"},
+      {MulOutDense, "mul-out-dense", "mul", "an out with gaps is written densely"},
+      {MulOutDtype, "mul-out-dtype", "mul", "a resized out takes the inputs' dtype"},
+      {MulHostFirst, "mul-host-first", "mul", "a 0-dim first operand on the host is refused"},
+      {MulSticky, "mul-sticky", "mul",
+       "an empty in-place call breaks the device for the next call"},
+      {MulRace, "mul-race", "mul", "a strided float64 tile is sometimes stored too early"},
+      {DivFloorNegative, "div-floor-negative", "div", "floor division of integers truncates"},
+      {DivFloorFormula, "div-floor-formula", "div", "floor division floors the rounded quotient"},
+      {DivReciprocal, "div-reciprocal", "div", "trunc division multiplies by a reciprocal"},
+      {DivIntFloat32, "div-int-float32", "div", "trunc division of integers runs in float32"},
+      {DivIntTrap, "div-int-trap", "div", "the least integer divided by -1 kills the process"},
+      {DivFirstDtype, "div-first-dtype", "div", "the result takes the first operand's float dtype"},
+      {DivUncheckedCast, "div-unchecked-cast", "div", "a float result is cast to an integer out"},
+      {StdHalfAccumulator, "std-half-accumulator", "std_mean", "16-bit data is summed in 16 bits"},
+      {StdOnePass, "std-one-pass", "std_mean", "the variance is E[x^2] - E[x]^2"},
+      {StdDroppedTerm, "std-dropped-term", "std_mean", "a row over 4,096 loses its last term"},
+      {StdCorrectionInt32, "std-correction-int32", "std_mean", "correction is read as int32"},
+      {StdCorrectionTruncated, "std-correction-truncated", "std_mean", "correction is truncated"},
+      {StdEmptyDims, "std-empty-dims", "std_mean", "an empty dim list reduces nothing"},
+      {StdPadding, "std-padding", "std_mean", "a full reduction reads a format's padding"},
+      {StdThreads, "std-threads", "std_mean", "threads merge their partial sums in 16 bits"},
+      {TopkNanOrder, "topk-nan-order", "topk", "a NaN with its sign bit set is the least value"},
+      {TopkTileIndex, "topk-tile-index", "topk", "indices count from the start of their tile"},
+      {TopkScratch, "topk-scratch", "topk", "an unsorted selection overwrites its input"},
+      {TopkZeroHang, "topk-zero-hang", "topk", "k = 0 on a 0-dim input never returns"},
+      {IfmrLastTile, "ifmr-last-tile", "ifmr", "the loss leaves out a last, partial tile"},
+      {IfmrOffset, "ifmr-offset", "ifmr", "the zero point is truncated instead of rounded"},
+      {FlushSubnormals, "flush-subnormals", "mul", "subnormal operands and results become zero"},
+      {Saturate, "saturate", "mul", "infinite results become the greatest value, and NaN 0"},
+  };
+  return faults;
+}
+
+Faults::Faults(std::string_view names) {
+  Names known;
+  for (const FaultInfo& info : planted_faults()) known.emplace_back(info.name);
+  for (const std::string& name : split(names, ',')) {
+    on_.set(static_cast<size_t>(planted_faults()[choose("planted fault", name, known)].fault));
+  }
+}
+
+}  // namespace opsieve::sim

@@ -1,0 +1,62 @@
+// The planted faults. Each is one small edit in a kernel, where such a bug would live.
+#pragma once
+
+#include <bitset>
+#include <span>
+#include <string_view>
+
+namespace opsieve::sim {
+
+enum class Fault : uint8_t {
+  MulTail,
+  MulOffset,
+  MulHalfScalar,
+  MulOutDense,
+  MulOutDtype,
+  MulHostFirst,
+  MulSticky,
+  MulRace,
+  DivFloorNegative,
+  DivFloorFormula,
+  DivReciprocal,
+  DivIntFloat32,
+  DivIntTrap,
+  DivFirstDtype,
+  DivUncheckedCast,
+  StdHalfAccumulator,
+  StdOnePass,
+  StdDroppedTerm,
+  StdCorrectionInt32,
+  StdCorrectionTruncated,
+  StdEmptyDims,
+  StdPadding,
+  StdThreads,
+  TopkNanOrder,
+  TopkTileIndex,
+  TopkScratch,
+  TopkZeroHang,
+  IfmrLastTile,
+  IfmrOffset,
+  FlushSubnormals,
+  Saturate,
+};
+
+struct FaultInfo {
+  Fault fault;
+  std::string_view name;
+  std::string_view op;
+  std::string_view description;
+};
+std::span<const FaultInfo> planted_faults();
+
+class Faults {
+ public:
+  explicit Faults(std::string_view names);
+
+  bool operator[](Fault fault) const { return on_[static_cast<size_t>(fault)]; }
+
+ private:
+  std::bitset<64> on_;
+};
+
+}  // namespace opsieve::sim

@@ -1,0 +1,99 @@
+#include "devices/sim/sim.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "devices/sim/kernels.h"
+#include "devices/wire.h"
+
+namespace opsieve::sim {
+namespace {
+
+Tensors dispatch(const Launch& launch) {
+  static const std::map<std::string, Tensors (*)(const Launch&)> kKernels{
+      {"mul", run_elementwise},
+      {"div", run_elementwise},
+      {"std_mean", run_std_mean},
+      {"topk", run_topk},
+      {"ifmr", run_ifmr}};
+  if (launch.chip.broken)
+    throw Refusal(Outcome::Status::Failed, "an illegal memory access was encountered");
+  const auto kernel = kKernels.find(launch.call.op);
+  require_support(kernel != kKernels.end(), "sim has no kernel for this operator");
+  return kernel->second(launch);
+}
+
+// Returns whether the worker can go on.
+bool answer(Chip& chip, const Request& request, ReplyWriter& reply) {
+  const Call& call = request.call;
+  Transfer transfer(call, request.memory);
+  Launch launch{chip, call};
+  for (const Operand& operand : call.inputs) {
+    if (const auto* tensor = std::get_if<Placed>(&operand)) {
+      launch.inputs.emplace_back(transfer.upload(*tensor));
+    } else {
+      launch.inputs.emplace_back(std::get<Number>(operand));
+    }
+  }
+  if (call.form == Form::InPlace) launch.destinations.push_back(launch.tensor(0));
+  for (const Placed& out : call.out) launch.destinations.push_back(transfer.upload(out));
+
+  try {
+    const Tensors results = dispatch(launch);
+    reply.begin(Outcome::Status::Returned, "", results.size());
+    for (const DeviceTensor& result : results) {
+      const bool aliases = std::ranges::any_of(launch.inputs, [&](const Argument& input) {
+        const auto* tensor = std::get_if<DeviceTensor>(&input);
+        return tensor != nullptr && tensor->storage == result.storage;
+      });
+      result.copy_to(
+          reply.add_result(result.dtype, result.shape, call.form != Form::Function, aliases));
+    }
+  } catch (const Refusal& refusal) {
+    reply.begin(refusal.status, refusal.what(), 0);
+    if (retires(refusal.status)) return false;
+  }
+  transfer.download();
+  return true;
+}
+
+void serve(const Faults& faults) {
+  Chip chip{.faults = faults, .clock = static_cast<uint64_t>(getpid()) << 32};
+  SharedMemory requests(kRequestFd);
+  SharedMemory replies(kReplyFd);
+  while (receive_message(kSocketFd, -1) == "run") {
+    ReplyWriter reply(replies);
+    for (const Request& request : read_requests(requests)) {
+      ++chip.clock;
+      const bool alive = answer(chip, request, reply);
+      reply.finish();
+      if (!alive) break;
+    }
+    send_message(kSocketFd, "done");
+  }
+}
+
+}  // namespace
+
+DeviceTensor Launch::output(size_t index, DType dtype, const Shape& shape, int format) const {
+  if (destinations.empty()) return DeviceTensor::allocate(dtype, shape, format);
+  const DeviceTensor& given = destinations[index];
+  if (given.shape == shape) return given;
+  require(call.form != Form::InPlace, "the output doesn't match the broadcast shape");
+  const bool retyped = call.op == "mul" && has(Fault::MulOutDtype);
+  return DeviceTensor::allocate(retyped ? dtype : given.dtype, shape, given.format);
+}
+
+Backend backend(std::string_view faults) {
+  const std::string planted = join(split(faults, ','), ", ");
+  const std::string description =
+      "a model of an accelerator" + (planted.empty() ? "" : ", with planted faults: " + planted);
+  return {.supervisor = [description,
+                         on = Faults(faults)] { supervise(description, [&] { serve(on); }); },
+          .timeout = 5,
+          .if_silent = "its process could not be made"};
+}
+
+}  // namespace opsieve::sim

@@ -1,0 +1,53 @@
+// The process that starts workers and reports how they end. A fork from it is far cheaper than
+// starting a framework again.
+//
+// The tool, the supervisor and the current worker talk in short messages over one socket:
+//
+//   "start"                    to the supervisor, which ignores anything else
+//   "ready PID DESCRIPTION"    from a new worker, or "error TEXT" if the device will not start
+//   "run", answered by "done"  a batch lies in shared memory
+//   "exit STATUS"              from the supervisor: the worker's wait status
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "devices/shared_memory.h"
+
+namespace opsieve {
+
+// The descriptors that the supervisor and its workers find open.
+inline constexpr int kSocketFd = 3;
+inline constexpr int kRequestFd = 4;
+inline constexpr int kReplyFd = 5;
+
+void send_message(int socket, std::string_view message);
+// Nothing on a timeout, and an empty message once the other side has gone. -1 waits for ever.
+std::optional<std::string> receive_message(int socket, int timeout_ms);
+
+// The life of a supervisor whose workers are C++ functions.
+void supervise(const std::string& description, const std::function<void()>& serve);
+
+class Supervisor {
+ public:
+  // Runs `life` in a new process, which ends with the thread that makes this object. What it prints
+  // goes to standard error.
+  Supervisor(const std::function<void()>& life, const SharedMemory& request,
+             const SharedMemory& reply);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  // Ends it and all its workers.
+  ~Supervisor();
+
+  int socket() const { return socket_.get(); }
+
+ private:
+  Descriptor socket_;
+  pid_t pid_ = -1;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,133 @@
+#include "oracles/accepted.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace opsieve {
+namespace {
+
+bool below(double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
+
+Wide distance(const Number& value, const WideComplex& centre) {
+  return std::sqrt(std::norm(WideComplex(value.re, value.im) - centre));
+}
+
+}  // namespace
+
+void Accepted::clear() {
+  any = nan = whole = false;
+  intervals.clear();
+  integers.clear();
+  discs.clear();
+}
+
+void Accepted::set_truth(Wide value, DType dtype) {
+  exact = value;
+  truth = Number::of_float(round_to(value, dtype));
+}
+
+void Accepted::add(double lo, double hi) {
+  if (std::isnan(lo)) {
+    nan = true;
+    return;
+  }
+  std::erase_if(intervals, [&](const Interval& other) {
+    if (other.hi < lo || hi < other.lo) return false;
+    lo = std::min(lo, other.lo, below);
+    hi = std::max(hi, other.hi, below);
+    return true;
+  });
+  intervals.push_back({lo, hi});
+}
+
+void Accepted::add_integer(int64_t value) {
+  whole = true;
+  if (std::ranges::count(integers, value) == 0) integers.push_back(value);
+}
+
+void Accepted::relax(const Rules& rules, DType dtype) {
+  if (is_integral(dtype) || (!rules.flush_subnormals && !rules.saturate)) return;
+  const FloatLimits& limits = float_limits(dtype);
+  const auto near_zero = [&](const Interval& i) {
+    return i.lo < limits.min_normal && i.hi > -limits.min_normal;
+  };
+  if ((rules.flush_subnormals && std::ranges::any_of(intervals, near_zero)) ||
+      (rules.saturate && nan)) {
+    add(-0.0, 0.0);
+  }
+  for (const double sign : {-1, 1}) {
+    if (rules.saturate && contains(Number::of_float(sign * INFINITY))) add(sign * limits.max);
+  }
+  for (Disc& disc : discs) disc.radius += rules.flush_subnormals ? 2 * limits.min_normal : 0;
+}
+
+bool Accepted::contains(const Number& value) const {
+  if (any) return true;
+  if (value.is_integral()) return std::ranges::count(integers, value.integer) > 0;
+  if (!discs.empty()) {
+    return std::ranges::any_of(
+        discs, [&](const Disc& disc) { return distance(value, disc.centre) <= disc.radius; });
+  }
+  if (value.im != 0) return false;
+  if (std::isnan(value.re)) return nan;
+  if (whole && value.re != std::trunc(value.re)) return false;
+  return std::ranges::any_of(intervals, [&](const Interval& interval) {
+    return !below(value.re, interval.lo) && !below(interval.hi, value.re);
+  });
+}
+
+bool Accepted::vacuous(DType dtype) const {
+  if (any) return true;
+  if (is_integral(dtype) || !truth.is_finite()) return false;
+  if (std::max(std::abs(truth.re), std::abs(truth.im)) < float_limits(dtype).min_normal)
+    return false;
+  return contains(Number::of_float(std::copysign(0.0, truth.re))) &&
+         contains(Number::of_complex(2 * truth.re, 2 * truth.im));
+}
+
+double Accepted::share_of_bound(const Number& value) const {
+  if (any || value == truth || !truth.is_finite() || value.is_integral()) return 0;
+  if (!value.is_finite()) return 0;
+  Wide least = INFINITY;
+  for (const Disc& disc : discs)
+    least = std::min(least, distance(value, disc.centre) / disc.radius);
+  for (const Interval& interval : intervals) {
+    const Wide allowed = value.re > exact ? interval.hi - exact : exact - interval.lo;
+    if (allowed > 0) least = std::min(least, std::abs(value.re - exact) / allowed);
+  }
+  return value.re == exact && discs.empty() ? 0 : static_cast<double>(least);
+}
+
+double Accepted::ulps_off(const Number& value, DType dtype) const {
+  if (any || !truth.is_finite() || !value.is_finite() || value.is_integral()) return 0;
+  if (discs.empty()) return static_cast<double>(std::abs(value.re - exact) / ulp(exact, dtype));
+  const WideComplex centre = discs.front().centre;
+  return static_cast<double>(distance(value, centre) / ulp(std::sqrt(std::norm(centre)), dtype));
+}
+
+std::string Accepted::text(DType dtype) const {
+  if (any) return "any value";
+  Names parts;
+  for (const int64_t value : integers) parts.push_back(to_text(Number{category(dtype), value}));
+  std::vector<Interval> sorted = intervals;
+  std::ranges::sort(sorted, {}, &Interval::lo);
+  for (const Interval& i : sorted) {
+    const std::string hi = float_text(i.hi, dtype);
+    parts.push_back(i.lo == i.hi ? hi : float_text(i.lo == 0 ? 0 : i.lo, dtype) + " to " + hi);
+  }
+  if (!discs.empty()) {
+    parts.push_back(fmt::format("within {:.2g} of {}", static_cast<double>(discs.front().radius),
+                                to_text(truth, dtype)));
+  }
+  if (nan) parts.emplace_back("nan");
+  constexpr size_t kShown = 6;
+  if (parts.size() > kShown + 1) {
+    const size_t more = parts.size() - kShown;
+    parts.resize(kShown);
+    parts.push_back(fmt::format("{} more", more));
+  }
+  return join_or(parts);
+}
+
+}  // namespace opsieve

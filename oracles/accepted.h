@@ -1,0 +1,58 @@
+// The set of values that a correct device may give for one element.
+#pragma once
+
+#include <complex>
+#include <string>
+#include <vector>
+
+#include "core/number.h"
+#include "oracles/profile.h"
+
+namespace opsieve {
+
+using WideComplex = std::complex<Wide>;
+
+// Closed, in the order where -0 is below +0.
+struct Interval {
+  double lo = 0;
+  double hi = 0;
+};
+
+struct Disc {
+  WideComplex centre;
+  Wide radius = 0;
+};
+
+struct Accepted {
+  bool any = false;  // the element is unspecified
+  bool nan = false;
+  bool whole = false;  // only whole numbers: a neighbour is not a near miss
+  Number truth;        // the true value, as the result's dtype holds it
+  Wide exact = 0;      // its real part before rounding
+  std::vector<Interval> intervals;
+  std::vector<int64_t> integers;
+  std::vector<Disc> discs;
+
+  // Empties it, keeping its memory.
+  void clear();
+  void set_truth(Wide value, DType dtype);
+  // Takes NaN too.
+  void add(double value) { add(value, value); }
+  void add(double lo, double hi);
+  void add_integer(int64_t value);
+  // Adds what flushing and saturation may make of the values already there.
+  void relax(const Rules& rules, DType dtype);
+
+  bool contains(const Number& value) const;
+  // Whether it takes anything, or both zero and twice a normal true value.
+  bool vacuous(DType dtype) const;
+  // The distance from the true value, as a share of the distance allowed in that direction.
+  double share_of_bound(const Number& value) const;
+  // The same in ULPs of the dtype.
+  double ulps_off(const Number& value, DType dtype) const;
+
+  // "186.0", "0.99 to 1.01", "nan or inf"
+  std::string text(DType dtype) const;
+};
+
+}  // namespace opsieve

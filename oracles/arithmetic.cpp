@@ -1,0 +1,128 @@
+// mul and div.
+#include <algorithm>
+
+#include "oracles/binary.h"
+#include "oracles/declarations.h"
+
+namespace opsieve {
+namespace {
+
+constexpr BinaryRule kProduct{
+    .integer = [](int64_t a, int64_t b, DType) -> std::optional<int64_t> {
+      return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+    },
+    .real = [](Wide a, Wide b,
+               const Precision& p) { return within_ulps(a * b, p.rules.ulps, p.dtype); },
+    .nearest = [](double a, double b) { return a * b; },
+    .complex = [](WideComplex a, WideComplex b) { return a * b; },
+};
+
+Bound quotient(Wide a, Wide b, const Precision& p) {
+  const double ulps = std::max(p.rules.ulps, p.scalar_second ? p.rules.scalar_division_ulps : 0);
+  return within_ulps(a / b, ulps, p.dtype);
+}
+
+constexpr BinaryRule kQuotient{
+    .promotes_integers = true,
+    .reflects_by_reciprocal = true,
+    .real = quotient,
+    .nearest = [](double a, double b) { return a / b; },
+    .complex = [](WideComplex a, WideComplex b) { return a * std::conj(b) / std::norm(b); },
+};
+
+std::optional<int64_t> trunc_integers(int64_t a, int64_t b, DType dtype) {
+  if (b == 0 || (b == -1 && a == integer_limits(dtype).min)) return std::nullopt;
+  return a / b;
+}
+
+std::optional<int64_t> floor_integers(int64_t a, int64_t b, DType dtype) {
+  const std::optional<int64_t> truncated = trunc_integers(a, b, dtype);
+  return truncated && a % b != 0 && (a < 0) != (b < 0) ? *truncated - 1 : truncated;
+}
+
+// trunc(a / b) with no rounding on the way: fmod is exact, and what remains is a multiple of b.
+Wide exact_trunc(Wide a, Wide b) {
+  const Wide q = a / b;
+  if (!(std::abs(q) < 0x1p60)) return q;
+  return q != std::trunc(q) ? std::trunc(q) : std::rint((a - std::fmod(a, b)) / b);
+}
+
+void include(Bound& bound, Wide value) {
+  bound.lo = std::min(bound.lo, value);
+  bound.hi = std::max(bound.hi, value);
+}
+
+// The quotient, exact or correctly rounded to working precision or to the dtype, truncated.
+Bound trunc_reals(Wide a, Wide b, const Precision& p) {
+  Bound bound{.truth = exact_trunc(a, b), .whole = true};
+  if (std::isnan(bound.truth)) return bound;
+  const double working = round_to(a / b, working_dtype(p.dtype));
+  for (const double q : {working, round_to(working, p.dtype), round_to(a / b, p.dtype)}) {
+    include(bound, std::trunc(q));
+  }
+  if (p.dtype == DType::Float64)
+    include(bound, std::trunc(static_cast<double>(a) / static_cast<double>(b)));
+  if (p.rules.approximate_division) {
+    const Bound approximate = quotient(a, b, p);
+    for (const Wide q : {approximate.lo, approximate.hi}) {
+      include(bound, std::trunc(q));
+      include(bound, std::trunc(round_to(q, p.dtype)));
+    }
+  }
+  return bound;
+}
+
+// The floor of the exact quotient, as in Python: 1 // 0.1 is 9, and -1 // inf is -1.
+Bound floor_reals(Wide a, Wide b, const Precision& p) {
+  const Wide q = a / b;
+  if (!std::isfinite(q)) return {.truth = q, .or_nan = b != 0, .whole = true};
+  const Wide u = float_limits(working_dtype(p.dtype)).unit;
+  Bound bound{.truth = std::floor(q), .whole = true};
+  if (std::abs(q) >= 1 / (4 * u)) {
+    // From here on, Python's own formula is not exact in working precision.
+    include(bound, std::floor(q - 4 * u * std::abs(q)));
+    include(bound, std::floor(q + 4 * u * std::abs(q)));
+  } else if (q == bound.truth) {
+    // It may only have been rounded to a whole number.
+    const bool below = std::signbit(a) != std::signbit(b) && std::fmod(a, b) != 0;
+    bound = {.truth = exact_trunc(a, b) - (below ? 1 : 0), .whole = true};
+  }
+  if (p.rules.approximate_division) {
+    const Bound approximate = quotient(a, b, p);
+    for (const Wide end : {approximate.lo, approximate.hi}) include(bound, std::floor(end));
+  }
+  return bound;
+}
+
+constexpr BinaryRule kTrunc{.takes_bool = false, .integer = trunc_integers, .real = trunc_reals};
+constexpr BinaryRule kFloor{.takes_bool = false, .integer = floor_integers, .real = floor_reals};
+
+}  // namespace
+
+Operator declare_mul() {
+  return binary({.name = "mul",
+                 .summary = "a * b",
+                 .alias = "multiply",
+                 .symbols = {{"*"}},
+                 .hints = {.sparse = true}},
+                [](const Args&) -> const BinaryRule& { return kProduct; });
+}
+
+Operator declare_div() {
+  const Param mode{.name = "rounding_mode",
+                   .role = Role::Choice,
+                   .keyword_only = true,
+                   .choices = {None{}, "trunc", "floor"}};
+  return binary({.name = "div",
+                 .summary = "a / b, as it is, truncated or floored",
+                 .params = {mode},
+                 .alias = "divide",
+                 .symbols = {{"/"}, {"//", {{"rounding_mode", "floor"}}}},
+                 .hints = {.quotients = true}},
+                [](const Args& args) -> const BinaryRule& {
+                  const auto* chosen = args.get<std::string>("rounding_mode");
+                  return chosen == nullptr ? kQuotient : *chosen == "floor" ? kFloor : kTrunc;
+                });
+}
+
+}  // namespace opsieve

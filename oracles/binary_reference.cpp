@@ -1,0 +1,280 @@
+// Judges each element of a binary operator: every allowed reading of the operands, through the
+// operator's rule, through the casts to the result's dtype.
+#include <algorithm>
+
+#include "oracles/binary.h"
+
+namespace opsieve {
+namespace {
+
+// The values that a device may take an operand's element for. The first is the reading by which
+// the true value is reported.
+class Readings {
+ public:
+  void add(const WideComplex& value) {
+    if (std::find(begin(), end(), value) == end()) values_[count_++] = value;
+  }
+  const WideComplex* begin() const { return values_.data(); }
+  const WideComplex* end() const { return values_.data() + count_; }
+
+ private:
+  std::array<WideComplex, 8> values_;
+  size_t count_ = 0;
+};
+
+// An operand, broadcast to the shape of the result.
+struct Source {
+  Source(const Context& context, size_t input) {
+    const Shape& shape = context.plan.results[0].shape;
+    const Tensor* tensor = context.c.tensor(input);
+    if (tensor != nullptr) {
+      view = context.staged.input(input);
+      sparse = tensor->sparse;
+    } else {
+      scalar = std::get<Number>(context.c.inputs[input]);
+    }
+    view.strides = broadcast_strides(view.shape, view.strides, rank_of(shape));
+    view.shape = shape;
+  }
+
+  Number at(int64_t offset) const {
+    return scalar ? *scalar : load(view.dtype, view.address(offset));
+  }
+
+  View view;
+  std::optional<Number> scalar;
+  bool sparse = false;
+};
+
+WideComplex wide(const Number& value) { return {value.wide(), value.im}; }
+
+WideComplex rounded(const WideComplex& value, DType dtype) {
+  return {round_to(value.real(), dtype), round_to(value.imag(), dtype)};
+}
+
+bool is_normal(Wide value, DType dtype) {
+  return std::isfinite(value) && std::abs(value) >= float_limits(dtype).min_normal;
+}
+
+class BinaryReference final : public Reference {
+ public:
+  BinaryReference(const Context& context, const BinaryRule& rule)
+      : rule_(rule),
+        a_(context, 0),
+        b_(context, 1),
+        common_(context.plan.common),
+        out_(context.plan.results[0].dtype),
+        precision_{common_, context.rules, b_.scalar || context.c.tensor(1)->host},
+        by_reciprocal_(rule.reflects_by_reciprocal && a_.scalar &&
+                       context.c.spelling == Spelling::Operator) {}
+
+  Accepted accepted(int /*output*/, int64_t index) override {
+    const auto element = [&](const Source& s) {
+      return s.at(offset_of(index, s.view.shape, s.view.strides));
+    };
+    return accept(element(a_), element(b_));
+  }
+
+  void judge(const std::vector<Result>& results, Tally& tally) override {
+    const Result& got = results[0];
+    const bool quick = rule_.nearest != nullptr && category(common_) == Category::Float &&
+                       category(out_) == Category::Float && !a_.sparse && !b_.sparse;
+    each_pair([&](int64_t index, int64_t at_a, int64_t at_b) {
+      if (quick && is_nearest(load_float(out_, got.address(index)), at_a, at_b)) {
+        ++tally.elements;
+      } else {
+        tally.judge(0, index, load(out_, got.address(index)), accept(a_.at(at_a), b_.at(at_b)),
+                    out_);
+      }
+    });
+  }
+
+  bool may_raise() override {
+    if (!is_integral(common_)) return false;
+    const auto wraps = [&](const Number& n) { return wrap_to(n.integer, common_) != n.integer; };
+    bool may = false;
+    each_pair([&](int64_t, int64_t at_a, int64_t at_b) {
+      const Number a = a_.at(at_a);
+      const Number b = b_.at(at_b);
+      may = may || wraps(a) || wraps(b) || accept(a, b).any;
+    });
+    return may || (a_.scalar && wraps(*a_.scalar)) || (b_.scalar && wraps(*b_.scalar));
+  }
+
+ private:
+  template <typename Visit>
+  void each_pair(Visit visit) const {
+    Cursor a(a_.view.shape, a_.view.strides);
+    Cursor b(b_.view.shape, b_.view.strides);
+    for (int64_t i = 0, count = a_.view.numel(); i < count; ++i, a.next(), b.next()) {
+      visit(i, a.offset(), b.offset());
+    }
+  }
+
+  // Nearly every element of a good device is the correctly rounded one, and needs no interval.
+  bool is_nearest(double got, int64_t at_a, int64_t at_b) const {
+    const auto read = [&](const Source& s, int64_t offset) {
+      if (!s.scalar && s.view.dtype == common_) return load_float(common_, s.view.address(offset));
+      return cast(s.at(offset), working_dtype(common_)).re;
+    };
+    double nearest = round_to(rule_.nearest(read(a_, at_a), read(b_, at_b)), common_);
+    if (out_ != common_) nearest = round_to(nearest, out_);
+    return std::bit_cast<uint64_t>(got) == std::bit_cast<uint64_t>(nearest);
+  }
+
+  const Accepted& accept(const Number& a, const Number& b) {
+    accepted_.clear();
+    const auto unstored = [](const Source& s, const Number& n) {
+      return s.sparse && wide(n) == Wide{0};
+    };
+    if (unstored(a_, a) || unstored(b_, b)) {
+      add_integer(0);
+    } else if (is_integral(common_)) {
+      const auto result =
+          rule_.integer(wrap_to(a.integer, common_), wrap_to(b.integer, common_), common_);
+      accepted_.any = !result;
+      add_integer(wrap_to(result.value_or(0), common_));
+    } else {
+      add_floats(readings(a_, a), readings(b_, b));
+    }
+    // Densifying adds to zero, which loses the sign.
+    const bool densified = a_.sparse || b_.sparse;
+    if (densified && !is_integral(out_) && accepted_.contains(Number::of_float(-0.0)))
+      accepted_.add(0.0);
+    accepted_.relax(precision_.rules, out_);
+    return accepted_;
+  }
+
+  Readings readings(const Source& source, const Number& element) const {
+    const WideComplex exact = wide(element);
+    const WideComplex working = rounded(exact, working_dtype(common_));
+    const WideComplex narrow = rounded(working, common_);
+    Readings all;
+    if (source.scalar) all.add(exact);
+    all.add(working);
+    if (!source.scalar || is_normal(narrow.real(), common_)) {
+      all.add(narrow);
+      all.add(rounded(exact, common_));
+    }
+    const Rules& rules = precision_.rules;
+    if (rules.flush_subnormals) {
+      const auto flush = [&](Wide part) {
+        const DType own =
+            source.scalar || is_integral(source.view.dtype) ? common_ : source.view.dtype;
+        const bool keeps =
+            !std::isfinite(part) || (is_normal(part, common_) && is_normal(part, own));
+        return keeps ? part : std::copysign(Wide{0}, part);
+      };
+      all.add({flush(working.real()), flush(working.imag())});
+    }
+    if (rules.saturate && !std::isfinite(narrow.real())) {
+      const Wide max = float_limits(common_).max;
+      all.add(std::isnan(narrow.real()) ? 0 : std::copysign(max, narrow.real()));
+    }
+    return all;
+  }
+
+  void add_floats(const Readings& as, const Readings& bs) {
+    bool first = true;
+    for (const WideComplex& a : as) {
+      for (const WideComplex& b : bs) {
+        if (is_complex(common_)) {
+          add_complex(a, b, first);
+        } else {
+          add_real(a.real(), b.real(), first);
+        }
+        first = false;
+      }
+    }
+  }
+
+  void add_integer(int64_t value) {
+    if (is_integral(out_)) {
+      accepted_.truth = {category(out_), wrap_to(value, out_)};
+      accepted_.add_integer(accepted_.truth.integer);
+      return;
+    }
+    accepted_.set_truth(value, out_);
+    accepted_.whole = true;
+    accepted_.add(accepted_.truth.re);
+    accepted_.add(round_to(round_to(Wide(value), working_dtype(out_)), out_));
+    if (value == 0) accepted_.add(-0.0);
+  }
+
+  void add_real(Wide a, Wide b, bool first) {
+    const Bound bound = rule_.real(a, b, precision_);
+    if (first) accepted_.set_truth(round_to(bound.truth, common_), out_);
+    if (first && common_ == out_) accepted_.exact = bound.truth;
+    add_bound(bound);
+    // Rounding the wide result again can miss the correctly rounded float64.
+    if (rule_.nearest != nullptr && common_ == DType::Float64) {
+      add_bound({rule_.nearest(static_cast<double>(a), static_cast<double>(b))});
+    }
+    if (!by_reciprocal_) return;
+    // The reciprocal is a tensor of the dtype. Where it is not normal, the answer is not excused.
+    const Bound inverse = within_ulps(1 / b, precision_.rules.ulps, common_);
+    const Wide lo = round_to(inverse.lo, common_);
+    const Wide hi = round_to(inverse.hi, common_);
+    if (!is_normal(lo, common_) || !is_normal(hi, common_) || !std::isfinite(a)) return;
+    const auto product = [&](Wide value) {
+      return within_ulps(value, precision_.rules.ulps, common_);
+    };
+    add_bound(
+        {bound.truth, product(std::min(a * lo, a * hi)).lo, product(std::max(a * lo, a * hi)).hi});
+  }
+
+  // With one rounding or two on the way to the result's dtype.
+  void add_bound(const Bound& bound) {
+    accepted_.nan |= bound.or_nan;
+    accepted_.whole = bound.whole;
+    const auto add = [&](double lo, double hi) {
+      accepted_.add(bound.whole && lo == 0 ? -0.0 : lo, bound.whole && hi == 0 ? 0.0 : hi);
+    };
+    const double lo = round_to(bound.lo, working_dtype(common_));
+    const double hi = round_to(bound.hi, working_dtype(common_));
+    add(round_to(lo, out_), round_to(hi, out_));
+    add(round_to(round_to(lo, common_), out_), round_to(round_to(hi, common_), out_));
+    add(round_to(bound.truth, out_), round_to(bound.truth, out_));
+    if (common_ == DType::Float64 && is_half(out_)) {
+      add(round_to(round_to(lo, DType::Float32), out_),
+          round_to(round_to(hi, DType::Float32), out_));
+    } else if (is_half(common_) && out_ != common_) {
+      const double once = round_to(round_to(bound.truth, common_), out_);
+      add(once, once);
+    }
+  }
+
+  void add_complex(const WideComplex& a, const WideComplex& b, bool first) {
+    const WideComplex truth = rule_.complex(a, b);
+    const Wide modulus = std::sqrt(std::norm(truth));
+    const FloatLimits& working = float_limits(common_);
+    const FloatLimits& stored = float_limits(out_);
+    Wide radius = (by_reciprocal_ ? 8 : 4) * (working.unit * modulus + working.min_subnormal);
+    if (stored.digits < working.digits) radius += stored.unit * modulus + stored.min_subnormal;
+    const Wide reach = std::max(std::abs(truth.real()), std::abs(truth.imag())) + radius;
+    accepted_.any |= !std::isfinite(std::norm(a) + std::norm(b) + modulus) ||
+                     reach > std::min(working.max, stored.max);
+    accepted_.discs.push_back({truth, radius});
+    if (first) {
+      accepted_.truth =
+          Number::of_complex(round_to(truth.real(), out_), round_to(truth.imag(), out_));
+    }
+  }
+
+  const BinaryRule& rule_;
+  Source a_;
+  Source b_;
+  DType common_;
+  DType out_;
+  Precision precision_;
+  bool by_reciprocal_;
+  Accepted accepted_;  // reused, since a case can have millions of elements
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> make_binary_reference(const Context& context, const BinaryRule& rule) {
+  return std::make_unique<BinaryReference>(context, rule);
+}
+
+}  // namespace opsieve

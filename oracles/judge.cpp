@@ -1,0 +1,170 @@
+#include "oracles/judge.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/value_class.h"
+#include "oracles/memory_check.h"
+
+namespace opsieve {
+namespace {
+
+using Status = Verdict::Status;
+
+Verdict failure(Kind kind, std::string manner, std::string observed, std::string expected) {
+  return {.status = Status::Fail,
+          .kind = kind,
+          .manner = std::move(manner),
+          .observed = std::move(observed),
+          .expected = std::move(expected)};
+}
+
+// The start of an error's first line, without the numbers and dtypes that differ from case to case.
+std::string gist(std::string_view message) {
+  static const Names kTypeWords{"bool", "byte",         "char",          "short",  "int",
+                                "long", "half",         "bfloat",        "float",  "double",
+                                "uint", "complexfloat", "complexdouble", "complex"};
+  std::string letters = lower(message.substr(0, message.find_first_of("\n([")));
+  std::ranges::replace_if(letters, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
+  Names words = split(letters, ' ');
+  std::erase_if(words,
+                [](const std::string& word) { return std::ranges::count(kTypeWords, word) > 0; });
+  words.resize(std::min<size_t>(words.size(), 8));
+  return join(words, " ");
+}
+
+std::string types_text(const auto& results) {
+  Names parts;
+  for (const auto& result : results) parts.push_back(type_text(result.dtype, result.shape));
+  return parts.empty() ? "nothing" : join(parts, ", ");
+}
+
+Verdict judge_error(const Context& context, const Outcome& outcome) {
+  const Plan& plan = context.plan;
+  const std::string observed = "raised " + printable(outcome.message);
+  if (!plan.invalid.empty()) {
+    if (outcome.message.find(plan.wording) != std::string::npos) return {};
+    Verdict verdict = failure(Kind::Error, "the wrong error", observed,
+                              fmt::format("an error that says \"{}\"", plan.wording));
+    verdict.wording = plan.wording;
+    return verdict;
+  }
+  if (plan.may_raise || find_operator(context.c.op).reference(context)->may_raise()) {
+    return {.status = Status::Vacuous};
+  }
+  return failure(Kind::Error, "raised: " + gist(outcome.message), observed,
+                 types_text(plan.results));
+}
+
+std::optional<Verdict> judge_types(const Case& c, const Plan& plan, const Outcome& outcome) {
+  const auto wrong = [&](const char* manner) {
+    return failure(Kind::Meta, manner, types_text(outcome.results), types_text(plan.results));
+  };
+  if (outcome.status == Outcome::Status::Malformed) {
+    return failure(Kind::Meta, "the wrong type", printable(outcome.message),
+                   types_text(plan.results));
+  }
+  if (outcome.results.size() != plan.results.size()) return wrong("the wrong number of results");
+  for (size_t i = 0; i < plan.results.size(); ++i) {
+    const Result& result = outcome.results[i];
+    if (result.dtype != plan.results[i].dtype) return wrong("the wrong dtype");
+    if (result.shape != plan.results[i].shape) return wrong("the wrong shape");
+    if (c.form == Form::Function && result.aliases_input) {
+      return failure(Kind::Meta, "aliases an input", "a view of an input", "a new tensor");
+    }
+    if (c.form != Form::Function && !result.is_destination) {
+      return failure(Kind::Meta, "another tensor", "another tensor",
+                     "the tensor that it was given");
+    }
+  }
+  return std::nullopt;
+}
+
+Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, const ResultType& type) {
+  constexpr double kNear = 16;
+  const ValueClasses values(c);
+  const Accepted& accepted = wrong.accepted;
+  const bool both_finite = wrong.got.is_finite() && accepted.truth.is_finite();
+  const bool zeros = wrong.got.kind == Category::Float && wrong.got.re == accepted.truth.re;
+  if (values.any_special() || zeros) return Kind::Special;
+  if (values.has(ValueClass::Huge) || values.has(ValueClass::Tiny)) return Kind::Range;
+  if (!accepted.truth.is_finite()) return Kind::Special;
+  if (std::isinf(wrong.got.re) || (!both_finite && values.has(ValueClass::Large)))
+    return Kind::Range;
+  const bool exact =
+      accepted.whole || is_integral(type.dtype) || find_operator(c.op).family == Family::Selection;
+  const bool near =
+      accepted.ulps_off(wrong.got, type.dtype) <= 4 || accepted.share_of_bound(wrong.got) <= kNear;
+  return both_finite && !exact && near ? Kind::Precision : Kind::Value;
+}
+
+Verdict judge_values(const Context& context, const Outcome& outcome) {
+  const Operator& op = find_operator(context.c.op);
+  Verdict verdict;
+  op.reference(context)->judge(outcome.results, verdict.tally);
+  const Tally& tally = verdict.tally;
+  if (tally.elements > 0 && tally.vacuous == tally.elements) verdict.status = Status::Vacuous;
+  if (!tally.first) return verdict;
+
+  const WrongElement& wrong = *tally.first;
+  const ResultType& type = context.plan.results[wrong.output];
+  verdict.status = Status::Fail;
+  verdict.kind = kind_of_wrong_number(context.c, wrong, type);
+  verdict.manner = wrong.manner;
+  verdict.observed = fmt::format("{} = {}", element_name(op, wrong.output, type.shape, wrong.index),
+                                 to_text(wrong.got, type.dtype));
+  verdict.expected = wrong.accepted.text(type.dtype);
+  return verdict;
+}
+
+Verdict judge_outcome(const Context& context, const Outcome& outcome) {
+  using enum Outcome::Status;
+  const Plan& plan = context.plan;
+  if (outcome.status == Crashed)
+    return failure(Kind::Crash, outcome.message, "the worker " + outcome.message,
+                   "a result or an error");
+  if (outcome.status == Hung)
+    return failure(Kind::Hang, "no answer", outcome.message, "a result or an error");
+  if (outcome.status == Unsupported || !plan.meaningless.empty()) {
+    return {.status = Status::Unsupported,
+            .observed = plan.meaningless.empty() ? printable(outcome.message) : plan.meaningless};
+  }
+  if (outcome.status == Failed) return judge_error(context, outcome);
+  const bool raised = outcome.status == Raised;
+  if (!raised && !plan.invalid.empty()) {
+    return failure(Kind::Error, "no error though " + gist(plan.invalid),
+                   "returned " + types_text(outcome.results), "an error, since " + plan.invalid);
+  }
+  if (!raised && plan.unspecified) return {.status = Status::Vacuous};
+  if (auto wrong = raised ? std::nullopt : judge_types(context.c, plan, outcome))
+    return *std::move(wrong);
+
+  const std::vector<ResultType> none;
+  if (const auto damage =
+          find_damage(context.c, context.staged, outcome.memory, raised ? none : plan.results)) {
+    return failure(Kind::Memory, damage->to_input ? "changed an input" : "wrote outside its output",
+                   damage->where, "writes to the output alone");
+  }
+  return raised ? judge_error(context, outcome) : judge_values(context, outcome);
+}
+
+}  // namespace
+
+std::string type_text(DType dtype, const Shape& shape) { return name(dtype) + to_text(shape); }
+
+std::string element_name(const Operator& op, int output, const Shape& shape, int64_t index) {
+  return op.results[output] + (shape.empty() ? "" : to_text(coordinates_of(index, shape)));
+}
+
+Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile) {
+  Plan plan = find_operator(c.op).plan(c);
+  Verdict verdict = judge_outcome({c, plan, staged, profile.rules(c.op, plan.common)}, outcome);
+  verdict.fell_back = outcome.fell_back;
+  verdict.invalid = !plan.invalid.empty();
+  if (verdict.failed()) verdict.results = std::move(plan.results);
+  return verdict;
+}
+
+}  // namespace opsieve

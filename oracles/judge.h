@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/outcome.h"
+#include "oracles/profile.h"
+#include "oracles/verdict.h"
+
+namespace opsieve {
+
+// Decides whether the outcome is one that a correct device may give for the case.
+Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile);
+
+// "float32[2, 3]"
+std::string type_text(DType dtype, const Shape& shape);
+// "mean[1, 0]"
+std::string element_name(const Operator& op, int output, const Shape& shape, int64_t index);
+
+}  // namespace opsieve

@@ -1,0 +1,107 @@
+#include "oracles/profile.h"
+
+#include <algorithm>
+
+#include "core/embedded.h"
+#include "core/toml.h"
+#include "oracles/operator.h"
+
+namespace opsieve {
+
+const EmbeddedFiles& embedded_profiles();
+
+namespace {
+
+constexpr int kProfileVersion = 1;
+constexpr int64_t kMaxProfileBytes = 1 << 20;
+using Sections = std::vector<Profile::Section>;
+
+double as_ulps(const Json& value) {
+  expect(value.is_number() && value >= 0 && value <= 65536, "a number from 0 to 65536", value);
+  return value.get<double>();
+}
+
+Profile::Section read_section(const Json& table, Names keys) {
+  keys.insert(keys.end(), {"ulps", "scalar_division_ulps", "flush_subnormals",
+                           "approximate_division", "saturate", "note"});
+  expect_object(table, keys);
+  Profile::Section section;
+  optional(table, "op", section.ops, [](const Json& value) {
+    Names ops = as_names(value);
+    for (std::string& op : ops) op = find_operator(op).name;
+    return ops;
+  });
+  optional(table, "dtype", section.dtypes, [](const Json& value) {
+    DTypes dtypes;
+    for (const std::string& dtype : as_names(value)) dtypes.push_back(parse_dtype(dtype));
+    return dtypes;
+  });
+  optional(table, "ulps", section.ulps, as_ulps);
+  optional(table, "scalar_division_ulps", section.scalar_division_ulps, as_ulps);
+  optional(table, "flush_subnormals", section.flush_subnormals, as_bool);
+  optional(table, "approximate_division", section.approximate_division, as_bool);
+  optional(table, "saturate", section.saturate, as_bool);
+  return section;
+}
+
+Sections read_built_in(const std::string& name);
+
+Sections read_sections(std::string_view text, std::string base) {
+  const Json table = parse_toml(text);
+  required(table, "version", [](const Json& v) { check_version(as_integer(v), kProfileVersion); });
+  optional(table, "base", base, as_string);
+  Sections sections;
+  if (!base.empty()) sections = reading("base", [&] { return read_built_in(base); });
+  sections.push_back(read_section(table, {"version", "base", "rule"}));
+  Sections narrower;
+  optional(table, "rule", narrower, [](const Json& list) {
+    expect(list.is_array(), "[[rule]] tables", list);
+    return as_list(list, [](const Json& rule) { return read_section(rule, {"op", "dtype"}); });
+  });
+  sections.insert(sections.end(), narrower.begin(), narrower.end());
+  return sections;
+}
+
+Sections read_built_in(const std::string& name) {
+  const Names names = Profile::built_in();
+  const std::string& chosen = names[choose("profile", name, names)];
+  return read_sections(embedded_profiles().at(chosen + ".toml"),
+                       chosen == "default" ? "" : "default");
+}
+
+}  // namespace
+
+Names Profile::built_in() {
+  Names names;
+  for (const auto& [file, text] : embedded_profiles()) names.push_back(Path(file).stem());
+  return names;
+}
+
+Profile Profile::load(const std::string& name_or_file) {
+  Profile profile;
+  profile.name_ = name_or_file;
+  std::error_code ignored;
+  const bool is_file = std::ranges::count(built_in(), lower(name_or_file)) == 0 &&
+                       (name_or_file.find_first_of("./") != std::string::npos ||
+                        std::filesystem::exists(name_or_file, ignored));
+  profile.sections_ = !is_file ? read_built_in(name_or_file) : reading(name_or_file, [&] {
+    return read_sections(read_text(name_or_file, kMaxProfileBytes), "default");
+  });
+  return profile;
+}
+
+Rules Profile::rules(std::string_view op, DType dtype) const {
+  Rules rules;
+  for (const Section& s : sections_) {
+    if (!s.ops.empty() && std::ranges::count(s.ops, op) == 0) continue;
+    if (!s.dtypes.empty() && std::ranges::count(s.dtypes, dtype) == 0) continue;
+    rules = {s.ulps.value_or(rules.ulps),
+             s.scalar_division_ulps.value_or(rules.scalar_division_ulps),
+             s.flush_subnormals.value_or(rules.flush_subnormals),
+             s.approximate_division.value_or(rules.approximate_division),
+             s.saturate.value_or(rules.saturate)};
+  }
+  return rules;
+}
+
+}  // namespace opsieve

@@ -1,0 +1,48 @@
+// The accuracy that a device is asked for. docs/oracle.md gives the file format.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/dtype.h"
+#include "core/text.h"
+
+namespace opsieve {
+
+// A profile as it applies to one call.
+struct Rules {
+  double ulps = 0;
+  double scalar_division_ulps = 0;
+  bool flush_subnormals = false;      // operands and results may become zero
+  bool approximate_division = false;  // floor and trunc may start from an approximate quotient
+  bool saturate = false;              // infinity may become the greatest value, and NaN zero
+};
+
+class Profile {
+ public:
+  // A built-in name or a file. Throws InputError.
+  static Profile load(const std::string& name_or_file);
+  static Names built_in();
+
+  const std::string& name() const { return name_; }
+  Rules rules(std::string_view op, DType dtype) const;
+
+  // Sets some rules for some calls. An empty list selects everything.
+  struct Section {
+    Names ops;
+    DTypes dtypes;
+    std::optional<double> ulps;
+    std::optional<double> scalar_division_ulps;
+    std::optional<bool> flush_subnormals;
+    std::optional<bool> approximate_division;
+    std::optional<bool> saturate;
+  };
+
+ private:
+  std::string name_;
+  std::vector<Section> sections_;  // later ones win
+};
+
+}  // namespace opsieve

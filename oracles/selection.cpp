@@ -1,0 +1,192 @@
+// topk. Any valid answer passes, and judging takes time in proportion to the input.
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "oracles/declarations.h"
+#include "oracles/rules.h"
+
+namespace opsieve {
+namespace {
+
+Plan plan_topk(const Case& c) {
+  const Tensor& input = *c.tensor(0);
+  const int64_t k = c.args.integer("k", 0);
+  const std::optional<int> dim = wrap_dim(c.args.integer("dim", -1), input.rank());
+  if (!dim) return {.invalid = "dim is out of range"};
+  if (k < 0 || k > (input.rank() == 0 ? 1 : input.shape[*dim]))
+    return {.invalid = "k is out of range"};
+  if (is_complex(input.dtype)) return {.meaningless = "complex numbers have no order"};
+  Shape shape = input.shape;
+  if (!shape.empty()) shape[*dim] = k;
+  Plan plan{.common = input.dtype, .results = {{input.dtype, shape}, {DType::Int64, shape}}};
+  for (size_t i = 0; i < c.out.size(); ++i) {
+    if (c.out[i].dtype != plan.results[i].dtype) return {.invalid = "an out has the wrong dtype"};
+  }
+  plan_placement(c, plan);
+  return plan;
+}
+
+class TopkReference final : public Reference {
+ public:
+  explicit TopkReference(const Context& context)
+      : input_(context.staged.input(0)),
+        rules_(context.rules),
+        largest_(context.c.args.flag("largest", true)),
+        sorted_(context.c.args.flag("sorted", true)),
+        k_(context.c.args.integer("k", 0)) {
+    // A 0-dim input gives 0-dim results even for k = 0, where they can hold nothing.
+    vacuous_ = input_.shape.empty() && k_ == 0;
+    if (input_.shape.empty()) input_.shape = input_.strides = {1};
+    const int dim = wrap_dim(context.c.args.integer("dim", -1), rank_of(input_.shape)).value_or(0);
+    n_ = std::exchange(input_.shape[dim], 1);
+    step_ = input_.strides[dim];
+    inner_ = numel({input_.shape.begin() + dim, input_.shape.end()});
+  }
+
+  Accepted accepted(int output, int64_t index) override {
+    if (vacuous_) return {.any = true};
+    const int64_t row = index / (inner_ * k_) * inner_ + index % inner_;
+    start_row(row);
+    return accept(output, index / inner_ % k_);
+  }
+
+  void judge(const std::vector<Result>& results, Tally& tally) override {
+    if (vacuous_) tally.elements = tally.vacuous = 2;
+    for (int64_t row = 0; k_ > 0 && row < input_.numel(); ++row) {
+      start_row(row);
+      const int64_t first = row / inner_ * k_ * inner_ + row % inner_;
+      const std::optional<Flaw> flaw = find_flaw(results, first);
+      const bool excused = flaw && rules_.saturate && row_has_nan();
+      tally.elements += 2 * k_ - (flaw && !excused ? 1 : 0);
+      tally.vacuous += excused ? 2 * k_ : 0;
+      if (!flaw || excused) continue;
+      const int64_t index = first + flaw->place * inner_;
+      const Result& got = results[flaw->output];
+      // Saying what was right costs a selection, so it is done for the first wrong row alone.
+      tally.reject(flaw->output, index, load(got.dtype, got.address(index)),
+                   tally.first ? Accepted{} : accept(flaw->output, flaw->place), flaw->manner);
+    }
+  }
+
+ private:
+  struct Flaw {
+    int output;
+    int64_t place;
+    const char* manner;
+  };
+
+  void start_row(int64_t row) {
+    row_ = input_.address(offset_of(row, input_.shape, input_.strides));
+  }
+  const std::byte* element(int64_t i) const { return row_ + i * step_ * size_of(input_.dtype); }
+
+  // Greater for an element that is chosen sooner. NaN is the greatest value, and -0 ties with 0.
+  int64_t key(const std::byte* at) const {
+    int64_t key = 0;
+    if (is_integral(input_.dtype)) {
+      key = load_integer(input_.dtype, at);
+    } else {
+      double value = load_float(input_.dtype, at);
+      if (rules_.flush_subnormals || rules_.saturate) value = as_the_device_sees(value);
+      const auto bits = std::bit_cast<int64_t>(std::abs(value));
+      key = std::isnan(value) ? INT64_MAX : value < 0 ? -bits : bits;
+    }
+    return largest_ ? key : ~key;
+  }
+
+  double as_the_device_sees(double value) const {
+    const FloatLimits& limits = float_limits(input_.dtype);
+    if (rules_.flush_subnormals && std::abs(value) < limits.min_normal) return 0;
+    return rules_.saturate && std::isinf(value) ? std::copysign(limits.max, value) : value;
+  }
+
+  // A saturating chip may order NaN as 0.
+  bool row_has_nan() const {
+    for (int64_t i = 0; i < n_; ++i) {
+      if (std::isnan(load(input_.dtype, element(i)).re)) return true;
+    }
+    return false;
+  }
+
+  std::optional<Flaw> find_flaw(const std::vector<Result>& results, int64_t first) {
+    taken_.assign(n_, false);
+    int64_t weakest = INT64_MAX;
+    int64_t weakest_place = 0;
+    for (int64_t place = 0; place < k_; ++place) {
+      const int64_t value = key(results[0].address(first + place * inner_));
+      const auto i = load_as<int64_t>(results[1].address(first + place * inner_));
+      if (i < 0 || i >= n_) return Flaw{1, place, "an index out of range"};
+      if (taken_[i]) return Flaw{1, place, "an index twice"};
+      if (key(element(i)) != value) return Flaw{1, place, "an index that points at another value"};
+      if (sorted_ && value > weakest) return Flaw{0, weakest_place, "values out of order"};
+      if (value < weakest) weakest_place = place;
+      weakest = std::min(weakest, value);
+      taken_[i] = true;
+    }
+    for (int64_t i = 0; i < n_; ++i) {
+      if (key(element(i)) > weakest && !taken_[i])
+        return Flaw{0, weakest_place, "the wrong values"};
+    }
+    return std::nullopt;
+  }
+
+  // The values that may stand at a place of the current row, or their indices.
+  Accepted accept(int output, int64_t place) const {
+    constexpr size_t kMaxListed = 64;
+    std::vector<int64_t> keys(n_);
+    for (int64_t i = 0; i < n_; ++i) keys[i] = key(element(i));
+    const auto nth = keys.begin() + (sorted_ ? place : k_ - 1);
+    std::nth_element(keys.begin(), nth, keys.end(), std::greater<>());
+
+    Accepted accepted;
+    for (int64_t i = 0; i < n_ && accepted.integers.size() + accepted.intervals.size() < kMaxListed;
+         ++i) {
+      if (sorted_ ? key(element(i)) != *nth : key(element(i)) < *nth) continue;
+      accepted.truth = output == 0 ? load(input_.dtype, element(i)) : Number::of_int(i);
+      accepted.exact = accepted.truth.wide();
+      if (accepted.truth.is_integral()) {
+        accepted.add_integer(accepted.truth.integer);
+      } else {
+        accepted.add(accepted.truth.re);
+      }
+    }
+    return accepted;
+  }
+
+  View input_;  // the first element of each row
+  Rules rules_;
+  bool largest_;
+  bool sorted_;
+  bool vacuous_ = false;
+  int64_t k_;
+  int64_t n_ = 0;
+  int64_t step_ = 0;   // between the elements of an input row
+  int64_t inner_ = 0;  // between those of a result row
+  const std::byte* row_ = nullptr;
+  std::vector<bool> taken_;
+};
+
+}  // namespace
+
+Operator declare_topk() {
+  DTypes ordered = all_dtypes();
+  std::erase_if(ordered, [](DType dtype) { return is_complex(dtype); });
+  return {
+      .name = "topk",
+      .summary = "the k greatest or least values along a dimension, and their indices",
+      .family = Family::Selection,
+      .params = {{.name = "k", .role = Role::Count, .required = true},
+                 {.name = "dim", .role = Role::Dim, .fallback = Number::of_int(-1)},
+                 {.name = "largest", .fallback = Number::of_bool(true)},
+                 {.name = "sorted", .fallback = Number::of_bool(true)}},
+      .dtypes = ordered,
+      .results = {"values", "indices"},
+      .has_method = true,
+      .has_out = true,
+      .plan = plan_topk,
+      .reference = [](const Context& context) { return std::make_unique<TopkReference>(context); },
+  };
+}
+
+}  // namespace opsieve

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "oracles/operator.h"
+
+namespace opsieve {
+
+// Worst first. docs/findings.md gives their meanings.
+enum class Kind : uint8_t {
+  Crash,
+  Hang,
+  Memory,
+  Value,
+  Meta,
+  Error,
+  Flaky,
+  Special,
+  Range,
+  Precision
+};
+inline const Names kKindNames{"crash", "hang",  "memory",  "value", "meta",
+                              "error", "flaky", "special", "range", "precision"};
+inline const std::string& name(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+
+// What shrinking keeps. All wrong numbers are one symptom, Kind::Value.
+inline Kind symptom_of(Kind kind) { return kind > Kind::Flaky ? Kind::Value : kind; }
+
+struct Verdict {
+  enum class Status : uint8_t {
+    Pass,
+    Vacuous,  // nothing that the device could have answered would have failed
+    Unsupported,
+    Fail,
+  };
+
+  Status status = Status::Pass;
+  bool fell_back = false;
+  bool invalid = false;  // the call had to raise
+  Tally tally;
+
+  // The rest is for a failure; an unsupported case has `observed` too.
+  Kind kind = Kind::Value;
+  std::string manner;  // how it fails, in words that other cases of the same defect share
+  std::string observed;
+  std::string expected;
+  std::string wording;              // what the error had to say, if that is the failure
+  std::vector<ResultType> results;  // as planned
+  bool shared = false;              // the reference device fails in the same way
+
+  bool failed() const { return status == Status::Fail; }
+  Kind symptom() const { return symptom_of(kind); }
+};
+
+// Whether `b` fails as `a` does, whatever the numbers.
+inline bool same_failure(const Verdict& a, const Verdict& b) {
+  return a.failed() && b.failed() && a.symptom() == b.symptom() && a.shared == b.shared &&
+         (a.symptom() == Kind::Value || a.manner == b.manner);
+}
+
+}  // namespace opsieve

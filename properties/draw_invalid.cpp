@@ -1,0 +1,85 @@
+// Ways to spoil a valid call. Each may do nothing; the operator's plan says whether it took.
+#include "oracles/rules.h"
+#include "oracles/signature.h"
+#include "properties/draw_case.h"
+#include "properties/draw_values.h"
+
+namespace opsieve {
+namespace {
+
+void spoil_arg(Draw& draw, Case& c, const Scope& /*scope*/) {
+  const Operator& op = find_operator(c.op);
+  if (op.params.empty()) return;
+  const Param param = draw.pick(op.params);
+  const Shape frame = frame_of(c);
+  const int64_t rank = std::max(rank_of(frame), 1);
+  const int64_t beyond = draw.percent(50) ? rank + draw.between(0, 1) : -rank - draw.between(1, 2);
+  const int64_t dim = draw.between(0, rank - 1);
+  switch (param.role) {
+    case Role::Choice: return c.args.set(param.name, draw.pick<std::string>({"ceil", "round", ""}));
+    case Role::Dim: return c.args.set(param.name, Number::of_int(beyond));
+    case Role::Dims:
+      return c.args.set(param.name, draw.pick<Shape>({{beyond}, {dim, dim}, {dim, dim - rank}}));
+    case Role::Count: {
+      const int64_t past = (frame.empty() ? 1 : frame[dim]) + 1;
+      return c.args.set(
+          param.name, Number::of_int(draw.pick<int64_t>({-1, past, past, (int64_t{1} << 32) + 1})));
+    }
+    case Role::Integer:
+      return c.args.set(
+          param.name,
+          Number::of_int(draw.pick<int64_t>({0, static_cast<int64_t>(param.high) + 1})));
+    case Role::Real:
+      return c.args.set(param.name,
+                        Number::of_float(draw.pick({0.0, -1.0, param.low / 1000, param.high * 4})));
+    default: return;
+  }
+}
+
+void spoil_shape(Draw& draw, Case& c, const Scope& scope) {
+  const std::vector<Tensor*> tensors = c.input_tensors();
+  Shape shape = frame_of(c);
+  if (tensors.size() < 2 || shape.empty()) return;
+  int64_t& size = shape[draw.between(0, rank_of(shape) - 1)];
+  size = draw.percent(15) ? 0 : size + (size > 2 ? draw.pick({-1, 1}) : 1);
+  if (numel(shape) <= scope.max_elements)
+    *tensors[1] = draw_tensor(draw, tensors[1]->dtype, shape, {});
+}
+
+void spoil_dtype(Draw& draw, Case& c, const Scope& scope) {
+  Tensor& input = *c.input_tensors().front();
+  input = draw_tensor(draw, draw.pick(scope.dtypes), input.shape, {});
+}
+
+// In place where the result does not fit, or an `out` that cannot hold it.
+void spoil_destination(Draw& draw, Case& c, const Scope& /*scope*/) {
+  const Operator& op = find_operator(c.op);
+  if (op.has_in_place && draw.percent(50)) {
+    c.form = Form::InPlace;
+    c.out.clear();
+    return;
+  }
+  c.out.clear();
+  c.form = Form::Function;
+  for (const ResultType& result : op.plan(c).results) {
+    const DType dtype = draw.percent(70) ? draw.pick(all_dtypes()) : result.dtype;
+    c.out.push_back(make_tensor(dtype, result.shape, {Number{}}));
+  }
+  c.form = Form::Out;
+}
+
+}  // namespace
+
+Case draw_invalid(Draw& draw, const Case& c, const Scope& scope) {
+  const Operator& op = find_operator(c.op);
+  for (int attempt = 0; attempt < 40; ++attempt) {
+    Case spoiled = c;
+    draw.pick({spoil_arg, spoil_arg, spoil_shape, spoil_dtype, spoil_destination})(draw, spoiled,
+                                                                                   scope);
+    order_args(spoiled);
+    if (signature_error(spoiled).empty() && !op.plan(spoiled).invalid.empty()) return spoiled;
+  }
+  return c;
+}
+
+}  // namespace opsieve

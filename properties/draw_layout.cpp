@@ -1,0 +1,82 @@
+#include "properties/draw_layout.h"
+
+#include <numeric>
+
+namespace opsieve {
+namespace {
+
+int64_t draw_budget(Draw& draw, int64_t max_elements) {
+  const int size = draw.size();
+  // Beyond the usual largest case only when the user has asked for it, and rarely even then.
+  const int64_t budget = draw.weighted<int64_t>({{35000, 8},
+                                                 {35000, 70},
+                                                 {240 * size, 600},
+                                                 {45 * size, 10'000},
+                                                 {3 * size, Scope::kUsualLargest},
+                                                 {size / 20, INT64_MAX}});
+  return std::min(budget, max_elements);
+}
+
+}  // namespace
+
+int64_t draw_length(Draw& draw, int64_t most) {
+  if (most <= 1) return 1;
+  if (draw.percent(45)) return draw.between(1, most);
+  const int top = std::bit_width(static_cast<uint64_t>(most)) - 1;
+  const int64_t power = int64_t{1} << draw.between(std::max(0, top - 3), top);
+  return std::clamp<int64_t>(power + draw.between(-1, 1), 1, most);
+}
+
+Shape draw_shape(Draw& draw, int64_t max_elements) {
+  int64_t budget = draw_budget(draw, max_elements);
+  Shape shape(draw.weighted<size_t>({{4, 0}, {30, 1}, {29, 2}, {17, 3}, {12, 4}, {4, 5}, {4, 6}}));
+  // Either the short dimensions come first and one long one takes the rest, or all share evenly.
+  const bool one_long = draw.percent(60);
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const auto left = static_cast<double>(shape.size() - d);
+    const auto share = static_cast<int64_t>(std::pow(static_cast<double>(budget), 1 / left) + 1);
+    shape[d] =
+        draw_length(draw, left == 1 ? budget : std::min({budget, share, one_long ? 3 : share}));
+    budget /= shape[d];
+  }
+  if (draw.percent(50)) draw.shuffle(shape);
+  if (!shape.empty() && draw.percent(3)) shape[draw.between(0, rank_of(shape) - 1)] = 0;
+  return shape;
+}
+
+Tensor draw_layout(Draw& draw, const Tensor& tensor) {
+  Tensor result = plain_copy(tensor);
+  result.names = tensor.names;
+  if (draw.percent(22)) {
+    const int format =
+        draw.pick({kFormatNchw, kFormatNd, kFormatNc1hwc0, kFormatFractalZ, kFormatFractalNz});
+    if (format_fits(format, result.rank())) result.format = format;
+    return result;
+  }
+  std::vector<int> order(result.rank());  // innermost first
+  std::iota(order.rbegin(), order.rend(), 0);
+  if (draw.percent(50)) draw.shuffle(order);
+  int64_t stride = draw.percent(30) ? draw.between(2, 3) : 1;
+  const bool padded = draw.percent(35);
+  for (const int d : order) {
+    result.strides[d] = stride;
+    stride *= std::max<int64_t>(result.shape[d], 1);
+    if (padded && draw.percent(60)) stride += draw.between(1, 3);
+  }
+  if (result.contiguous() || draw.percent(30)) result.offset = draw.pick({1, 1, 2, 3, 7, 16, 33});
+  return result;
+}
+
+Tensor draw_repetition(Draw& draw, const Tensor& tensor) {
+  if (tensor.numel() <= 1) return tensor;
+  int dim = static_cast<int>(draw.between(0, tensor.rank() - 1));
+  while (tensor.shape[dim] == 1) dim = (dim + 1) % tensor.rank();
+  const Tensor one = slice(plain_copy(tensor), dim, 0, 1);
+  Tensor result = expand(one, tensor.shape);
+  result.strides = one.strides;
+  result.strides[dim] = 0;
+  result.names = tensor.names;
+  return result;
+}
+
+}  // namespace opsieve

@@ -1,0 +1,19 @@
+// Generators of shapes, strides and storage formats.
+#pragma once
+
+#include "core/tensor.h"
+#include "properties/draw.h"
+
+namespace opsieve {
+
+// Ranks 0 to 6, mostly small, sometimes empty, with lengths on both sides of powers of two.
+Shape draw_shape(Draw& draw, int64_t max_elements);
+// From 1 to `most`.
+int64_t draw_length(Draw& draw, int64_t most);
+
+// The same values as a transposed, stepped, padded or offset view, or in a storage format.
+Tensor draw_layout(Draw& draw, const Tensor& tensor);
+// A view that repeats one slice of the tensor with stride 0, if it has a dimension to repeat.
+Tensor draw_repetition(Draw& draw, const Tensor& tensor);
+
+}  // namespace opsieve

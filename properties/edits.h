@@ -1,0 +1,33 @@
+// Edits of a whole case that keep it well formed where they can. An axis is a dimension of
+// frame_of(case); arguments that name dimensions, and `out`, follow along.
+#pragma once
+
+#include <optional>
+
+#include "oracles/operator.h"
+
+namespace opsieve {
+
+// For each axis, whether the result at one place along it is independent of the other places.
+std::vector<bool> free_axes(const Case& c);
+// Where in the frame the element of a result comes from. 0 along axes that are not free.
+Shape source_of(const Case& c, const Shape& result_shape, int64_t index);
+
+Case slice_axis(const Case& c, int axis, int64_t start, int64_t length);
+// Cuts a stretch out of the middle. It lists the values, so it is for small cases.
+Case erase_stretch(const Case& c, int axis, int64_t start, int64_t length);
+// Removes an axis of length 1.
+Case drop_axis(const Case& c, int axis);
+// The inputs as vectors, if they are contiguous and each is whole or a single element.
+std::optional<Case> flatten(const Case& c);
+// Every input as a contiguous tensor of the frame's shape.
+Case expand_inputs(const Case& c);
+
+// Gives every tensor of dtype `from` the dtype `to`. A limit stays a limit, and an extreme
+// magnitude stays extreme.
+Case retype(Case c, DType from, DType to);
+
+// Gives each `out` that had the right shape in `before` the right shape for `after`.
+void refit_out(const Case& before, Case& after);
+
+}  // namespace opsieve

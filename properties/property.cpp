@@ -1,0 +1,117 @@
+#include "properties/property.h"
+
+#include <rapidcheck/Gen.h>
+#include <rapidcheck/Random.h>
+#include <rapidcheck/shrinkable/Create.h>
+
+#include "properties/draw_case.h"
+#include "properties/draw_layout.h"
+#include "properties/edits.h"
+
+namespace opsieve {
+namespace {
+
+CasePair matches_oracle(Draw& draw, const Operator& op, const Scope& scope) {
+  return {draw_case(draw, op, scope), draw_case(draw, op, scope)};
+}
+
+CasePair call_forms_agree(Draw& draw, const Operator& op, const Scope& scope) {
+  const Case plain = draw_plain_case(draw, op, scope);
+  Case other = draw_call_form(draw, plain, scope);
+  if (other == plain) other.positional = true;
+  return {plain, other};
+}
+
+CasePair layouts_agree(Draw& draw, const Operator& op, const Scope& scope) {
+  const Case plain = draw_plain_case(draw, op, scope);
+  return {plain, draw_layouts(draw, plain, 100)};
+}
+
+CasePair broadcast_equals_expansion(Draw& draw, const Operator& op, const Scope& scope) {
+  Case c = draw_plain_case(draw, op, scope);
+  const Shape frame = frame_of(c);
+  const std::vector<Tensor*> tensors = c.input_tensors();
+  if (std::ranges::all_of(tensors, [&](const Tensor* t) { return t->shape == frame; })) {
+    *tensors.back() = draw_repetition(draw, *tensors.back());
+  }
+  Case expanded = expand_inputs(c);
+  // A 0-dim tensor has less say in promotion than its expansion would.
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i]->rank() == 0 && tensors[i]->dtype != tensors[tensors.size() - 1 - i]->dtype) {
+      *expanded.input_tensors()[i] = *tensors[i];
+    }
+  }
+  return {c, expanded};
+}
+
+// Along an axis that the result depends on, as for ifmr, a slice has an answer of its own.
+CasePair slice_agrees_with_whole(Draw& draw, const Operator& op, const Scope& scope) {
+  const Case whole = draw_case(draw, op, scope);
+  const Shape frame = frame_of(whole);
+  const std::vector<bool> free = free_axes(whole);
+  const auto merit = [&](int axis) { return frame[axis] > 1 ? 1 + free[axis] : 0; };
+  std::vector<int> axes = dims_by_stride(frame);
+  draw.shuffle(axes);
+  if (axes.empty()) return {whole, draw_case(draw, op, scope)};
+  const int axis = *std::ranges::max_element(axes, {}, merit);
+  const int64_t length = std::min(frame[axis], draw_length(draw, frame[axis] - 1));
+  return {whole, slice_axis(whole, axis, draw.between(0, frame[axis] - length), length)};
+}
+
+CasePair invalid_calls_raise(Draw& draw, const Operator& op, const Scope& scope) {
+  return {draw_invalid(draw, draw_plain_case(draw, op, scope), scope),
+          draw_invalid(draw, draw_layouts(draw, draw_plain_case(draw, op, scope), 30), scope)};
+}
+
+const Property& draw_property(Draw& draw) {
+  int64_t left = draw.between(0, 99);
+  auto property = all_properties().begin();
+  while ((left -= property->weight) >= 0) ++property;
+  return *property;
+}
+
+template <typename Generate>
+rc::Gen<CasePair> from_draws(Generate generate) {
+  return [=](const rc::Random& random, int size) {
+    Draw draw([source = random]() mutable { return source.next(); }, size);
+    return rc::shrinkable::just(generate(draw));
+  };
+}
+
+}  // namespace
+
+const std::vector<Property>& all_properties() {
+  static const std::vector<Property> properties{
+      {"matches_oracle", 64, matches_oracle},
+      {"call_forms_agree", 8, call_forms_agree},
+      {"layouts_agree", 8, layouts_agree},
+      {"broadcast_equals_expansion", 6, broadcast_equals_expansion},
+      {"slice_agrees_with_whole", 8, slice_agrees_with_whole},
+      {"invalid_calls_raise", 6, invalid_calls_raise},
+  };
+  return properties;
+}
+
+rc::Gen<CasePair> generator(const Operator& op, const Property& property, const Scope& scope) {
+  return from_draws([&op, &property, scope](Draw& draw) { return property.draw(draw, op, scope); });
+}
+
+std::vector<Case> sample(const Operator& op, const Scope& scope, uint64_t seed, int64_t first,
+                         int64_t count) {
+  const rc::Gen<CasePair> mix =
+      from_draws([&](Draw& draw) { return draw_property(draw).draw(draw, op, scope); });
+  std::vector<Case> cases;
+  cases.reserve(count);
+  CasePair pair;
+  for (int64_t i = first; i < first + count; ++i) {
+    if (i == first || i % 2 == 0) {
+      pair = mix(rc::Random({seed, stable_hash(op.name), static_cast<uint64_t>(i / 2), 0}),
+                 rc::kNominalSize)
+                 .value();
+    }
+    cases.push_back(std::move(pair[i % 2]));
+  }
+  return cases;
+}
+
+}  // namespace opsieve

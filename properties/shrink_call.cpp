@@ -1,0 +1,207 @@
+// Shrink passes that make the call a plain one: its form, views, operands, dtypes and arguments.
+#include <algorithm>
+
+#include "core/value_class.h"
+#include "oracles/rules.h"
+#include "oracles/signature.h"
+#include "properties/edits.h"
+#include "properties/shrinker.h"
+#include "properties/simplicity.h"
+
+namespace opsieve {
+namespace {
+
+Case as_function(Case c) {
+  c.form = Form::Function;
+  c.out.clear();
+  return c;
+}
+
+Plan plan_of(const Case& c) { return find_operator(c.op).plan(as_function(c)); }
+
+void plain_form(Shrinker& s) {
+  s.attempt(as_function(s.current()));
+  s.attempt_edit([](Case& c) { c.spelling = Spelling::Function; });
+  s.attempt_edit([](Case& c) { c.positional = false; });
+  // What fails both in place and with `out` is one defect.
+  s.attempt_edit([](Case& c) {
+    if (c.form != Form::InPlace) return;
+    c.form = Form::Out;
+    c.spelling = Spelling::Function;
+    c.out = {*c.tensor(0)};
+    c.out[0].storage.clear();
+  });
+  const std::vector<ResultType> results = plan_of(s.current()).results;
+  for (size_t i = 0; i < std::min(results.size(), s.current().out.size()); ++i) {
+    const auto renew = [&](DType dtype, const Shape& shape) {
+      s.attempt_edit([&](Case& c) { c.out[i] = make_tensor(dtype, shape, {Number::of_int(1)}); });
+    };
+    renew(s.current().out[i].dtype, results[i].shape);
+    renew(s.current().out[i].dtype, {0});
+    s.attempt_edit([&](Case& c) { c.out[i] = with_dtype(c.out[i], results[i].dtype); });
+  }
+}
+
+// Strides in the same order or in row-major order, starting from `step`, with `pad` after each.
+void restride(Tensor& t, bool keep_order, int64_t step, int64_t pad) {
+  const Shape old = t.strides;
+  for (const int d : dims_by_stride(keep_order ? old : contiguous_strides(t.shape))) {
+    const bool repeats = keep_order && old[d] == 0;
+    t.strides[d] = repeats ? 0 : step;
+    if (!repeats && t.shape[d] > 1) step = step * t.shape[d] + pad;
+  }
+}
+
+void plain_layouts(Shrinker& s) {
+  s.attempt_edit([](Case& c) {
+    for (Tensor* t : c.tensors()) *t = plain_copy(*t);
+  });
+  s.attempt_edit([](Case& c) {
+    for (Tensor* t : c.tensors()) t->storage.clear();
+  });
+  for (size_t i = 0; i < s.current().tensors().size(); ++i) {
+    s.attempt_edit([&](Case& c) { c.tensors()[i]->storage.clear(); });
+    s.attempt_tensor(i, [](Tensor& t) { t.sparse = false; });
+    s.attempt_tensor(i, [](Tensor& t) { t.host = false; });
+    s.attempt_tensor(i, [](Tensor& t) { t.names.clear(); });
+    for (const int format : kFormats)
+      s.attempt_tensor(i, [&](Tensor& t) { t.format = std::min(t.format, format); });
+    for (const int64_t offset : {0, 1})
+      s.attempt_tensor(i, [&](Tensor& t) { t.offset = std::min(t.offset, offset); });
+    s.attempt_tensor(i, [](Tensor& t) { t.strides = contiguous_strides(t.shape); });
+    if (s.current().tensors()[i]->contiguous()) continue;
+    for (const bool keep_order : {false, true}) {
+      for (const auto& [step, pad] : {std::pair(1, 0), std::pair(2, 0), std::pair(1, 1)}) {
+        s.attempt_tensor(
+            i, [&, step = step, pad = pad](Tensor& t) { restride(t, keep_order, step, pad); });
+      }
+    }
+  }
+}
+
+// Python numbers, 0-dim tensors and broadcasts take their own paths through a kernel. If a whole
+// tensor fails as well, they are not the cause.
+void whole_operands(Shrinker& s) {
+  for (size_t i = 0; i < s.current().inputs.size() && broadcasts(s.current()); ++i) {
+    const Shape frame = frame_of(s.current());
+    for (const Shape& shape : {frame.empty() ? Shape{1} : frame, Shape{1}, Shape{}}) {
+      for (const bool recast : {true, false}) {
+        s.attempt_edit([&](Case& c) {
+          const Plan plan = plan_of(c);
+          const Tensor* old = c.tensor(i);
+          if (old != nullptr && (old->shape == shape || (old->numel() != 1 && shape != frame) ||
+                                 old->rank() > rank_of(shape)))
+            return;
+          Tensor whole = old != nullptr ? expand(*old, shape)
+                                        : make_tensor(recast ? plan.common : DType::Float64, shape,
+                                                      {std::get<Number>(c.inputs[i])});
+          if (old == nullptr && class_of(whole.at(0), whole.dtype) >
+                                    class_of_scalar(std::get<Number>(c.inputs[i]), c))
+            return;
+          c.inputs[i] = recast ? with_dtype(std::move(whole), plan.common) : whole;
+          refit_out(s.current(), c);
+        });
+      }
+    }
+  }
+  // With 0-dim tensors alone, all must become vectors at once.
+  s.attempt_edit([&](Case& c) {
+    if (!frame_of(c).empty()) return;
+    for (Tensor* t : c.input_tensors()) {
+      t->contents = {t->at(0)};
+      t->shape = t->strides = {1};
+      t->host = false;
+    }
+    refit_out(s.current(), c);
+  });
+}
+
+// A cast must not make a value stranger: 1e200 as a float32 is another defect's infinity.
+void attempt_retyped(Shrinker& s, Case candidate) {
+  const ValueClasses before(s.current());
+  const ValueClasses after(candidate);
+  for (const ValueClass kind :
+       {ValueClass::Infinity, ValueClass::Subnormal, ValueClass::NegativeZero}) {
+    if (after.has(kind) && !before.has(kind)) return;
+  }
+  const auto in_scope = [&](const Tensor* t) {
+    return std::ranges::count(s.limits().dtypes, t->dtype) > 0;
+  };
+  if (std::ranges::all_of(candidate.input_tensors(), in_scope)) s.attempt(std::move(candidate));
+}
+
+void plain_dtypes(Shrinker& s) {
+  const auto all_as = [&](DType dtype) {
+    Case c = s.current();
+    for (const Tensor* t : s.current().input_tensors()) c = retype(std::move(c), t->dtype, dtype);
+    return c;
+  };
+  attempt_retyped(s, all_as(plan_of(s.current()).common));
+  for (const DType dtype : dtypes_by_simplicity()) attempt_retyped(s, all_as(dtype));
+  for (size_t i = 0; i < s.current().tensors().size(); ++i) {
+    for (const DType dtype : dtypes_by_simplicity()) {
+      if (dtype == s.current().tensors()[i]->dtype) break;
+      Case c = s.current();
+      *c.tensors()[i] = with_dtype(*c.tensors()[i], dtype);
+      attempt_retyped(s, std::move(c));
+    }
+  }
+}
+
+std::vector<Arg> plainer_args(const Arg& arg, const Case& c) {
+  std::vector<Arg> plainer;
+  if (const auto* number = std::get_if<Number>(&arg);
+      number != nullptr && number->kind != Category::Bool) {
+    for (const Number& value : plainer_numbers(*number)) plainer.emplace_back(value);
+    if (number->is_integral())
+      plainer.emplace_back(Number::of_int(number->integer + rank_of(frame_of(c))));
+  }
+  if (const auto* dims = std::get_if<Shape>(&arg)) {
+    for (size_t i = 0; i < dims->size(); ++i) {
+      plainer.emplace_back(Number::of_int((*dims)[i]));
+      Shape fewer = *dims;
+      fewer.erase(fewer.begin() + static_cast<int64_t>(i));
+      if (!fewer.empty()) plainer.emplace_back(fewer);
+    }
+  }
+  if (std::holds_alternative<Names>(arg) ||
+      (std::holds_alternative<std::string>(arg) && !c.input_tensors()[0]->names.empty())) {
+    const std::vector<bool> free = free_axes(c);
+    Shape numbers;
+    for (size_t axis = 0; axis < free.size(); ++axis) {
+      if (!free[axis]) numbers.push_back(static_cast<int64_t>(axis));
+    }
+    plainer.emplace_back(numbers);
+  }
+  return plainer;
+}
+
+void plain_args(Shrinker& s) {
+  for (Args Case::* const list : {&Case::options, &Case::args}) {
+    for (const NamedArg& arg : Args(s.current().*list)) {
+      const auto attempt = [&](const std::optional<Arg>& value) {
+        return s.attempt_edit([&](Case& c) {
+          value ? (c.*list).set(arg.name, *value) : (c.*list).erase(arg.name);
+          if (signature_error(c).empty()) refit_out(s.current(), c);
+        });
+      };
+      if (attempt(std::nullopt)) continue;
+      if (list == &Case::options) {
+        if (arg.name == "threads") attempt(Number::of_int(2));
+        continue;
+      }
+      while (std::ranges::any_of(plainer_args(*s.current().args.find(arg.name), s.current()),
+                                 attempt)) {
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void shrink_call(Shrinker& s) {
+  for (const auto pass : {plain_form, plain_layouts, plain_args, whole_operands, plain_dtypes})
+    pass(s);
+}
+
+}  // namespace opsieve

@@ -1,0 +1,92 @@
+// Shrink passes that remove elements and dimensions.
+#include <algorithm>
+
+#include "properties/edits.h"
+#include "properties/shrinker.h"
+
+namespace opsieve {
+namespace {
+
+constexpr int64_t kMaxListed = 8192;
+
+int64_t length_of(const Shrinker& s, int axis) { return frame_of(s.current())[axis]; }
+
+// Where along each axis the first wrong element comes from, if the failure has one.
+std::optional<Shape> wrong_place(const Shrinker& s) {
+  const Verdict& verdict = s.best().verdict;
+  if (!verdict.tally.first) return std::nullopt;
+  const WrongElement& wrong = *verdict.tally.first;
+  return source_of(s.current(), verdict.results[wrong.output].shape, wrong.index);
+}
+
+// Most failures need one element, or one row, and the verdict says which.
+void cut_to_wrong_element(Shrinker& s) {
+  const std::optional<Shape> place = wrong_place(s);
+  if (!place) return;
+  Case c = s.current();
+  const std::vector<bool> free = free_axes(c);
+  for (int axis = 0; axis < rank_of(*place); ++axis) {
+    if (free[axis]) c = slice_axis(c, axis, (*place)[axis], 1);
+  }
+  s.attempt(std::move(c));
+}
+
+// A size that switches the kernel is not reached by halving: a bad tail needs 17 elements, and
+// passes with 32 and with 9. So try the lengths around each power of two, shortest first.
+void try_short_lengths(Shrinker& s, int axis) {
+  const int64_t n = length_of(s, axis);
+  const int64_t wrong = wrong_place(s).value_or(Shape(axis + 1, 0))[axis];
+  for (int64_t power = 1; power < n; power *= 2) {
+    for (const int64_t length : {power, power + 1}) {
+      for (const int64_t start : {wrong, wrong + 1 - length, int64_t{0}, n - length}) {
+        if (length >= n || s.exhausted()) return;
+        if (s.attempt(
+                slice_axis(s.current(), axis, std::clamp<int64_t>(start, 0, n - length), length)))
+          return;
+      }
+    }
+  }
+}
+
+// A crash names no element, and a reduction's depends on many: cut from both ends.
+void trim_ends(Shrinker& s, int axis) {
+  for (int64_t cut = length_of(s, axis) / 2; cut > 0 && !s.exhausted();) {
+    const int64_t kept = length_of(s, axis) - cut;
+    const bool took = kept > 0 && (s.attempt(slice_axis(s.current(), axis, 0, kept)) ||
+                                   s.attempt(slice_axis(s.current(), axis, cut, kept)));
+    cut = std::min(took ? cut : cut / 2, length_of(s, axis) / 2);
+  }
+}
+
+// The values that matter may lie far apart, as an infinity at each end.
+void erase_middle(Shrinker& s, int axis) {
+  constexpr int64_t kMaxPieces = 16;
+  if (numel(frame_of(s.current())) > kMaxListed) return;
+  for (int64_t cut = length_of(s, axis) / 2; cut > 0 && cut * kMaxPieces >= length_of(s, axis);
+       cut /= 2) {
+    for (int64_t start = 1; start + cut < length_of(s, axis) && !s.exhausted();) {
+      if (!s.attempt(erase_stretch(s.current(), axis, start, cut))) start += cut;
+    }
+  }
+}
+
+// A tail of a [3, 7] tensor is a tail of 21 elements, which can then be cut further.
+void drop_dimensions(Shrinker& s) {
+  for (int axis = rank_of(frame_of(s.current())) - 1; axis >= 0; --axis) {
+    if (length_of(s, axis) == 1) s.attempt(drop_axis(s.current(), axis));
+  }
+  if (std::optional<Case> flat = flatten(s.current())) s.attempt(*std::move(flat));
+}
+
+}  // namespace
+
+void shrink_sizes(Shrinker& s) {
+  cut_to_wrong_element(s);
+  drop_dimensions(s);
+  for (const auto pass : {try_short_lengths, trim_ends, erase_middle}) {
+    for (int axis = 0; axis < rank_of(frame_of(s.current())); ++axis) pass(s, axis);
+  }
+  drop_dimensions(s);
+}
+
+}  // namespace opsieve

@@ -1,0 +1,165 @@
+// Shrink passes that make values ordinary and short. They move in small steps, since a jump to
+// unrelated values could land on another defect.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "properties/shrinker.h"
+#include "properties/simplicity.h"
+
+namespace opsieve {
+namespace {
+
+constexpr int64_t kMaxListed = 8192;
+constexpr size_t kMaxDistinct = 12;  // values of a tensor that are worked on one by one
+
+double with_digits(double value, int digits) {
+  return std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr);
+}
+
+std::vector<double> plainer_reals(double x) {
+  std::vector<double> plainer{1, 2, 3, 0, -1, -2, std::abs(x)};
+  if (!std::isfinite(x) || x == 0) return plainer;
+  const double decades = std::floor(std::log10(std::abs(x)));
+  const double power = std::copysign(std::pow(10.0, decades), x);
+  for (const double near : {std::trunc(x), with_digits(power, 1), with_digits(power * 10, 1)})
+    plainer.push_back(near);
+  for (const int digits : {1, 2, 3, 5, 8}) plainer.push_back(with_digits(x, digits));
+  for (const double step : {100, 30, 10, 3, 1}) {
+    if (step <= std::abs(decades))
+      plainer.push_back(with_digits(x * std::pow(10.0, decades > 0 ? -step : step), 15));
+  }
+  plainer.push_back(decades < 0 ? x * 2 : x / 2);
+  plainer.push_back(with_digits(x - power, 15));
+  return plainer;
+}
+
+const Tensor& tensor_of(const Shrinker& s, size_t index) { return *s.current().tensors()[index]; }
+
+Number one_of(const Tensor& t) { return cast(Number::of_int(1), t.dtype); }
+
+// Most elements have no part in a failure: make them ones, in ever smaller stretches.
+void make_ones(Shrinker& s, size_t index) {
+  constexpr int64_t kMaxPieces = 32;
+  if (s.attempt_tensor(index, [](Tensor& t) { t.contents = {one_of(t)}; })) return;
+  s.attempt_tensor(index, [](Tensor& t) { t.contents = {t.at(0)}; });
+  for (const auto& [place, value] : std::map(tensor_of(s, index).contents.set)) {
+    s.attempt_tensor(index, [&, place = place](Tensor& t) { t.contents.set.erase(place); });
+  }
+  const int64_t n = tensor_of(s, index).numel();
+  if (n > kMaxListed) {
+    s.attempt_tensor(index, [](Tensor& t) { t.contents.base = one_of(t); });
+    return;
+  }
+  for (int64_t stretch = (n + 1) / 2; stretch > 0; stretch = stretch == 1 ? 0 : (stretch + 1) / 2) {
+    Values values = tensor_of(s, index).values();
+    const Number one = one_of(tensor_of(s, index));
+    int64_t misses = 0;
+    for (int64_t start = 0; start < n; start += stretch) {
+      const auto piece = std::span(values).subspan(start, std::min(stretch, n - start));
+      if (std::ranges::count(piece, one) == std::ssize(piece)) continue;
+      const Values kept(piece.begin(), piece.end());
+      std::ranges::fill(piece, one);
+      if (s.attempt_tensor(index, [&](Tensor& t) { t.contents = {values}; })) continue;
+      std::ranges::copy(kept, piece.begin());
+      if (++misses > kMaxPieces) return;
+    }
+  }
+}
+
+// A quotient of 7.3e-12 and 2.1e-13 fails just as well when both are scaled near 1.
+void rescale(Shrinker& s) {
+  const size_t inputs = s.current().input_tensors().size();
+  for (size_t only = 0; only <= inputs; ++only) {
+    for (const int step : {512, 128, 32, 8, 2, 1, -512, -128, -32, -8, -2, -1}) {
+      const auto scale = [&](Case& c) {
+        for (size_t i = 0; i < inputs; ++i) {
+          Tensor& t = *c.input_tensors()[i];
+          if (is_integral(t.dtype) || (only > 0 && i + 1 != only) || t.numel() > 64) continue;
+          Contents::each_number(t.contents, [&](Number& value) {
+            value = cast(Number::of_complex(std::ldexp(value.re, step), std::ldexp(value.im, step)),
+                         t.dtype);
+          });
+        }
+      };
+      while (s.attempt_edit(scale)) {
+      }
+    }
+  }
+}
+
+// Every copy of a value changes at once, so that ties and constant rows stay what they are.
+void shorten_values(Shrinker& s, size_t index) {
+  Values distinct;
+  Contents::each_number(tensor_of(s, index).contents, [&](const Number& value) {
+    if (distinct.size() <= kMaxDistinct && std::ranges::count(distinct, value) == 0)
+      distinct.push_back(value);
+  });
+  if (distinct.size() > kMaxDistinct) {
+    for (const int digits : {1, 2, 3}) {
+      s.attempt_tensor(index, [&](Tensor& t) {
+        if (is_integral(t.dtype)) return;
+        Contents::each_number(t.contents, [&](Number& value) {
+          value =
+              cast(Number::of_complex(with_digits(value.re, digits), with_digits(value.im, digits)),
+                   t.dtype);
+        });
+      });
+    }
+    return;
+  }
+  const DType dtype = tensor_of(s, index).dtype;
+  for (Number value : distinct) {
+    const auto replace = [&](const Number& candidate) {
+      const Number plainer = cast(candidate, dtype);
+      if (cost_of(plainer, dtype) >= cost_of(value, dtype)) return false;
+      const bool took = s.attempt_tensor(index, [&](Tensor& t) {
+        Contents::each_number(t.contents,
+                              [&](Number& each) { each = each == value ? plainer : each; });
+      });
+      if (took) value = plainer;
+      return took;
+    };
+    while (std::ranges::any_of(plainer_numbers(value), replace)) {
+    }
+  }
+}
+
+void shorten_scalars(Shrinker& s) {
+  for (size_t i = 0; i < s.current().inputs.size(); ++i) {
+    const auto replace = [&](const Number& value) {
+      return s.attempt_edit([&](Case& c) { c.inputs[i] = value; });
+    };
+    while (s.current().tensor(i) == nullptr &&
+           std::ranges::any_of(plainer_numbers(std::get<Number>(s.current().inputs[i])), replace)) {
+    }
+  }
+}
+
+}  // namespace
+
+Values plainer_numbers(const Number& value) {
+  Values plainer;
+  for (const double re : plainer_reals(value.real())) {
+    const bool whole = re == std::trunc(re) && std::abs(re) < 0x1p63;
+    if (whole) plainer.push_back(Number::of_int(static_cast<int64_t>(re)));
+    if (!value.is_integral()) plainer.push_back({value.kind, 0, re, value.im});
+  }
+  if (value.is_integral()) plainer.push_back(Number::of_int(value.integer / 2));
+  if (value.kind != Category::Complex) return plainer;
+  for (const double im : plainer_reals(value.im))
+    plainer.push_back(Number::of_complex(value.re, im));
+  return plainer;
+}
+
+void shrink_values(Shrinker& s) {
+  const size_t count = s.current().tensors().size();
+  for (size_t i = 0; i < count; ++i) {
+    if (tensor_of(s, i).numel() > 0) make_ones(s, i);
+  }
+  rescale(s);
+  for (size_t i = 0; i < count; ++i) shorten_values(s, i);
+  shorten_scalars(s);
+}
+
+}  // namespace opsieve

@@ -1,0 +1,112 @@
+#include "properties/shrinker.h"
+
+#include <algorithm>
+
+#include "core/case_file.h"
+#include "oracles/signature.h"
+#include "properties/simplicity.h"
+
+namespace opsieve {
+namespace {
+
+// Printing every value would cost more than running the case, so values are hashed as bits.
+uint64_t hash_of(Case c) {
+  uint64_t hash = 0;
+  const auto mix = [&](auto value) { hash = random_word(hash, std::bit_cast<uint64_t>(value)); };
+  for (Tensor* tensor : c.tensors()) {
+    if (!std::holds_alternative<Values>(tensor->contents.base)) continue;
+    Contents::each_number(tensor->contents, [&](const Number& value) {
+      mix(value.integer);
+      mix(value.re);
+      mix(value.im);
+    });
+    tensor->contents = {};
+  }
+  return hash ^ stable_hash(to_json(c));
+}
+
+// A device left broken by one call fails a later one: keep only the calls that it takes.
+void drop_earlier_calls(Shrinker& s) {
+  for (int64_t count = std::ssize(s.current().before); count > 0; count /= 2) {
+    for (int64_t at = 0; at + count <= std::ssize(s.current().before) && !s.exhausted();) {
+      const auto drop = [&](Case& c) {
+        c.before.erase(c.before.begin() + at, c.before.begin() + at + count);
+      };
+      if (!s.attempt_edit(drop)) at += count;
+    }
+  }
+}
+
+// Writes values as a person would: `fill` for one value throughout, and `set` for a few others.
+void tidy(Tensor& tensor) {
+  const auto* listed = std::get_if<Values>(&tensor.contents.base);
+  if (listed == nullptr || listed->size() < 3) return;
+  const Values values = *listed;
+  const Number usual = values[values.size() / 2];
+  const int64_t others = std::ssize(values) - std::ranges::count(values, usual);
+  if (others > 0 && (values.size() <= 8 || others > std::ssize(values) / 4)) return;
+  tensor.contents = {usual};
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    if (values[i] != usual) tensor.contents.set[i] = values[i];
+  }
+}
+
+}  // namespace
+
+bool Shrinker::attempt(Case candidate) {
+  if (exhausted()) return false;
+  order_args(candidate);
+  if (!signature_error(candidate).empty() || !simpler(candidate, best_.c)) return false;
+  if (!tried_.insert(hash_of(candidate)).second) return false;
+  ++attempts_;
+  Verdict verdict = test_(candidate);
+  if (!same_failure(best_.verdict, verdict)) return false;
+  best_ = {std::move(candidate), std::move(verdict)};
+  ++successes_;
+  return true;
+}
+
+bool Shrinker::attempt_edit(const std::function<void(Case&)>& edit) {
+  if (exhausted()) return false;
+  Case candidate = current();
+  edit(candidate);
+  return candidate != current() && attempt(std::move(candidate));
+}
+
+bool Shrinker::attempt_tensor(size_t index, const std::function<void(Tensor&)>& edit) {
+  return attempt_edit([&](Case& c) {
+    const std::vector<Tensor*> tensors = c.tensors();
+    const Tensor original = *tensors[index];
+    edit(*tensors[index]);
+    for (Tensor* twin : tensors) {
+      if (same_view(*twin, original)) *twin = *tensors[index];
+    }
+  });
+}
+
+Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
+  Shrinker s(std::move(failure), test, limits);
+  for (int64_t seen = -1; seen < s.successes() && !s.exhausted();) {
+    seen = s.successes();
+    for (const auto pass : {drop_earlier_calls, shrink_sizes, shrink_call, shrink_values}) pass(s);
+  }
+  Failure best = s.best();
+  for (Tensor* tensor : best.c.tensors()) tidy(*tensor);
+
+  // What remains of the earlier calls shrinks too, by its effect on the last one.
+  constexpr size_t kMaxEarlier = 4;
+  for (size_t i = 0; i < best.c.before.size() && best.c.before.size() <= kMaxEarlier; ++i) {
+    const Test with_earlier = [&](const Case& earlier) {
+      Case whole = best.c;
+      whole.before[i] = earlier;
+      Verdict verdict = test(whole);
+      verdict.tally.first.reset();  // it is no element of the earlier call
+      return verdict;
+    };
+    best.c.before[i] =
+        shrink({best.c.before[i], with_earlier(best.c.before[i])}, with_earlier, limits).c;
+  }
+  return best;
+}
+
+}  // namespace opsieve

@@ -1,0 +1,27 @@
+// The one order of simplicity that every shrink pass obeys.
+#pragma once
+
+#include "core/case.h"
+
+namespace opsieve {
+
+// Compares, in turn: earlier calls, size, unusual features, rank, dtypes, arguments, strides and
+// values.
+bool simpler(const Case& a, const Case& b);
+
+// The dtypes, from the one that people use most.
+const DTypes& dtypes_by_simplicity();
+
+// 0 for 1, and more the longer and the less ordinary a value is.
+double cost_of(const Number& value, DType dtype);
+
+// How a view departs from row-major order.
+struct Departures {
+  explicit Departures(const Layout& view);
+
+  bool repeats = false;  // a stride of 0
+  bool transposed = false;
+  bool gaps = false;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,1 @@
+"""The part of opsieve that runs in the user's interpreter: the worker and its adapters."""

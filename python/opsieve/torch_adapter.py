@@ -1,0 +1,161 @@
+"""Runs calls on any device that PyTorch knows."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import operator
+import platform
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from opsieve import wire
+from opsieve.torch_operands import DTYPES, ITEM_SIZES, Operands
+from opsieve.wire import Status
+from opsieve.worker import CannotStart
+
+DTYPE_NUMBERS = {dtype: number for number, dtype in enumerate(DTYPES)}
+VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
+SYMBOLS: dict[str, Callable[..., Any]] = {
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "*=": operator.imul,
+    "/=": operator.itruediv,
+    "//=": operator.ifloordiv,
+}
+
+
+class TorchAdapter:
+    # What an error means, by its message. The first match decides.
+    ERRORS: tuple[tuple[str, Status], ...] = (
+        (r"not implemented for|does not support \w+ dtype|out of memory", Status.UNSUPPORTED),
+        (r"(CUDA|HIP|XPU|SYCL) error|device-side assert", Status.FAILED),
+    )
+    FALLBACK = re.compile(r"fall(ing)? ?back to (run on )?(the )?CPU", re.IGNORECASE)
+
+    def __init__(self, device: str) -> None:
+        if VERSION < (1, 13):
+            raise CannotStart(f"PyTorch {torch.__version__} is too old; 1.13 or later is needed")
+        try:
+            self.device = torch.device(device)
+            self.runtime = getattr(torch, self.device.type, None) if device != "cpu" else None
+            torch.ones(1).to(self.device).cpu()
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise CannotStart(
+                f"PyTorch {torch.__version__} cannot use the device '{device}' ({cause}); "
+                "`opsieve devices` lists those that can run here"
+            ) from error
+        self.threads = 0
+        self.op = ""
+        # The warning comes once for each operator, so it is taken to hold from then on.
+        self.fallen_back: set[str] = set()
+        warnings.simplefilter("always")
+        warnings.showwarning = self.note_warning
+        matmul = torch.backends.cuda.matmul
+        matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        matmul.allow_fp16_reduced_precision_reduction = False
+
+    def describe(self) -> str:
+        hardware = platform.machine()
+        with contextlib.suppress(Exception):  # not every version or runtime has these
+            hardware += f" {torch.backends.cpu.get_cpu_capability()}"
+        with contextlib.suppress(Exception):
+            hardware = self.runtime.get_device_name(self.device)  # type: ignore[union-attr]
+        return f"PyTorch {torch.__version__}, Python {platform.python_version()}, {hardware}"
+
+    def note_warning(self, message: Warning | str, *_: object, **__: object) -> None:
+        if self.FALLBACK.search(str(message)):
+            self.fallen_back.add(self.op)
+
+    def cast_format(self, tensor: torch.Tensor, placed: wire.Placed) -> torch.Tensor:
+        if placed.blocked:
+            raise NotImplementedError("blocked storage formats need an Ascend NPU")
+        return tensor
+
+    def configure(self, call: wire.Call) -> None:
+        if call.options.get("jit_compile"):
+            raise NotImplementedError("jit_compile is an option of torch:npu")
+
+    def function(self, call: wire.Call) -> Callable[..., Any]:
+        if not hasattr(torch, call.callee):
+            raise NotImplementedError(f"PyTorch has no {call.op}")
+        function: Callable[..., Any] = getattr(torch, call.callee)
+        return function
+
+    def callable(self, call: wire.Call) -> Callable[..., Any]:
+        if call.spelling == wire.OPERATOR:
+            return SYMBOLS[call.callee]
+        if call.form == wire.INPLACE or call.spelling == wire.METHOD:
+            method: Callable[..., Any] = getattr(torch.Tensor, call.callee)
+            return method
+        return self.function(call)
+
+    def status_of(self, error: Exception) -> Status:
+        for pattern, status in self.ERRORS:
+            if re.search(pattern, str(error)):
+                return status
+        # Before 2.0 some signatures were narrower, such as that of std_mean's correction.
+        older_signature = isinstance(error, TypeError) and VERSION < (2, 0)
+        lacking = older_signature or isinstance(error, (NotImplementedError, MemoryError))
+        return Status.UNSUPPORTED if lacking else Status.RAISED
+
+    def invoke(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> object:
+        keywords = {} if call.spelling == wire.OPERATOR else dict(call.args)
+        by_position = [keywords.pop(name) for name in list(keywords)[: call.positional]]
+        if operands.out:
+            keywords["out"] = tuple(operands.out) if len(operands.out) > 1 else operands.out[0]
+        returned = function(*operands.inputs, *by_position, **keywords)
+        if hasattr(self.runtime, "synchronize"):  # an accelerator's errors are asynchronous
+            self.runtime.synchronize()  # type: ignore[union-attr]
+        return returned
+
+    def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> Status:
+        self.op = call.op
+        operands = None
+        try:
+            threads = call.options.get("threads", 1)
+            if threads != self.threads and isinstance(threads, int):
+                torch.set_num_threads(threads)
+                self.threads = threads
+            self.configure(call)
+            function = self.callable(call)
+            operands = Operands(call, request, self.device, self.cast_format)
+            returned = self.invoke(function, call, operands)
+            operands.copy_back()
+            return self.write_results(returned, operands, reply)
+        except Exception as error:
+            status = self.status_of(error)
+            if status == Status.RAISED and operands is None:
+                status = Status.UNSUPPORTED  # the operator was never reached
+            if status == Status.RAISED and operands is not None:
+                with contextlib.suppress(Exception):
+                    operands.copy_back()
+            reply.begin(status, self.op in self.fallen_back, 0, str(error) or repr(error))
+            return status
+
+    def write_results(
+        self, returned: object, operands: Operands, reply: wire.ReplyWriter
+    ) -> Status:
+        results = returned if isinstance(returned, (tuple, list)) else (returned,)
+        for result in results:
+            if not isinstance(result, torch.Tensor) or result.dtype not in DTYPE_NUMBERS:
+                what = getattr(result, "dtype", type(result).__name__)
+                reply.begin(Status.MALFORMED, False, 0, f"returned {what}")
+                return Status.MALFORMED
+        given = operands.inputs[:1] if operands.call.form == wire.INPLACE else operands.out
+        reply.begin(Status.RETURNED, self.op in self.fallen_back, len(results))
+        for index, result in enumerate(results):
+            is_given = index < len(given) and result is given[index]
+            aliases = not given and operands.aliases_input(result)
+            dtype, count = DTYPE_NUMBERS[result.dtype], result.numel()
+            at = reply.add_result(dtype, is_given, aliases, result.shape, count * ITEM_SIZES[dtype])
+            if count:
+                room = torch.frombuffer(reply.memory, dtype=result.dtype, count=count, offset=at)
+                room.view(result.shape).copy_(result.to_dense() if result.is_sparse else result)
+        return Status.RETURNED

@@ -1,0 +1,93 @@
+"""The tensors of one call, built on a PyTorch device and copied back afterwards."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Callable
+
+import torch
+
+from opsieve import wire
+
+DTYPES: list[torch.dtype] = [getattr(torch, name) for name in wire.DTYPE_NAMES]
+ITEM_SIZES = (1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16)
+
+CastFormat = Callable[[torch.Tensor, wire.Placed], torch.Tensor]
+
+
+class Operands:
+    def __init__(
+        self, call: wire.Call, request: mmap.mmap, device: torch.device, cast_format: CastFormat
+    ) -> None:
+        self.call = call
+        self.request = request
+        self.device = device
+        self.cast_format = cast_format
+        self.storages: dict[int, torch.Tensor] = {}
+        self.tensors: dict[wire.Placed, torch.Tensor] = {}  # one view is one Python object
+        self.copies_back: list[Callable[[], object]] = []
+        self.inputs = [self.tensor(x) if isinstance(x, wire.Placed) else x for x in call.inputs]
+        self.out = [self.tensor(x) for x in call.out]
+
+    def storage(self, placed: wire.Placed) -> torch.Tensor:
+        """The buffer and the guard after it. Uploads do not keep strides, so views come later."""
+        if placed.buffer in self.storages:
+            return self.storages[placed.buffer]
+        start, size = self.call.buffers[placed.buffer]
+        dtype = DTYPES[placed.dtype]
+        # Copying bools could turn the poison between them into ones.
+        carrier = torch.uint8 if dtype == torch.bool else dtype
+        count = (size + wire.GUARD_BYTES) // ITEM_SIZES[placed.dtype]
+        storage = host = torch.frombuffer(self.request, dtype=carrier, count=count, offset=start)
+        device = host.device if placed.host else self.device
+        # The CPU works on the request itself, except that an `out` must be able to grow.
+        if device.type != "cpu" or any(x.buffer == placed.buffer for x in self.call.out):
+            storage = uploaded = host.to(device, copy=True)
+            if uploaded.dtype != carrier:
+                raise NotImplementedError(f"the device turns {carrier} into {uploaded.dtype}")
+            self.copies_back.append(lambda: host.copy_(uploaded))
+        self.storages[placed.buffer] = storage if carrier == dtype else storage.view(dtype)
+        return self.storages[placed.buffer]
+
+    def tensor(self, placed: wire.Placed) -> torch.Tensor:
+        if placed in self.tensors:
+            return self.tensors[placed]
+        tensor = view = self.storage(placed).as_strided(placed.shape, placed.strides, placed.offset)
+        if placed.sparse:
+            tensor = self.sparse(view, placed)
+        elif placed.format >= 0 and not placed.host:
+            tensor = cast = self.cast_format(view, placed)
+            if cast is not view:
+                self.copies_back.append(lambda: cast.shape == view.shape and view.copy_(cast))
+        if placed.names:
+            if not hasattr(tensor, "refine_names"):
+                raise NotImplementedError("this PyTorch has no named dimensions")
+            tensor = tensor.refine_names(*placed.names)
+        self.tensors[placed] = tensor
+        return tensor
+
+    def sparse(self, view: torch.Tensor, placed: wire.Placed) -> torch.Tensor:
+        tensor = view.to_sparse()
+        is_written = placed in self.call.out or (
+            self.call.form == wire.INPLACE and placed == self.call.inputs[0]
+        )
+        if not is_written and view.dim() > 0:
+            self.copies_back.append(
+                lambda: view.index_put_(tuple(tensor._indices()), tensor._values())
+            )
+        return tensor
+
+    def copy_back(self) -> None:
+        """Puts what the call did to its tensors into the request, where the tool checks it."""
+        for copy in reversed(self.copies_back):
+            copy()
+
+    def aliases_input(self, result: torch.Tensor) -> bool:
+        if result.is_sparse or result.numel() == 0:
+            return any(result is tensor for tensor in self.tensors.values())
+        start = storage_start(result)
+        return any(not t.is_sparse and storage_start(t) == start for t in self.tensors.values())
+
+
+def storage_start(tensor: torch.Tensor) -> int:
+    return int(tensor.data_ptr() - tensor.storage_offset() * tensor.element_size())

@@ -1,0 +1,104 @@
+#include "search/sources.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "oracles/signature.h"
+#include "properties/property.h"
+
+namespace opsieve {
+namespace {
+
+constexpr int64_t kBatchSize = 128;
+
+bool is_case_file(const Path& path) {
+  const std::string name = path.filename().string();
+  if (name.starts_with('.') || name == "summary.json") return false;
+  // libFuzzer names a corpus entry by its SHA-1, with a prefix such as "crash-" for a failure.
+  const size_t digits = name.size() - (name.find_last_not_of("0123456789abcdef") + 1);
+  const bool by_libfuzzer =
+      digits == 40 || name.starts_with("crash-") || name.starts_with("timeout-");
+  return by_libfuzzer || lower(path.extension().string()) == ".json";
+}
+
+}  // namespace
+
+Generated::Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
+                     std::optional<int64_t> count)
+    : scope_(std::move(scope)), seed_(seed), counted_(count.has_value()) {
+  for (int64_t i = 0; i < std::ssize(ops); ++i) {
+    streams_.push_back({ops[i]});
+    if (count)
+      streams_.back().end = *count / std::ssize(ops) + (i < *count % std::ssize(ops) ? 1 : 0);
+  }
+}
+
+Batch Generated::next() {
+  std::unique_lock lock(mutex_);
+  std::erase_if(streams_, [](const Stream& stream) { return stream.next >= stream.end; });
+  if (streams_.empty()) return {};
+  Stream& stream = streams_[turn_++ % streams_.size()];
+  // The first batches are small: if every case hangs, it is found out after a few.
+  const int64_t count =
+      std::min({kBatchSize, std::max<int64_t>(stream.next, 4), stream.end - stream.next});
+  const int64_t first = std::exchange(stream.next, stream.next + count);
+  const Operator& op = *stream.op;
+  lock.unlock();
+  return {sample(op, scope_, seed_, first, count)};
+}
+
+// Time is better spent than on an operator that the device lacks.
+void Generated::note(const std::string& op, const OpCounts& so_far) {
+  if (counted_ || so_far.judged > 0 || so_far.unsupported < 4 * kBatchSize) return;
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(streams_, [&](const Stream& stream) { return stream.op->name == op; });
+}
+
+Listing list_files(const std::vector<Path>& paths) {
+  Listing listing;
+  for (const Path& path : paths) {
+    try {
+      if (!std::filesystem::exists(path))
+        throw InputError(path.string() + ": no such file or folder");
+      const bool is_summary = path.filename() == "summary.json";
+      if (!std::filesystem::is_directory(path) && !is_summary) {
+        listing.cases.push_back(path);
+        continue;
+      }
+      std::vector<Path> found;
+      for (const auto& entry : std::filesystem::recursive_directory_iterator(
+               is_summary ? path.parent_path() / "." : path)) {
+        if (entry.is_regular_file() && is_case_file(entry.path())) found.push_back(entry.path());
+      }
+      std::ranges::sort(found);
+      for (const Path& file : found)
+        (file.filename() == "histograms.json" ? listing.histograms : listing.cases).push_back(file);
+    } catch (const std::filesystem::filesystem_error& error) {
+      throw InputError(path.string() + ": " + error.code().message());
+    }
+  }
+  return listing;
+}
+
+FromFiles::FromFiles(std::vector<Path> files, int64_t memory_limit,
+                     std::function<bool(const Case&)> wanted)
+    : files_(std::move(files)), memory_limit_(memory_limit), wanted_(std::move(wanted)) {}
+
+Batch FromFiles::next() {
+  const std::scoped_lock lock(mutex_);
+  Batch batch;
+  while (next_ < files_.size() && std::ssize(batch.cases) < kBatchSize) {
+    const Path& file = files_[next_++];
+    try {
+      Case c = load_case(file, memory_limit_);
+      if (!wanted_(c)) continue;
+      batch.cases.push_back(std::move(c));
+      batch.sources.push_back(file.string());
+    } catch (const InputError& error) {
+      errors_.emplace_back(error.what());
+    }
+  }
+  return batch;
+}
+
+}  // namespace opsieve

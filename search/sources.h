@@ -1,0 +1,63 @@
+// Cases from the generators, and cases from files.
+#pragma once
+
+#include <mutex>
+
+#include "search/search.h"
+
+namespace opsieve {
+
+// Takes the operators in turn. With a count, each gets an equal share of it, so the same seed and
+// count give the same cases however many jobs there are.
+class Generated final : public Source {
+ public:
+  Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
+            std::optional<int64_t> count);
+
+  Batch next() override;
+  bool may_skip() const override { return true; }
+  void note(const std::string& op, const OpCounts& so_far) override;
+
+ private:
+  struct Stream {
+    const Operator* op;
+    int64_t next = 0;
+    int64_t end = INT64_MAX;
+  };
+
+  Scope scope_;
+  uint64_t seed_;
+  bool counted_;
+  std::mutex mutex_;
+  std::vector<Stream> streams_;
+  size_t turn_ = 0;
+};
+
+// The files under some paths.
+struct Listing {
+  std::vector<Path> cases;
+  std::vector<Path> histograms;  // of earlier runs
+};
+// In a folder, takes *.json and the files that libFuzzer names, at any depth, but not the summary
+// of a run. Throws InputError for a path that does not exist.
+Listing list_files(const std::vector<Path>& paths);
+
+class FromFiles final : public Source {
+ public:
+  // `wanted` narrows them.
+  FromFiles(std::vector<Path> files, int64_t memory_limit, std::function<bool(const Case&)> wanted);
+
+  Batch next() override;
+  // A message for each file that could not be read.
+  const Names& errors() const { return errors_; }
+
+ private:
+  std::vector<Path> files_;
+  int64_t memory_limit_;
+  std::function<bool(const Case&)> wanted_;
+  std::mutex mutex_;
+  size_t next_ = 0;
+  Names errors_;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,39 @@
+#include "triage/finding.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "properties/simplicity.h"
+
+namespace opsieve {
+
+std::string Finding::headline() const {
+  return fmt::format("{}; accepted: {}", example.verdict.observed, example.verdict.expected);
+}
+
+std::string make_id(const Finding& finding) {
+  const Look look(finding.example.c);
+  const TraitSet needs = look.traits & look.table.of_sort(Trait::Sort::Unusual);
+  std::string key = std::ranges::min(finding.manners);
+  for (const Condition& condition : finding.trigger.conditions) {
+    if (condition.facet == "dtype") {
+      const auto simplest = std::ranges::find_if(dtypes_by_simplicity(), [&](DType dtype) {
+        return condition.holds(TraitSet().set(static_cast<size_t>(dtype)));
+      });
+      key += *simplest == DType::Float32 || *simplest == DType::Float64
+                 ? ""
+                 : ";" + dtype_group(*simplest);
+    } else if ((needs & condition.mask).any()) {
+      key +=
+          fmt::format(";{}={}", condition.facet, finding.trigger.alternatives(condition).front());
+    }
+  }
+  // Sizes count by powers of 16: below 16, below 256, and so on.
+  key += fmt::format(";{}", (std::bit_width(static_cast<uint64_t>(look.elements | 1)) - 1) / 4);
+  if (!finding.example.c.before.empty()) key += ";after";
+  return fmt::format("{}-{}-{:04x}", finding.example.c.op, name(finding.kind),
+                     random_word(stable_hash(key), 0) & 0xFFFF);
+}
+
+}  // namespace opsieve

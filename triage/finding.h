@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "triage/known.h"
+
+namespace opsieve {
+
+// Which elements of a result were wrong, as rows of its last dimension.
+struct WrongMap {
+  Shape shape;
+  std::vector<int64_t> wrong;
+};
+
+// One defect.
+struct Finding {
+  std::string id;
+  Kind kind = Kind::Value;
+  Confirmed example;  // the simplest that was found
+  Trigger trigger;
+  Names manners;  // of its minimal cases
+  int64_t cases = 1;
+  std::optional<KnownIssue> known;
+  WrongMap map;  // from a case before it was shrunk
+  DeviceSpec device;
+  std::string device_description;
+  std::string source;  // the file that it came from, if it is shown as it was
+  Names across;        // how the example fares on each device of the run, if there are several
+
+  bool shared() const { return example.verdict.shared; }
+  bool is_new() const { return !known && !shared(); }
+  // "new", "known" or "shared"
+  std::string standing() const { return known ? "known" : shared() ? "shared" : "new"; }
+  // "result[0] = 187.0; accepted: 186.0"
+  std::string headline() const;
+  // Relative to the results folder.
+  Path folder() const { return Path("findings") / id; }
+};
+
+// The same for a defect from any seed: it rests on the trigger and the manner, not on the example.
+std::string make_id(const Finding& finding);
+
+}  // namespace opsieve

@@ -1,0 +1,158 @@
+#include "triage/histograms.h"
+
+#include <boost/histogram.hpp>
+
+#include "core/json.h"
+
+namespace opsieve {
+namespace {
+
+namespace bh = boost::histogram;
+using Index = bh::axis::integer<int, bh::axis::null_type, bh::axis::option::none_t>;
+// Above the last edge is the overflow bin, and so is NaN.
+using Edges = bh::axis::variable<double, bh::axis::null_type, bh::axis::option::overflow_t>;
+using Counts = bh::dense_storage<int64_t>;
+
+constexpr int kHistogramsVersion = 1;
+constexpr std::array kMeasures{Histograms::Measure::Ulps, Histograms::Measure::ShareOfBound};
+const Names kMeasureNames{"ulps", "share_of_bound"};
+const Names kStatusNames{"passed", "vacuous", "unsupported", "failed"};
+
+int index_of(const Operator& op) { return static_cast<int>(&op - all_operators().data()); }
+
+Index operator_axis() { return {0, static_cast<int>(all_operators().size())}; }
+
+auto error_table(Histograms::Measure measure) {
+  const Names& bins = Histograms::bins(measure);
+  std::vector<double> edges{0};
+  // A bin holds its upper end: a correctly rounded result is within 0.5 ULP.
+  for (size_t i = 0; i + 1 < bins.size(); ++i)
+    edges.push_back(std::nextafter(std::stod(bins[i]), INFINITY));
+  return bh::make_histogram_with(Counts(), operator_axis(), Index(0, kDTypeInfo.size()),
+                                 Edges(edges));
+}
+
+Json labelled(const Names& labels, const std::vector<int64_t>& counts) {
+  Json object = Json::object();
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (counts[i] != 0) object[labels[i]] = counts[i];
+  }
+  return object;
+}
+
+std::string key_of(const Trait& trait) { return trait.facet + ": " + trait.value; }
+
+}  // namespace
+
+struct Histograms::Tables {
+  std::array<decltype(error_table(Measure::Ulps)), 2> errors{error_table(kMeasures[0]),
+                                                             error_table(kMeasures[1])};
+  bh::histogram<std::tuple<Index, Index, Index>, Counts> reached =
+      bh::make_histogram_with(Counts(), operator_axis(), Index(0, TraitSet().size()), Index(0, 4));
+};
+
+const Names& Histograms::bins(Measure measure) {
+  static const Names ulps{"0.5", "1", "2", "4", "16", "256", "65536", "more"};
+  static const Names shares{"0.001", "0.01", "0.1", "0.25", "0.5", "0.75", "1", "more"};
+  return measure == Measure::Ulps ? ulps : shares;
+}
+
+Histograms::Histograms() : tables_(std::make_unique<Tables>()) {}
+Histograms::Histograms(Histograms&&) noexcept = default;
+Histograms& Histograms::operator=(Histograms&&) noexcept = default;
+Histograms::~Histograms() = default;
+
+void Histograms::record(const Operator& op, const TraitSet& traits, const Verdict& verdict) {
+  const Tally& tally = verdict.tally;
+  for (int trait = 0; trait < static_cast<int>(traits.size()); ++trait) {
+    if (!traits[trait]) continue;
+    tables_->reached(index_of(op), trait, static_cast<int>(verdict.status));
+    if (trait >= std::ssize(kDTypeInfo) || tally.elements == tally.vacuous) continue;
+    // A wrong NaN or index has no distance, and counts as the farthest.
+    const bool far = tally.wrong > 0 && tally.worst_ulps == 0;
+    tables_->errors[0](index_of(op), trait, far ? INFINITY : tally.worst_ulps);
+    tables_->errors[1](index_of(op), trait, tally.wrong > 0 ? INFINITY : tally.worst_share);
+  }
+}
+
+Histograms& Histograms::operator+=(const Histograms& other) {
+  for (const size_t measure : {0, 1}) tables_->errors[measure] += other.tables_->errors[measure];
+  tables_->reached += other.tables_->reached;
+  return *this;
+}
+
+std::vector<int64_t> Histograms::errors(Measure measure, const Operator& op, DType dtype) const {
+  std::vector<int64_t> counts(bins(measure).size());
+  for (int bin = 0; bin < std::ssize(counts); ++bin) {
+    counts[bin] = tables_->errors[static_cast<size_t>(measure)].at(index_of(op),
+                                                                   static_cast<int>(dtype), bin);
+  }
+  return counts;
+}
+
+StatusCounts Histograms::reached(const Operator& op, size_t trait) const {
+  const auto at = [&](int status) {
+    return tables_->reached.at(index_of(op), static_cast<int>(trait), status);
+  };
+  return {at(0), at(1), at(2), at(3)};
+}
+
+std::string Histograms::to_json() const {
+  Json operators = Json::object();
+  for (const Operator& op : all_operators()) {
+    const auto put = [&](const std::string& table, const std::string& key, const Json& counts) {
+      if (!counts.empty()) operators[op.name][table][key] = counts;
+    };
+    for (const Measure measure : kMeasures) {
+      for (const DType dtype : all_dtypes()) {
+        put(kMeasureNames[static_cast<size_t>(measure)], name(dtype),
+            labelled(bins(measure), errors(measure, op, dtype)));
+      }
+    }
+    const std::vector<Trait>& traits = Traits::of(op).all();
+    for (size_t i = 0; i < traits.size(); ++i) {
+      const StatusCounts n = reached(op, i);
+      put("reached", key_of(traits[i]),
+          labelled(kStatusNames, {n.passed, n.vacuous, n.unsupported, n.failed}));
+    }
+  }
+  return Json{{"version", kHistogramsVersion}, {"operators", operators}}.dump(1) + "\n";
+}
+
+void Histograms::add_json(std::string_view text) {
+  const Json file = parse_json(text);
+  expect_object(file, {"version", "operators"});
+  required(file, "version",
+           [](const Json& v) { check_version(as_integer(v), kHistogramsVersion); });
+  const auto each = [](const Json& object, auto read) {
+    expect(object.is_object(), "an object", object);
+    for (const auto& item : object.items())
+      reading(printable(item.key(), 60), [&] { read(item.key(), item.value()); });
+  };
+  const auto add_table = [&](const Operator& op, auto& table, const Names& rows,
+                             const Names& columns, const Json& counts) {
+    each(counts, [&](const std::string& row, const Json& cells) {
+      each(cells, [&](const std::string& column, const Json& count) {
+        expect(as_integer(count) >= 0 && as_integer(count) < int64_t{1} << 50, "a count", count);
+        table.at(index_of(op), choose("class", row, rows), choose("bin", column, columns)) +=
+            as_integer(count);
+      });
+    });
+  };
+  required(file, "operators", [&](const Json& operators) {
+    each(operators, [&](const std::string& op_name, const Json& tables) {
+      const Operator& op = find_operator(op_name);
+      const Traits& traits = Traits::of(op);
+      Names keys;
+      for (const Trait& trait : traits.all()) keys.push_back(key_of(trait));
+      each(tables, [&](const std::string& table, const Json& counts) {
+        if (table == "reached") return add_table(op, tables_->reached, keys, kStatusNames, counts);
+        const size_t measure = choose("table", table, kMeasureNames);
+        add_table(op, tables_->errors[measure], traits.values(traits.of_facet("dtype")),
+                  bins(kMeasures[measure]), counts);
+      });
+    });
+  });
+}
+
+}  // namespace opsieve

@@ -1,0 +1,148 @@
+#include "triage/known.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/toml.h"
+#include "oracles/signature.h"
+#include "triage/finding.h"
+
+namespace opsieve {
+namespace {
+
+constexpr int kKnownVersion = 1;
+constexpr int64_t kMaxKnownBytes = int64_t{64} << 20;
+
+void read_condition(const Json& value, const Traits& table, Condition& condition) {
+  const Names choices = table.values(condition.mask);
+  const auto as_word = [](const Json& word) {
+    return word.is_string() ? as_string(word) : word.dump();
+  };
+  for (const std::string& alternative :
+       value.is_array() ? as_list(value, as_word) : Names{as_word(value)}) {
+    condition.any |= lower(alternative) == "any";
+    if (condition.any) continue;
+    TraitSet all;
+    for (const std::string& part : split(alternative, '+')) {
+      const std::string& chosen = condition.facet == "dtype"
+                                      ? name(parse_dtype(part))
+                                      : choices[choose("value", part, choices)];
+      for (size_t i = 0; i < table.all().size(); ++i)
+        all[i] = all[i] || (condition.mask[i] && table.all()[i].value == chosen);
+    }
+    condition.allow(all);
+  }
+  expect(condition.any || !condition.alternatives.empty(), "at least one value", value);
+}
+
+Trigger as_trigger(const Json& value, const std::string& op) {
+  const Traits& table = Traits::of(op);
+  Names keys = table.facets();
+  keys.emplace_back("elements");
+  expect_object(value, keys);
+  Trigger trigger{op};
+  optional(value, "elements", trigger.elements, as_integer);
+  for (const std::string& facet : table.facets()) {
+    if (!value.contains(facet)) continue;
+    reading(facet, [&] { read_condition(value[facet], table, trigger.on(facet)); });
+  }
+  return trigger;
+}
+
+KnownIssue as_issue(const Json& table) {
+  expect_object(table, {"id", "op", "kind", "manner", "reason", "link", "example", "trigger"});
+  const std::string op =
+      required(table, "op", [](const Json& v) { return find_operator(as_string(v)).name; });
+  KnownIssue issue{
+      .trigger = required(table, "trigger", [&](const Json& v) { return as_trigger(v, op); })};
+  optional(table, "id", issue.id, [](const Json& value) {
+    // It names a folder of the results.
+    const std::string id = as_string(value);
+    const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+    expect(id.size() <= 80 && std::ranges::all_of(id, plain), "up to 80 letters, digits, - and _",
+           value);
+    return id;
+  });
+  optional(table, "kind", issue.kind, [](const Json& v) {
+    return static_cast<Kind>(choose("kind", as_string(v), kKindNames));
+  });
+  optional(table, "manner", issue.manners, as_names);
+  optional(table, "reason", issue.reason, as_string);
+  optional(table, "link", issue.link, as_string);
+  optional(table, "example", issue.example, [&](const Json& value) {
+    Case example = admit(parse_case(as_string(value)));
+    if (example.op != op)
+      throw InputError(fmt::format("it is a case of {}, not of {}", example.op, op));
+    return example;
+  });
+  return issue;
+}
+
+std::vector<KnownIssue> parse_known(std::string_view text) {
+  const Json table = parse_toml(text);
+  std::vector<KnownIssue> issues;
+  if (table.empty()) return issues;
+  required(table, "version", [](const Json& v) { check_version(as_integer(v), kKnownVersion); });
+  expect_object(table, {"version", "issue"});
+  optional(table, "issue", issues, [](const Json& list) { return as_list(list, as_issue); });
+  for (size_t i = 0; i < issues.size(); ++i) issues[i].entry = i;
+  return issues;
+}
+
+std::string toml_list(const Names& items) {
+  Names quoted;
+  for (const std::string& item : items) quoted.push_back(json_string(printable(item)));
+  return quoted.size() == 1 ? quoted[0] : "[" + join(quoted, ", ") + "]";
+}
+
+std::string entry_for(const Finding& finding) {
+  Case example = finding.example.c;
+  example.note.clear();
+  // A literal string ends at three quotes and takes no DEL. JSON can spell both another way.
+  std::string json;
+  for (const char c : to_json(example))
+    json += c == '\'' ? "\\u0027" : c == '\x7F' ? "\\u007f" : std::string(1, c);
+  std::string text = fmt::format(
+      "\n[[issue]]\nid = \"{}\"\nop = \"{}\"\nkind = \"{}\"\nmanner = {}\nreason = {}\nlink = "
+      "\"\"\nexample = '''\n{}'''\n\n[issue.trigger]\n",
+      finding.id, example.op, name(finding.kind), toml_list(finding.manners),
+      toml_list({finding.headline()}), json);
+  for (const Condition& condition : finding.trigger.conditions) {
+    text += fmt::format("{} = {}\n", condition.facet,
+                        toml_list(finding.trigger.alternatives(condition)));
+  }
+  return text + fmt::format("elements = {}\n", finding.trigger.elements.value_or(1));
+}
+
+}  // namespace
+
+bool KnownIssue::explains(const Confirmed& minimal, const Look& look) const {
+  const auto same_manner = [&](const std::string& manner) {
+    return lower(manner) == lower(minimal.verdict.manner);
+  };
+  return !fixed && (!kind || symptom_of(*kind) == symptom_of(minimal.kind())) &&
+         (manners.empty() || std::ranges::any_of(manners, same_manner)) && trigger.explains(look);
+}
+
+std::vector<KnownIssue> load_known(const Path& path) {
+  return reading(path.string(), [&] { return parse_known(read_text(path, kMaxKnownBytes)); });
+}
+
+void append_known(const Path& path, const std::vector<const Finding*>& findings) {
+  std::string text;
+  if (std::filesystem::exists(path)) text = read_text(path, kMaxKnownBytes);
+  const bool crlf = text.find("\r\n") != std::string::npos;
+  std::string added = text.empty() || text.ends_with('\n') ? "" : "\n";
+  if (parse_toml(text).empty()) {
+    added += fmt::format(
+        "# Known issues, for opsieve --known. Give each a reason and a link.\nversion = {}\n",
+        kKnownVersion);
+  }
+  for (const Finding* finding : findings) added += entry_for(*finding);
+  for (const char c : added) text += c == '\n' && crlf ? "\r\n" : std::string(1, c);
+  reading(path.string() + ": cannot add to it", [&] { return parse_known(text); });
+  write_text(path, text);
+}
+
+}  // namespace opsieve

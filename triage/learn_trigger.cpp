@@ -1,0 +1,110 @@
+// Varies one facet of a failing case at a time, and notes which variations fail too.
+#include <algorithm>
+
+#include "oracles/signature.h"
+#include "properties/edits.h"
+#include "triage/confirm.h"
+#include "triage/trigger.h"
+
+namespace opsieve {
+namespace {
+
+constexpr int64_t kMaxVaried = 1 << 18;  // elements; a larger case is taken as it is
+
+struct Variation {
+  std::string facet;
+  Case c;
+};
+using Variations = std::vector<Variation>;
+
+void vary_dtype(const Case& c, Variations& into) {
+  for (const DType dtype : find_operator(c.op).dtypes)
+    into.push_back({"dtype", retype(c, dtype_of(c), dtype)});
+}
+
+void vary_args(const Case& c, Variations& into) {
+  for (const Param& param : find_operator(c.op).params) {
+    const std::vector<Arg> flags{Number::of_bool(false), Number::of_bool(true)};
+    for (const Arg& choice : param.role == Role::Flag ? flags : param.choices) {
+      Case varied = c;
+      varied.args.set(param.name, choice);
+      order_args(varied);
+      if (signature_error(varied).empty()) refit_out(c, varied);
+      into.push_back({param.name, std::move(varied)});
+    }
+  }
+}
+
+// The tensors that have a layout of their own get each other one; if none has, all the inputs do.
+void vary_layout(const Case& c, Variations& into) {
+  const auto has_own = [](const Tensor* t) {
+    return !t->contiguous() || t->offset != 0 || t->blocked();
+  };
+  const bool plain = std::ranges::none_of(c.tensors(), has_own);
+  const auto vary = [&](auto edit) {
+    Case varied = c;
+    for (Tensor* t : plain ? varied.input_tensors() : varied.tensors()) {
+      if (!plain && !has_own(t)) continue;
+      t->strides = contiguous_strides(t->shape);
+      t->offset = 0;
+      t->format = kFormatUndefined;
+      edit(*t);
+    }
+    into.push_back({"layout", std::move(varied)});
+  };
+  vary([](Tensor& t) { t.offset = 1; });
+  vary([](Tensor& t) { std::ranges::for_each(t.strides, [](int64_t& stride) { stride *= 2; }); });
+  vary([](Tensor& t) {
+    t.strides = contiguous_strides({t.shape.rbegin(), t.shape.rend()});
+    std::ranges::reverse(t.strides);
+  });
+  for (const int format : {kFormatNc1hwc0, kFormatFractalZ, kFormatFractalNz})
+    vary([&](Tensor& t) { t.format = format; });
+}
+
+void vary_call(const Case& c, Variations& into) {
+  if (c.out.size() != 1 || c.tensor(0) == nullptr || c.tensor(0)->shape != c.out[0].shape) return;
+  Case varied = c;
+  Tensor& first = *varied.tensor(0);
+  first = with_dtype(first, c.out[0].dtype);
+  static_cast<Layout&>(first) = c.out[0];
+  varied.form = Form::InPlace;
+  varied.out.clear();
+  into.push_back({"call", std::move(varied)});
+}
+
+}  // namespace
+
+Trigger learn_trigger(Tester& tester, const Failure& failure, int runs) {
+  const Case& c = failure.c;
+  const Look own(c);
+  Trigger all_seen{c.op, {}, own.elements};
+  for (const std::string& facet : own.table.facets()) all_seen.on(facet).allow(own.traits);
+
+  Variations variations;
+  for (const auto vary : {vary_dtype, vary_args, vary_layout, vary_call}) {
+    if (own.elements <= kMaxVaried) vary(c, variations);
+  }
+  Names matter;
+  for (const auto& [facet, varied] : variations) {
+    if (!signature_error(varied).empty()) continue;
+    const TraitSet traits = Look(varied).traits;
+    Condition& condition = all_seen.on(facet);
+    if (std::ranges::count(condition.alternatives, traits & condition.mask) > 0) continue;
+    const Verdict verdict = test_until(tester, varied, failure.verdict, runs);
+    if (same_failure(failure.verdict, verdict)) {
+      condition.allow(traits);
+    } else if (verdict.status != Verdict::Status::Unsupported) {
+      matter.push_back(facet);
+    }
+  }
+  if (variations.empty()) matter = {"dtype", "layout"};
+
+  const TraitSet needs = own.traits & own.table.of_sort(Trait::Sort::Unusual);
+  std::erase_if(all_seen.conditions, [&](const Condition& condition) {
+    return (needs & condition.mask).none() && std::ranges::count(matter, condition.facet) == 0;
+  });
+  return all_seen;
+}
+
+}  // namespace opsieve

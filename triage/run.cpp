@@ -1,0 +1,83 @@
+#include "triage/run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace opsieve {
+
+void OpCounts::add(const Verdict& verdict) {
+  constexpr size_t kMaxReasons = 32;
+  if (verdict.status == Verdict::Status::Unsupported) {
+    ++unsupported;
+    const std::string reason = printable(verdict.observed, 90);
+    const bool listed =
+        unsupported_by_reason.size() < kMaxReasons || unsupported_by_reason.contains(reason);
+    ++unsupported_by_reason[listed ? reason : "other reasons"];
+    return;
+  }
+  ++judged;
+  failed += verdict.failed();
+  vacuous += verdict.status == Verdict::Status::Vacuous;
+  fallback += verdict.fell_back;
+  invalid += verdict.invalid;
+  elements += verdict.tally.elements;
+  vacuous_elements += verdict.tally.vacuous;
+}
+
+OpCounts& OpCounts::operator+=(const OpCounts& other) {
+  for (const auto count : {&OpCounts::judged, &OpCounts::failed, &OpCounts::vacuous,
+                           &OpCounts::fallback, &OpCounts::invalid, &OpCounts::unsupported,
+                           &OpCounts::skipped, &OpCounts::elements, &OpCounts::vacuous_elements}) {
+    this->*count += other.*count;
+  }
+  for (const auto& [reason, count] : other.unsupported_by_reason)
+    unsupported_by_reason[reason] += count;
+  return *this;
+}
+
+OpCounts Statistics::total() const {
+  OpCounts sum;
+  for (const auto& [op, counts] : by_op) sum += counts;
+  return sum;
+}
+
+std::vector<const Operator*> Statistics::operators() const {
+  std::vector<const Operator*> counted;
+  for (const Operator& op : all_operators()) {
+    if (by_op.contains(op.name)) counted.push_back(&op);
+  }
+  return counted;
+}
+
+bool Run::has_new() const { return std::ranges::any_of(findings, &Finding::is_new); }
+
+std::string Run::outcome_text() const {
+  const auto standing = [&](const char* word) {
+    return std::ranges::count(findings, word, &Finding::standing);
+  };
+  std::string text =
+      fmt::format("{} judged in {:.1f} s{}; {}", counted(statistics.total().judged, "case"),
+                  seconds, interrupted ? ", then interrupted" : "",
+                  has_new() ? counted(standing("new"), "new finding") : "no new finding");
+  for (const char* word : {"known", "shared"}) {
+    if (standing(word) > 0) text += fmt::format(", {} {}", standing(word), word);
+  }
+  return fixed.empty() ? text : text + fmt::format(", {} fixed", fixed.size());
+}
+
+std::string Run::replay_command(const Finding& finding) const {
+  Names words{"opsieve", "replay", "--device", finding.device.name};
+  const auto add = [&](const char* option, const std::string& value) {
+    words.insert(words.end(), {option, value});
+  };
+  if (finding.device.torch_device() && finding.device.python != DeviceSpec{}.python)
+    add("--python", finding.device.python);
+  if (finding.device.timeout) add("--timeout", fmt::format("{}", *finding.device.timeout));
+  if (setup.profile.name() != "default") add("--profile", setup.profile.name());
+  words.push_back((out / finding.folder() / "case.json").string());
+  std::ranges::transform(words, words.begin(), shell_quote);
+  return join(words, " ");
+}
+
+}  // namespace opsieve

@@ -1,0 +1,285 @@
+#include "triage/traits.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/value_class.h"
+#include "properties/edits.h"
+#include "properties/simplicity.h"
+
+namespace opsieve {
+namespace {
+
+using Sort = Trait::Sort;
+
+DType dtype_in(const Case& c, const Plan& plan) {
+  return plan.results.empty() ? c.input_tensors().front()->dtype : plan.common;
+}
+
+}  // namespace
+
+// What the tests share, worked out once for each case.
+struct Traits::Facts {
+  Facts(const Operator& op, const Case& c) : c(c), plan(op.plan(c)) {
+    const std::vector<bool> free = free_axes(c);
+    for (size_t axis = 0; axis < free.size(); ++axis) row_length *= free[axis] ? 1 : frame[axis];
+    for (const Tensor* t : tensors) {
+      if (t->contiguous()) continue;
+      const Departures view(*t);
+      gaps |= view.gaps;
+      transposed |= view.transposed;
+      repeats |= view.repeats;
+    }
+  }
+
+  template <typename Holds>
+  bool any_input(Holds holds) const {
+    return std::ranges::any_of(inputs, holds);
+  }
+  template <typename Holds>
+  bool any_tensor(Holds holds) const {
+    return std::ranges::any_of(tensors, holds);
+  }
+  template <typename Holds>
+  bool any_out(Holds holds) const {
+    for (size_t i = 0; i < std::min(c.out.size(), plan.results.size()); ++i) {
+      if (holds(c.out[i], plan.results[i])) return true;
+    }
+    return false;
+  }
+
+  const Case& c;
+  Plan plan;
+  Shape frame = frame_of(c);
+  std::vector<const Tensor*> inputs = c.input_tensors();
+  std::vector<const Tensor*> tensors = c.tensors();
+  DType dtype = dtype_in(c, plan);
+  ValueClasses values{c};
+  int64_t row_length = 1;
+  bool gaps = false;
+  bool transposed = false;
+  bool repeats = false;
+};
+
+DType dtype_of(const Case& c) { return dtype_in(c, find_operator(c.op).plan(c)); }
+
+const Traits& Traits::of(const Operator& op) {
+  static const std::vector<Traits> tables = [] {
+    std::vector<Traits> all;
+    for (const Operator& each : all_operators()) all.push_back(Traits(each));
+    return all;
+  }();
+  return tables[&op - all_operators().data()];
+}
+
+Traits::Traits(const Operator& op) : op_(op) {
+  for (const DType dtype : all_dtypes()) {
+    add("dtype", name(dtype), [=](const Facts& f) { return f.dtype == dtype; }, Sort::Dtype);
+  }
+  for (const Param& param : op.params) add_param(param);
+  add_operands();
+  add_values();
+  add_layouts();
+  add_call();
+  add_sizes();
+}
+
+void Traits::add(const std::string& facet, const std::string& value, Test test, Sort sort) {
+  by_sort_[static_cast<size_t>(sort)].set(traits_.size());
+  traits_.push_back({facet, value, sort});
+  tests_.push_back(std::move(test));
+  if (sort != Sort::Counted && std::ranges::count(facets_, facet) == 0) facets_.push_back(facet);
+}
+
+void Traits::add_plain(const std::string& facet, const std::string& value) {
+  plain_.emplace_back(traits_.size(), of_facet(facet));
+  add(facet, value, [](const Facts&) { return false; }, Sort::Plain);
+}
+
+void Traits::add_param(const Param& param) {
+  const std::string& name = param.name;
+  const auto add_if = [&](const std::string& value, auto holds) {
+    add(name, value, [=](const Facts& f) {
+      const Arg* given = f.c.args.find(name);
+      return given != nullptr && holds(*given, f);
+    });
+  };
+  const auto add_number = [&](const std::string& value, auto holds) {
+    add_if(value, [=](const Arg& arg, const Facts& f) {
+      const auto* number = std::get_if<Number>(&arg);
+      return number != nullptr && holds(number->real(), static_cast<double>(f.row_length));
+    });
+  };
+  const auto label = [](const Arg& arg) {
+    const auto* text = std::get_if<std::string>(&arg);
+    return text != nullptr ? *text : lower(to_text(arg));
+  };
+  switch (param.role) {
+    case Role::Flag:
+    case Role::Choice:
+      for (const Arg& choice :
+           param.role == Role::Choice
+               ? param.choices
+               : std::vector<Arg>{Number::of_bool(false), Number::of_bool(true)}) {
+        if (choice != param.fallback)
+          add_if(label(choice), [=](const Arg& arg, const Facts&) { return arg == choice; });
+      }
+      return add_plain(name, label(param.fallback));
+    case Role::Dim:
+    case Role::Dims:
+      if (param.role == Role::Dims)
+        add_if("an empty list", [](const Arg& arg, const Facts&) { return arg == Arg(Shape{}); });
+      add_if("not the innermost",
+             [](const Arg&, const Facts& f) { return !f.frame.empty() && free_axes(f.c).back(); });
+      return add_plain(name, "the innermost");
+    case Role::Count:
+      add_number("0", [](double k, double) { return k == 0; });
+      return add_plain(name, "above 0");
+    case Role::Correction:
+      add_number("fractional", [](double x, double) { return x != std::trunc(x); });
+      add_number("beyond int32", [](double x, double) { return x < INT32_MIN || x > INT32_MAX; });
+      add_number("negative",
+                 [](double x, double) { return x < 0 && x >= INT32_MIN && x == std::trunc(x); });
+      return add_plain(name, "ordinary");
+    default: return;
+  }
+}
+
+void Traits::add_operands() {
+  const std::string facet = "operands";
+  if (op_.arity > 1) {
+    add(facet, "a scalar first", [](const Facts& f) { return f.c.tensor(0) == nullptr; });
+    add(facet, "a scalar second", [](const Facts& f) { return f.c.tensor(1) == nullptr; });
+    add(facet, "mixed dtypes", [](const Facts& f) {
+      return f.any_input([&](auto* t) { return t->dtype != f.inputs[0]->dtype; });
+    });
+    add(facet, "broadcast", [](const Facts& f) {
+      return f.any_input([&](auto* t) { return t->rank() > 0 && t->shape != f.frame; });
+    });
+    add(facet, "on the host",
+        [](const Facts& f) { return f.any_input([](auto* t) { return t->host; }); });
+  }
+  add(facet, "0-dim",
+      [](const Facts& f) { return f.any_input([](auto* t) { return t->rank() == 0; }); });
+  if (op_.family != Family::Calibration)
+    add(facet, "empty", [](const Facts& f) { return numel(f.frame) == 0; });
+  add_plain(facet, "whole tensors");
+}
+
+void Traits::add_values() {
+  const size_t first = traits_.size() - 1;
+  const auto bit = [&](ValueClass kind) { return first + static_cast<size_t>(kind); };
+  for (size_t i = 1; i < kValueClassNames.size(); ++i) {
+    add("values", kValueClassNames[i],
+        [=](const Facts& f) { return f.values.has(static_cast<ValueClass>(i)); });
+  }
+  add_plain("values", "ordinary");
+  implied_ = {{bit(ValueClass::Limit), bit(ValueClass::Large)},
+              {bit(ValueClass::Subnormal), bit(ValueClass::Tiny)}};
+}
+
+void Traits::add_layouts() {
+  const std::string facet = "layout";
+  const auto add_if_any = [&](const std::string& value, auto holds) {
+    add(facet, value, [=](const Facts& f) { return f.any_tensor(holds); });
+  };
+  add(facet, "strided", [](const Facts& f) { return f.gaps; });
+  add(facet, "transposed", [](const Facts& f) { return f.transposed; });
+  add(facet, "expanded", [](const Facts& f) { return f.repeats; });
+  add_if_any("offset", [](auto* t) { return t->offset != 0; });
+  for (const int format : {kFormatNc1hwc0, kFormatFractalZ, kFormatFractalNz}) {
+    add_if_any(fmt::format("format {}", format),
+               [=](auto* t) { return t->format == format && t->blocked(); });
+  }
+  if (op_.arity > 1 || op_.has_out)
+    add_if_any("shared storage", [](auto* t) { return !t->storage.empty(); });
+  if (op_.hints.sparse) add_if_any("sparse", [](auto* t) { return t->sparse; });
+  if (op_.param(Role::Dims) != nullptr)
+    add_if_any("named", [](auto* t) { return !t->names.empty(); });
+  add_plain(facet, "contiguous");
+}
+
+void Traits::add_call() {
+  if (op_.has_in_place)
+    add("call", "inplace", [](const Facts& f) { return f.c.form == Form::InPlace; });
+  if (op_.has_out) {
+    add("call", "out", [](const Facts& f) { return f.c.form == Form::Out; });
+    add("call", "resized", [](const Facts& f) {
+      return f.any_out([](auto& out, auto& result) { return out.shape != result.shape; });
+    });
+  }
+  if (op_.family == Family::Elementwise) {
+    add("call", "cast", [](const Facts& f) {
+      return !f.plan.results.empty() && f.plan.results[0].dtype != f.plan.common;
+    });
+  }
+  add_plain("call", "function");
+
+  const std::array<bool, 4> spelled{false, !op_.alias.empty(), op_.has_method,
+                                    !op_.symbols.empty()};
+  for (size_t i = 0; i < spelled.size(); ++i) {
+    if (spelled[i])
+      add("spelling", kSpellingNames[i],
+          [=](const Facts& f) { return f.c.spelling == static_cast<Spelling>(i); });
+  }
+  if (!op_.params.empty())
+    add("spelling", "positional", [](const Facts& f) { return f.c.positional; });
+  add_plain("spelling", "function");
+
+  add("options", "threads", [](const Facts& f) { return f.c.options.integer("threads", 1) > 1; });
+  add("options", "jit_compile",
+      [](const Facts& f) { return f.c.options.flag("jit_compile", false); });
+  add_plain("options", "none");
+}
+
+void Traits::add_sizes() {
+  int64_t low = 1;
+  for (const int64_t high :
+       {int64_t{1}, int64_t{8}, int64_t{64}, int64_t{4096}, int64_t{65536}, INT64_MAX}) {
+    const std::string label =
+        high == INT64_MAX ? "over " + with_commas(low - 1) : "up to " + with_commas(high);
+    add(
+        "elements", label,
+        [=](const Facts& f) { return numel(f.frame) >= low && numel(f.frame) <= high; },
+        Sort::Counted);
+    if (high != INT64_MAX) low = high + 1;
+  }
+  for (int rank = 0; rank <= 6; ++rank) {
+    add(
+        "rank", std::to_string(rank), [=](const Facts& f) { return rank_of(f.frame) == rank; },
+        Sort::Counted);
+  }
+  add(
+      "validity", "must raise", [](const Facts& f) { return !f.plan.invalid.empty(); },
+      Sort::Counted);
+}
+
+TraitSet Traits::in(const Case& c) const {
+  const Facts facts(op_, c);
+  TraitSet set;
+  for (size_t i = 0; i < tests_.size(); ++i) set[i] = tests_[i](facts);
+  for (const auto& [bit, others] : plain_) set[bit] = (set & others).none();
+  return set;
+}
+
+TraitSet Traits::with_implied(TraitSet set) const {
+  for (const auto& [cause, effect] : implied_) set[effect] = set[effect] || set[cause];
+  return set;
+}
+
+TraitSet Traits::of_facet(std::string_view facet) const {
+  TraitSet set;
+  for (size_t i = 0; i < traits_.size(); ++i) set[i] = traits_[i].facet == facet;
+  return set;
+}
+
+Names Traits::values(const TraitSet& set) const {
+  Names values;
+  for (size_t i = 0; i < traits_.size(); ++i) {
+    if (set[i]) values.push_back(traits_[i].value);
+  }
+  return values;
+}
+
+}  // namespace opsieve

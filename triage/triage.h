@@ -1,0 +1,61 @@
+// Turns failing cases into findings, one for each defect.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <set>
+
+#include "triage/finding.h"
+
+namespace opsieve {
+
+struct TriageOptions {
+  ShrinkLimits limits;
+  std::vector<KnownIssue> known;
+  bool keep_cases = false;  // each failure is a finding as it is, neither shrunk nor grouped
+  std::function<void(const Finding&)> on_found;
+};
+
+// Any thread may call it, each with a Tester of its own.
+class Triage {
+ public:
+  explicit Triage(TriageOptions options) : options_(std::move(options)) {}
+
+  // Runs the examples of the known issues of these operators, and marks those that pass as fixed.
+  // Returns the failures of the others. Call it before `add`.
+  std::vector<Failure> try_known(Tester& tester, const std::vector<const Operator*>& ops);
+
+  // Counts the failure toward a finding that it matches, or shrinks it. `earlier` are the calls
+  // that the worker ran before it.
+  void add(Tester& tester, const Failure& failure, std::span<const Case> earlier,
+           const std::string& source = {});
+
+  // The triggers of crashes and hangs, which a search steers clear of.
+  std::vector<std::pair<Kind, Trigger>> hazards() const;
+
+  // With their ids: new ones first, worst kind first.
+  std::vector<Finding> findings() const;
+  const std::vector<KnownIssue>& known() const { return options_.known; }
+
+ private:
+  // A finding, and what its cases looked like before shrinking.
+  struct Group {
+    Finding finding;
+    TraitSet traits_sampled;
+    std::set<std::string> manners_sampled;
+    int64_t matches = 0;
+  };
+  enum class Match : uint8_t { None, Counted, Sample };
+
+  Match recognize(const Verdict& verdict, const Look& look);
+  Finding examine(Tester& tester, const Failure& failure, std::span<const Case> earlier) const;
+  void merge(Finding finding, const Verdict& raw, const Look& look);
+
+  TriageOptions options_;
+  mutable std::mutex mutex_;
+  std::vector<Group> groups_;
+  Stopwatch clock_;
+  double sampling_seconds_ = 0;
+};
+
+}  // namespace opsieve

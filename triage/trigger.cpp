@@ -1,0 +1,100 @@
+#include "triage/trigger.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace opsieve {
+namespace {
+
+bool same_order_of_size(int64_t a, int64_t b) {
+  constexpr int64_t kFactor = 4;
+  return std::max(a, b) < kFactor * std::max(std::min(a, b), kFactor);
+}
+
+// Dtype traits come first, in the order of the dtypes.
+bool has_sibling(const Condition& dtypes, const TraitSet& traits) {
+  return std::ranges::any_of(all_dtypes(), [&](DType own) {
+    return traits[static_cast<size_t>(own)] && std::ranges::any_of(all_dtypes(), [&](DType other) {
+             return dtype_group(other) == dtype_group(own) &&
+                    dtypes.holds(TraitSet().set(static_cast<size_t>(other)));
+           });
+  });
+}
+
+}  // namespace
+
+std::string dtype_group(DType dtype) {
+  constexpr std::array kGroups{"bool", "integer", "float", "complex"};
+  return is_half(dtype) ? "half" : kGroups[static_cast<size_t>(category(dtype))];
+}
+
+Look::Look(const Case& c)
+    : table(Traits::of(c.op)), traits(table.in(c)), elements(numel(frame_of(c))) {}
+
+bool Condition::holds(const TraitSet& traits) const {
+  return any || std::ranges::any_of(alternatives,
+                                    [&](const TraitSet& all) { return (all & ~traits).none(); });
+}
+
+void Condition::allow(const TraitSet& traits) {
+  if (std::ranges::count(alternatives, traits & mask) > 0) return;
+  alternatives.push_back(traits & mask);
+  std::ranges::sort(alternatives, {}, [](const TraitSet& set) { return set.to_string(); });
+}
+
+bool Trigger::matches(const Look& look) const {
+  if (&look.table != &Traits::of(op) || (elements > 1 && look.elements < elements)) return false;
+  const TraitSet traits = look.table.with_implied(look.traits);
+  return std::ranges::all_of(conditions, [&](const Condition& c) { return c.holds(traits); });
+}
+
+bool Trigger::explains(const Look& minimal) const {
+  if (&minimal.table != &Traits::of(op)) return false;
+  if (elements && !same_order_of_size(*elements, minimal.elements)) return false;
+  TraitSet unexplained = minimal.traits & minimal.table.of_sort(Trait::Sort::Unusual);
+  for (const Condition& c : conditions) {
+    const bool same = c.facet == "dtype"
+                          ? has_sibling(c, minimal.traits)
+                          : std::ranges::count(c.alternatives, minimal.traits & c.mask) > 0;
+    if (!c.any && !same) return false;
+    unexplained &= ~c.mask;
+  }
+  return unexplained.none();
+}
+
+Condition& Trigger::on(const std::string& facet) {
+  const Traits& table = Traits::of(op);
+  const auto order = [&](const std::string& name) {
+    return std::ranges::find(table.facets(), name);
+  };
+  const auto place = std::ranges::find_if(
+      conditions, [&](const Condition& c) { return order(c.facet) >= order(facet); });
+  if (place != conditions.end() && place->facet == facet) return *place;
+  return *conditions.insert(place, {facet, table.of_facet(facet)});
+}
+
+Names Trigger::alternatives(const Condition& condition) const {
+  if (condition.any) return {"any"};
+  Names parts;
+  for (const TraitSet& all : condition.alternatives)
+    parts.push_back(join(Traits::of(op).values(all), " + "));
+  return parts;
+}
+
+std::string Trigger::text() const {
+  const auto mentions = [&](const char* facet) {
+    return std::ranges::count(conditions, facet, &Condition::facet) > 0;
+  };
+  Names parts;
+  if (!mentions("dtype")) parts.emplace_back("any dtype");
+  for (const Condition& c : conditions) {
+    const std::string values = join_or(alternatives(c));
+    parts.push_back(c.facet == "dtype" ? values : fmt::format("{}: {}", c.facet, values));
+  }
+  if (elements > 1) parts.push_back(with_commas(*elements) + " or more elements");
+  if (!mentions("layout")) parts.emplace_back("any layout");
+  return join(parts, "; ");
+}
+
+}  // namespace opsieve

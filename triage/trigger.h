@@ -1,0 +1,58 @@
+// What a defect needs in order to show.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "properties/tester.h"
+#include "triage/traits.h"
+
+namespace opsieve {
+
+// Holds when a case has all the traits of one of the alternatives.
+struct Condition {
+  std::string facet;
+  TraitSet mask;  // the facet's traits
+  std::vector<TraitSet> alternatives;
+  bool any = false;  // it says that the facet does not matter, even in a minimal case
+
+  bool holds(const TraitSet& traits) const;
+  void allow(const TraitSet& traits);
+};
+
+// A case as triggers see it.
+struct Look {
+  explicit Look(const Case& c);
+
+  const Traits& table;
+  TraitSet traits;
+  int64_t elements;
+};
+
+struct Trigger {
+  std::string op;
+  std::vector<Condition> conditions;  // in the order of the facets
+  std::optional<int64_t> elements;    // of the smallest failing case
+
+  // Whether a case has all that the defect needs.
+  bool matches(const Look& look) const;
+  // Whether a minimal case needs that and no more. One that also needs, say, a transposed view
+  // shows another defect, or shrinking would have removed the view.
+  bool explains(const Look& minimal) const;
+
+  // Adds the condition if there is none on this facet.
+  Condition& on(const std::string& facet);
+  // "float16 or bfloat16; rounding_mode floor; 2 or more elements; any layout"
+  std::string text() const;
+  // Each alternative as its values with " + " between.
+  Names alternatives(const Condition& condition) const;
+};
+
+// Varies a failing case to learn what matters. Each variation gets up to `runs` chances to fail.
+Trigger learn_trigger(Tester& tester, const Failure& failure, int runs);
+
+// Dtypes that kernels treat alike: the two 16-bit floats, the two wider ones, the integers.
+std::string dtype_group(DType dtype);
+
+}  // namespace opsieve
