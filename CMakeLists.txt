@@ -8,7 +8,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # A fused multiply-add would change references and random values from one machine to the next.
-add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options(-ffp-contract=off -fno-trapping-math -fopenmp-simd)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -45,3 +46,8 @@ opsieve_library(cli opsieve_search CLI11::CLI11)
 add_executable(opsieve cli/main.cpp)
 target_link_libraries(opsieve PRIVATE opsieve_cli)
 install(TARGETS opsieve)
+
+if(OPSIEVE_TESTS)
+  enable_testing()
+  #add_subdirectory(tests)
+endif()

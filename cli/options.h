@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/case_file.h"
+#include "properties/draw.h"
 #include "search/search.h"
 
 namespace opsieve {

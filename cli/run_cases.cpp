@@ -164,8 +164,7 @@ int run_cases(const Options& options) {
       for (Search& search : searches) search_files(options, listing, search, triage, run);
     }
     if (options.command == "triage") merge_histograms(listing, run);
-    run.findings = triage.findings();
-    std::ranges::copy_if(triage.known(), std::back_inserter(run.fixed), &KnownIssue::fixed);
+    triage.report_to(run);
     if (searches.size() > 1) compare_devices(searches, run);
   }
   if (options.accept) accept(options, run);

@@ -9,6 +9,8 @@ namespace opsieve {
 namespace {
 
 constexpr size_t kWord = sizeof(int64_t);
+// Of a result's elements. PyTorch stores a complex128 with an instruction that needs 16.
+constexpr size_t kAlignment = 16;
 
 size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -52,6 +54,7 @@ class Reader {
     bytes_ = bytes_.subspan(round_up(size, kWord));
     return start;
   }
+  void align() { take(-reinterpret_cast<uintptr_t>(bytes_.data()) % kAlignment); }
   int64_t next() { return load_as<int64_t>(take(kWord)); }
   int64_t next_below(int64_t limit) {
     const int64_t value = next();
@@ -126,6 +129,7 @@ Result read_result(Reader& reader) {
     room *= std::max<int64_t>(size = reader.next_below(INT64_MAX), 1);
   if (room > 0x1p62) throw std::out_of_range("a result is too large");
   result.strides = contiguous_strides(result.shape);
+  reader.align();
   result.data = reader.take(result.numel() * size_of(result.dtype));
   return result;
 }
@@ -194,6 +198,7 @@ std::byte* ReplyWriter::add_result(DType dtype, const Shape& shape, bool is_dest
     add_word(word);
   }
   for (const int64_t size : shape) add_word(size);
+  append(-end_ % kAlignment);
   return append(numel(shape) * size_of(dtype));
 }
 

@@ -13,7 +13,7 @@ constexpr BinaryRule kProduct{
     },
     .real = [](Wide a, Wide b,
                const Precision& p) { return within_ulps(a * b, p.rules.ulps, p.dtype); },
-    .nearest = [](double a, double b) { return a * b; },
+    .plain = [](double a, double b) { return std::optional(a * b); },
     .complex = [](WideComplex a, WideComplex b) { return a * b; },
 };
 
@@ -26,7 +26,7 @@ constexpr BinaryRule kQuotient{
     .promotes_integers = true,
     .reflects_by_reciprocal = true,
     .real = quotient,
-    .nearest = [](double a, double b) { return a / b; },
+    .plain = [](double a, double b) { return std::optional(a / b); },
     .complex = [](WideComplex a, WideComplex b) { return a * std::conj(b) / std::norm(b); },
 };
 
@@ -60,8 +60,7 @@ Bound trunc_reals(Wide a, Wide b, const Precision& p) {
   for (const double q : {working, round_to(working, p.dtype), round_to(a / b, p.dtype)}) {
     include(bound, std::trunc(q));
   }
-  if (p.dtype == DType::Float64)
-    include(bound, std::trunc(static_cast<double>(a) / static_cast<double>(b)));
+
   if (p.rules.approximate_division) {
     const Bound approximate = quotient(a, b, p);
     for (const Wide q : {approximate.lo, approximate.hi}) {
@@ -94,8 +93,23 @@ Bound floor_reals(Wide a, Wide b, const Precision& p) {
   return bound;
 }
 
-constexpr BinaryRule kTrunc{.takes_bool = false, .integer = trunc_integers, .real = trunc_reals};
-constexpr BinaryRule kFloor{.takes_bool = false, .integer = floor_integers, .real = floor_reals};
+constexpr BinaryRule kTrunc{
+    .takes_bool = false,
+    .integer = trunc_integers,
+    .real = trunc_reals,
+    .plain = [](double a, double b) { return std::optional(std::trunc(a / b)); },
+};
+constexpr BinaryRule kFloor{
+    .takes_bool = false,
+    .integer = floor_integers,
+    .real = floor_reals,
+    .plain =
+        [](double a, double b) {
+          // Rounding cannot carry a quotient past a whole number, only onto it.
+          const double floor = std::floor(a / b);
+          return floor < a / b ? std::optional(floor) : std::nullopt;
+        },
+};
 
 }  // namespace
 

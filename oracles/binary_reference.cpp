@@ -77,14 +77,17 @@ class BinaryReference final : public Reference {
 
   void judge(const std::vector<Result>& results, Tally& tally) override {
     const Result& got = results[0];
-    const bool quick = rule_.nearest != nullptr && category(common_) == Category::Float &&
-                       category(out_) == Category::Float && !a_.sparse && !b_.sparse;
+    const bool dense = !a_.sparse && !b_.sparse;
+    const bool floats = dense && rule_.plain != nullptr && category(common_) == Category::Float &&
+                        category(out_) == Category::Float;
+    const bool integers = dense && is_integral(common_) && is_integral(out_);
     each_pair([&](int64_t index, int64_t at_a, int64_t at_b) {
-      if (quick && is_nearest(load_float(out_, got.address(index)), at_a, at_b)) {
+      const std::byte* element = got.address(index);
+      if ((floats && is_plain(load_float(out_, element), at_a, at_b)) ||
+          (integers && is_exact(load_integer(out_, element), at_a, at_b))) {
         ++tally.elements;
       } else {
-        tally.judge(0, index, load(out_, got.address(index)), accept(a_.at(at_a), b_.at(at_b)),
-                    out_);
+        tally.judge(0, index, load(out_, element), accept(a_.at(at_a), b_.at(at_b)), out_);
       }
     });
   }
@@ -112,14 +115,26 @@ class BinaryReference final : public Reference {
   }
 
   // Nearly every element of a good device is the correctly rounded one, and needs no interval.
-  bool is_nearest(double got, int64_t at_a, int64_t at_b) const {
+  bool is_plain(double got, int64_t at_a, int64_t at_b) const {
     const auto read = [&](const Source& s, int64_t offset) {
       if (!s.scalar && s.view.dtype == common_) return load_float(common_, s.view.address(offset));
       return cast(s.at(offset), working_dtype(common_)).re;
     };
-    double nearest = round_to(rule_.nearest(read(a_, at_a), read(b_, at_b)), common_);
-    if (out_ != common_) nearest = round_to(nearest, out_);
-    return std::bit_cast<uint64_t>(got) == std::bit_cast<uint64_t>(nearest);
+    const std::optional<double> plain = rule_.plain(read(a_, at_a), read(b_, at_b));
+    if (!plain) return false;
+    const double stored = round_to(round_to(*plain, common_), out_);
+    return std::bit_cast<uint64_t>(got) == std::bit_cast<uint64_t>(stored);
+  }
+
+  bool is_exact(int64_t got, int64_t at_a, int64_t at_b) const {
+    const std::optional<int64_t> exact = integer_result(a_.at(at_a), b_.at(at_b));
+    return exact && got == wrap_to(*exact, out_);
+  }
+
+  std::optional<int64_t> integer_result(const Number& a, const Number& b) const {
+    const auto result =
+        rule_.integer(wrap_to(a.integer, common_), wrap_to(b.integer, common_), common_);
+    return result ? std::optional(wrap_to(*result, common_)) : std::nullopt;
   }
 
   const Accepted& accept(const Number& a, const Number& b) {
@@ -130,10 +145,9 @@ class BinaryReference final : public Reference {
     if (unstored(a_, a) || unstored(b_, b)) {
       add_integer(0);
     } else if (is_integral(common_)) {
-      const auto result =
-          rule_.integer(wrap_to(a.integer, common_), wrap_to(b.integer, common_), common_);
+      const std::optional<int64_t> result = integer_result(a, b);
       accepted_.any = !result;
-      add_integer(wrap_to(result.value_or(0), common_));
+      add_integer(result.value_or(0));
     } else {
       add_floats(readings(a_, a), readings(b_, b));
     }
@@ -207,8 +221,10 @@ class BinaryReference final : public Reference {
     if (first && common_ == out_) accepted_.exact = bound.truth;
     add_bound(bound);
     // Rounding the wide result again can miss the correctly rounded float64.
-    if (rule_.nearest != nullptr && common_ == DType::Float64) {
-      add_bound({rule_.nearest(static_cast<double>(a), static_cast<double>(b))});
+    if (rule_.plain != nullptr && common_ == DType::Float64) {
+      const std::optional<double> plain =
+          rule_.plain(static_cast<double>(a), static_cast<double>(b));
+      if (plain) add_bound({.truth = *plain, .whole = bound.whole});
     }
     if (!by_reciprocal_) return;
     // The reciprocal is a tensor of the dtype. Where it is not normal, the answer is not excused.

@@ -192,11 +192,17 @@ class IfmrReference final : public Reference {
   // Σ(dequantized - x)², less and plus all that rounding can do to it.
   Interval loss(const Candidate& c, double offset) const {
     constexpr double kRounder = 0x1.8p52;
+    const double lowest = -128 - offset;
+    const double highest = 127 - offset;
     double sum = 0;
     double slack = 0;
-    for (const double x : data_) {
-      const double level =
-          (std::clamp(x / c.scale, -128 - offset, 127 - offset) + kRounder) - kRounder;
+    const double inverse = 1 / c.scale;
+#pragma omp simd reduction(+ : sum, slack)
+    for (size_t i = 0; i < data_.size(); ++i) {
+      const double x = data_[i];
+      const double rounded = (x * inverse + kRounder) - kRounder;
+      const double raised = rounded > lowest ? rounded : lowest;
+      const double level = raised < highest ? raised : highest;
       const double miss = std::abs(level * c.scale - x);
       // From the scale; from the product and difference; from rounding x / scale + offset at a tie.
       const double drift =

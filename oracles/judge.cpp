@@ -82,8 +82,17 @@ std::optional<Verdict> judge_types(const Case& c, const Plan& plan, const Outcom
   return std::nullopt;
 }
 
-Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, const ResultType& type) {
-  constexpr double kNear = 16;
+bool is_near(const Operator& op, const WrongElement& wrong, DType dtype) {
+  constexpr double kNearUlps = 4;
+  constexpr double kNearBounds = 16;
+  const Accepted& accepted = wrong.accepted;
+  const bool exact = accepted.whole || is_integral(dtype) || op.family == Family::Selection;
+  return !exact && wrong.got.is_finite() && accepted.truth.is_finite() &&
+         (accepted.ulps_off(wrong.got, dtype) <= kNearUlps ||
+          accepted.share_of_bound(wrong.got) <= kNearBounds);
+}
+
+Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, bool near) {
   const ValueClasses values(c);
   const Accepted& accepted = wrong.accepted;
   const bool both_finite = wrong.got.is_finite() && accepted.truth.is_finite();
@@ -93,11 +102,7 @@ Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, const Result
   if (!accepted.truth.is_finite()) return Kind::Special;
   if (std::isinf(wrong.got.re) || (!both_finite && values.has(ValueClass::Large)))
     return Kind::Range;
-  const bool exact =
-      accepted.whole || is_integral(type.dtype) || find_operator(c.op).family == Family::Selection;
-  const bool near =
-      accepted.ulps_off(wrong.got, type.dtype) <= 4 || accepted.share_of_bound(wrong.got) <= kNear;
-  return both_finite && !exact && near ? Kind::Precision : Kind::Value;
+  return near ? Kind::Precision : Kind::Value;
 }
 
 Verdict judge_values(const Context& context, const Outcome& outcome) {
@@ -111,7 +116,8 @@ Verdict judge_values(const Context& context, const Outcome& outcome) {
   const WrongElement& wrong = *tally.first;
   const ResultType& type = context.plan.results[wrong.output];
   verdict.status = Status::Fail;
-  verdict.kind = kind_of_wrong_number(context.c, wrong, type);
+  verdict.near = is_near(op, wrong, type.dtype);
+  verdict.kind = kind_of_wrong_number(context.c, wrong, verdict.near);
   verdict.manner = wrong.manner;
   verdict.observed = fmt::format("{} = {}", element_name(op, wrong.output, type.shape, wrong.index),
                                  to_text(wrong.got, type.dtype));

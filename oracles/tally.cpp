@@ -39,7 +39,10 @@ void Tally::reject(int output, int64_t index, const Number& got, const Accepted&
                    const char* manner) {
   ++elements;
   ++wrong;
-  if (!first) first = WrongElement{output, index, got, accepted, manner};
+  if (!first) {
+    first = WrongElement{output, index, got, accepted, manner};
+    if (std::isnan(got.re)) first->got.re = NAN;  // its sign would only puzzle a reader
+  }
   if (first->output == output && wrong_at.size() < kMaxListed) wrong_at.push_back(index);
   fingerprint += random_word(stable_hash(manner) + output, index);
 }

@@ -47,6 +47,7 @@ struct Verdict {
   std::string expected;
   std::string wording;              // what the error had to say, if that is the failure
   std::vector<ResultType> results;  // as planned
+  bool near = false;                // a wrong number, but close to its bound
   bool shared = false;              // the reference device fails in the same way
 
   bool failed() const { return status == Status::Fail; }

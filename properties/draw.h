@@ -1,4 +1,5 @@
-// The source of every choice that a generator makes.
+// The source of every choice that a generator makes. Compilers differ in the order in which they
+// evaluate operands and arguments, so an expression draws twice only inside braces.
 #pragma once
 
 #include <algorithm>

@@ -85,7 +85,8 @@ Arg draw_correction(Draw& draw, int64_t n) {
     return Number::of_float(draw.pick<double>(
         {0.5, 1.5, -0.25, 1, count - 0.5, count + 0.5, draw.uniform(0, count), 1e20, -1e20}));
   }
-  const int64_t edge = (int64_t{1} << draw.pick({31, 31, 32, 40, 62})) + draw.between(-1, 1);
+  const int64_t power = int64_t{1} << draw.pick({31, 31, 32, 40, 62});
+  const int64_t edge = power + draw.between(-1, 1);
   const int64_t limit = draw.percent(50) ? INT64_MIN : INT64_MAX;
   return Number::of_int(draw.weighted<int64_t>({{8, draw.between(0, 2)},
                                                 {4, -draw.between(1, 5)},

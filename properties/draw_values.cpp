@@ -29,7 +29,8 @@ Number hard_integer(Draw& draw, DType dtype) {
 double hard_float(Draw& draw, DType dtype) {
   const FloatLimits& f = float_limits(dtype);
   const double subnormal = f.min_subnormal * draw.between(2, 100);
-  return draw.sign() *
+  const double sign = draw.sign();
+  return sign *
          draw.pick<double>({0, 0, 1, INFINITY, INFINITY, NAN, NAN, f.max, f.min_normal,
                             f.min_subnormal, subnormal, 1 / f.unit, 1 - f.unit, 1 + 2 * f.unit});
 }
@@ -96,7 +97,8 @@ class Elements {
 
   // An index, often at an end or at the edge of a vector or tile.
   int64_t place(int64_t count) {
-    const int64_t edge = (int64_t{1} << draw_.between(2, 12)) - draw_.between(0, 1);
+    const int64_t power = int64_t{1} << draw_.between(2, 12);
+    const int64_t edge = power - draw_.between(0, 1);
     return draw_.pick<int64_t>({0, count - 1, count - 1, edge % count, draw_.between(0, count - 1),
                                 draw_.between(0, count - 1)});
   }
@@ -122,7 +124,9 @@ class Elements {
     }
     const int reach = -float_limits(dtype_).min_exponent;
     return in_dtype([&] {
-      return std::ldexp(draw_.sign() * draw_.uniform(1, 2), draw_.between(-reach, reach));
+      const double sign = draw_.sign();
+      const double significand = draw_.uniform(1, 2);
+      return std::ldexp(sign * significand, draw_.between(-reach, reach));
     });
   }
 
@@ -137,7 +141,8 @@ class Elements {
 
 // k·divisor, or the value next to it on either side.
 Number near_multiple(Draw& draw, const Number& divisor, DType dtype, int64_t most) {
-  const int64_t k = draw.between(1, most) * (draw.percent(25) ? -1 : 1);
+  const int64_t sign = draw.percent(25) ? -1 : 1;
+  const int64_t k = sign * draw.between(1, most);
   const auto nudge = draw.pick<int64_t>({0, 0, -1, 1});
   if (is_integral(dtype)) {
     const auto whole = static_cast<uint64_t>(cast(divisor, DType::Int64).integer);

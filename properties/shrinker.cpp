@@ -61,6 +61,8 @@ bool Shrinker::attempt(Case candidate) {
   ++attempts_;
   Verdict verdict = test_(candidate);
   if (!same_failure(best_.verdict, verdict)) return false;
+  // The least extreme value that fails does so by one last bit, which would convince no one.
+  if (verdict.near && verdict.kind != Kind::Precision && !best_.verdict.near) return false;
   best_ = {std::move(candidate), std::move(verdict)};
   ++successes_;
   return true;

@@ -1,4 +1,4 @@
-// The one run loop: take a batch of cases, run and judge it, count it, and triage what failed.
+// Feeds the batches of a source to jobs that run side by side.
 #pragma once
 
 #include <atomic>
@@ -6,16 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "properties/draw.h"
-#include "triage/run.h"
-#include "triage/triage.h"
+#include "search/job.h"
 
 namespace opsieve {
-
-struct Batch {
-  std::vector<Case> cases;
-  Names sources;  // the file of each, if they come from files
-};
 
 // Where cases come from. Any thread may call it.
 class Source {
@@ -24,8 +17,6 @@ class Source {
 
   // An empty batch ends a job.
   virtual Batch next() = 0;
-  // Whether a case that matches a known crash may be skipped.
-  virtual bool may_skip() const { return false; }
   virtual void note(const std::string& /*op*/, const OpCounts& /*so_far*/) {}
 };
 
@@ -48,7 +39,10 @@ class Search {
   void run(Source& source, Triage& triage, Run& run);
 
  private:
-  class Job;
+  struct Shared;
+
+  void work(Job& job, Shared& shared) const;
+  bool interrupted() const { return options_.stop != nullptr && *options_.stop; }
 
   Options options_;
   std::vector<std::unique_ptr<Tester>> testers_;

@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "properties/draw.h"
 #include "search/search.h"
 
 namespace opsieve {
@@ -15,7 +16,6 @@ class Generated final : public Source {
             std::optional<int64_t> count);
 
   Batch next() override;
-  bool may_skip() const override { return true; }
   void note(const std::string& op, const OpCounts& so_far) override;
 
  private:

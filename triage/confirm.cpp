@@ -66,7 +66,7 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
   const int runs = failure.flaky ? 4 * rate.runs / rate.failures : 1;
   const Test test = [&](const Case& c) { return test_until(tester, c, failure.verdict, runs); };
   Failure small = shrink(failure, test, limits);
-  if (failure.flaky) return with_rate(tester, small);
+  if (failure.flaky) return confirm(tester, small, {});
   // Candidates share a worker and hangs get little time, so the last word goes to a proper run.
   small.verdict = tester.test_alone(small.c);
   return same_failure(failure.verdict, small.verdict) ? Confirmed{small} : failure;

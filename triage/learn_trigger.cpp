@@ -88,6 +88,7 @@ Trigger learn_trigger(Tester& tester, const Failure& failure, int runs) {
   Names matter;
   for (const auto& [facet, varied] : variations) {
     if (!signature_error(varied).empty()) continue;
+    if (find_operator(c.op).plan(varied).invalid.empty() == failure.verdict.invalid) continue;
     const TraitSet traits = Look(varied).traits;
     Condition& condition = all_seen.on(facet);
     if (std::ranges::count(condition.alternatives, traits & condition.mask) > 0) continue;

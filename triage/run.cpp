@@ -36,6 +36,12 @@ OpCounts& OpCounts::operator+=(const OpCounts& other) {
   return *this;
 }
 
+Statistics& Statistics::operator+=(const Statistics& other) {
+  for (const auto& [op, counts] : other.by_op) by_op[op] += counts;
+  histograms += other.histograms;
+  return *this;
+}
+
 OpCounts Statistics::total() const {
   OpCounts sum;
   for (const auto& [op, counts] : by_op) sum += counts;

@@ -26,9 +26,13 @@ struct OpCounts {
   OpCounts& operator+=(const OpCounts& other);
 };
 
+using CountsByOp = std::map<std::string, OpCounts>;
+
 struct Statistics {
-  std::map<std::string, OpCounts> by_op;
+  CountsByOp by_op;
   Histograms histograms;
+
+  Statistics& operator+=(const Statistics& other);
 
   OpCounts total() const;
   // Those that have counts, in the order of their declarations.

@@ -43,7 +43,9 @@ void absorb(Finding& into, Finding other) {
   into.trigger.elements = std::min(into.trigger.elements, other.trigger.elements);
   if (std::ranges::count(into.manners, other.manners[0]) == 0)
     into.manners.push_back(other.manners[0]);
-  if (simpler(other.example.c, into.example.c)) {
+  const bool faint = into.example.verdict.near && into.kind != Kind::Precision;
+  const bool other_faint = other.example.verdict.near && into.kind != Kind::Precision;
+  if (faint != other_faint ? faint : simpler(other.example.c, into.example.c)) {
     into.example = std::move(other.example);
     into.device = std::move(other.device);
     into.device_description = std::move(other.device_description);
@@ -147,13 +149,13 @@ void Triage::add(Tester& tester, const Failure& failure, std::span<const Case> e
   merge(std::move(finding), failure.verdict, look);
 }
 
-std::vector<std::pair<Kind, Trigger>> Triage::hazards() const {
+std::vector<Hazard> Triage::hazards() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::pair<Kind, Trigger>> hazards;
+  std::vector<Hazard> hazards;
   for (const Group& group : groups_) {
     const Finding& finding = group.finding;
     if (finding.kind <= Kind::Hang && finding.example.c.before.empty())
-      hazards.emplace_back(finding.kind, finding.trigger);
+      hazards.push_back({finding.kind, finding.trigger});
   }
   return hazards;
 }
@@ -181,6 +183,11 @@ std::vector<Finding> Triage::findings() const {
     if (const int use = ++uses[f.id]; use > 1) f.id += fmt::format("-{}", use);
   }
   return findings;
+}
+
+void Triage::report_to(Run& run) const {
+  run.findings = findings();
+  std::ranges::copy_if(options_.known, std::back_inserter(run.fixed), &KnownIssue::fixed);
 }
 
 }  // namespace opsieve

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <set>
 
-#include "triage/finding.h"
+#include "triage/run.h"
 
 namespace opsieve {
 
@@ -14,6 +14,12 @@ struct TriageOptions {
   std::vector<KnownIssue> known;
   bool keep_cases = false;  // each failure is a finding as it is, neither shrunk nor grouped
   std::function<void(const Finding&)> on_found;
+};
+
+// A crash or a hang, which a search steers clear of.
+struct Hazard {
+  Kind kind;
+  Trigger trigger;
 };
 
 // Any thread may call it, each with a Tester of its own.
@@ -30,12 +36,12 @@ class Triage {
   void add(Tester& tester, const Failure& failure, std::span<const Case> earlier,
            const std::string& source = {});
 
-  // The triggers of crashes and hangs, which a search steers clear of.
-  std::vector<std::pair<Kind, Trigger>> hazards() const;
+  std::vector<Hazard> hazards() const;
 
   // With their ids: new ones first, worst kind first.
   std::vector<Finding> findings() const;
-  const std::vector<KnownIssue>& known() const { return options_.known; }
+  // Gives the run its findings, and the known issues that are fixed.
+  void report_to(Run& run) const;
 
  private:
   // A finding, and what its cases looked like before shrinking.

@@ -28,8 +28,12 @@ float loss_of(const Launch& launch, const std::vector<float>& data, float scale,
   float total = 0;
   for (int64_t tile = 0; tile < n; tile += kTile) {
     float partial = 0;
-    for (int64_t i = tile; i < std::min(n, tile + kTile); ++i) {
-      const float level = round_to_even(std::clamp(data[i] * inverse + offset, -128.0F, 127.0F));
+    const int64_t end = std::min(n, tile + kTile);
+#pragma omp simd reduction(+ : partial)
+    for (int64_t i = tile; i < end; ++i) {
+      const float rounded = round_to_even(data[i] * inverse + offset);
+      const float raised = rounded > -128 ? rounded : -128;
+      const float level = raised < 127 ? raised : 127;
       const float miss = (level - offset) * scale - data[i];
       partial += miss * miss;
     }

@@ -14,6 +14,7 @@ DTYPE_NAMES = (
 ).split()
 GUARD_BYTES = 64
 WORD = 8
+ALIGNMENT = 16
 
 
 class Status(enum.IntEnum):
@@ -163,9 +164,10 @@ class ReplyWriter:
     ) -> int:
         """Returns where its `size` bytes of elements go."""
         words = (dtype, is_destination, aliases_input, len(shape), *shape)
-        at = self.append(len(words) * WORD + size)
+        at = self.append(len(words) * WORD)
         struct.pack_into(f"{len(words)}q", self.memory, at, *words)
-        return at + len(words) * WORD
+        self.end += -self.end % ALIGNMENT
+        return self.append(size)
 
     def finish(self) -> None:
         self.done += 1
