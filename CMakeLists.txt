@@ -49,5 +49,7 @@ install(TARGETS opsieve)
 
 if(OPSIEVE_TESTS)
   enable_testing()
-  #add_subdirectory(tests)
+  add_subdirectory(tests)
+  add_executable(opsieve_measure bench/measure.cpp)
+  target_link_libraries(opsieve_measure PRIVATE opsieve_properties)
 endif()

@@ -140,7 +140,9 @@ int run_cases(const Options& options) {
   Run run{.command = options.command, .setup = setups[0], .seed = options.seed};
   {
     Progress progress;
-    Triage triage({.limits = {.seconds = options.shrink_time, .dtypes = options.scope().dtypes},
+    // Apart, since g++ 12 destroys a nested aggregate twice when a later initializer throws.
+    const ShrinkLimits limits{.seconds = options.shrink_time, .dtypes = options.scope().dtypes};
+    Triage triage({.limits = limits,
                    .known = read_known(options),
                    .keep_cases = options.command == "replay",
                    .on_found = [&](const Finding& finding) { progress.found(finding); }});

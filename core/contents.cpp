@@ -1,6 +1,7 @@
 #include "core/contents.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace opsieve {
 namespace {
@@ -72,7 +73,10 @@ Contents Contents::through(const Window& window, const Shape& from, const Shape&
       result.set.emplace(i, found->second);
     }
   }
-  return result;
+  // A base that no element shows any more must not count among the values.
+  if (std::ssize(result.set) < count) return result;
+  const auto values = std::views::values(result.set);
+  return {Values(values.begin(), values.end())};
 }
 
 }  // namespace opsieve

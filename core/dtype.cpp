@@ -6,19 +6,6 @@
 #include "core/text.h"
 
 namespace opsieve {
-namespace {
-
-FloatLimits make_limits(int digits, int max_exponent) {
-  const int min_exponent = 1 - max_exponent;
-  return {.digits = digits,
-          .min_exponent = min_exponent,
-          .unit = std::ldexp(1.0, -digits),
-          .max = std::ldexp(2 - std::ldexp(1.0, 1 - digits), max_exponent),
-          .min_normal = std::ldexp(1.0, min_exponent),
-          .min_subnormal = std::ldexp(1.0, min_exponent + 1 - digits)};
-}
-
-}  // namespace
 
 const DTypes& all_dtypes() {
   static const DTypes all = [] {
@@ -51,12 +38,6 @@ DType parse_dtype(std::string_view text) {
   Names names;
   for (const DType dtype : all_dtypes()) names.push_back(name(dtype));
   return static_cast<DType>(choose("dtype", spelled, names));
-}
-
-const FloatLimits& float_limits(DType dtype) {
-  static const std::array kLimits{make_limits(11, 15), make_limits(8, 127), make_limits(24, 127),
-                                  make_limits(53, 1023)};
-  return kLimits.at(static_cast<size_t>(real_dtype(dtype)) - static_cast<size_t>(DType::Float16));
 }
 
 IntegerLimits integer_limits(DType dtype) {

@@ -82,7 +82,15 @@ struct FloatLimits {
   double min_subnormal;
 };
 // For a float dtype, or the parts of a complex one.
-const FloatLimits& float_limits(DType dtype);
+inline const FloatLimits& float_limits(DType dtype) {
+  static constexpr std::array<FloatLimits, 4> kLimits{{
+      {11, -14, 0x1p-11, 0x1.FFCp15, 0x1p-14, 0x1p-24},
+      {8, -126, 0x1p-8, 0x1.FEp127, 0x1p-126, 0x1p-133},
+      {24, -126, 0x1p-24, 0x1.FFFFFEp127, 0x1p-126, 0x1p-149},
+      {53, -1022, 0x1p-53, 0x1.FFFFFFFFFFFFFp1023, 0x1p-1022, 0x1p-1074},
+  }};
+  return kLimits.at(static_cast<size_t>(real_dtype(dtype)) - static_cast<size_t>(DType::Float16));
+}
 
 struct IntegerLimits {
   int64_t min;

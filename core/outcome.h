@@ -34,4 +34,9 @@ struct Outcome {
   std::span<const std::byte> memory;  // the call's memory afterwards
 };
 
+// Whether the worker that gave this outcome is gone.
+inline bool retires(Outcome::Status status) {
+  return status == Outcome::Status::Failed || status >= Outcome::Status::Crashed;
+}
+
 }  // namespace opsieve

@@ -4,18 +4,6 @@
 
 namespace opsieve {
 
-double round_to_half(double value, DType dtype) {
-  if (!std::isfinite(value)) return value;
-  const FloatLimits& limits = float_limits(dtype);
-  const double magnitude = std::min(std::abs(value), 2 * limits.max);
-  const int exponent = static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023;
-  // Adding a power of two whose last bit is the dtype's last bit makes the hardware round there.
-  const int last_bit = std::max(exponent, limits.min_exponent) + 1 - limits.digits;
-  const auto shifter = std::bit_cast<double>(static_cast<uint64_t>(last_bit + 52 + 1023) << 52);
-  const double rounded = (magnitude + shifter) - shifter;
-  return std::copysign(rounded > limits.max ? INFINITY : rounded, value);
-}
-
 double round_to(Wide value, DType dtype) {
   if (real_dtype(dtype) == DType::Float32) return static_cast<float>(value);
   auto narrow = static_cast<double>(value);

@@ -1,6 +1,7 @@
 // Rounding to each dtype, and the bits of the 16-bit floats.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -16,7 +17,17 @@ using Wide = long double;
 static_assert(std::numeric_limits<Wide>::digits >= 64 &&
               std::numeric_limits<Wide>::max_exponent >= 16384);
 
-double round_to_half(double value, DType dtype);
+inline double round_to_half(double value, DType dtype) {
+  if (!std::isfinite(value)) return value;
+  const FloatLimits& limits = float_limits(dtype);
+  const double magnitude = std::min(std::abs(value), 2 * limits.max);
+  const int exponent = static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023;
+  // Adding a power of two whose last bit is the dtype's last bit makes the hardware round there.
+  const int last_bit = std::max(exponent, limits.min_exponent) + 1 - limits.digits;
+  const auto shifter = std::bit_cast<double>(static_cast<uint64_t>(last_bit + 52 + 1023) << 52);
+  const double rounded = (magnitude + shifter) - shifter;
+  return std::copysign(rounded > limits.max ? INFINITY : rounded, value);
+}
 
 // To the nearest value of a float dtype, ties to even, in a single rounding.
 inline double round_to(double value, DType dtype) {

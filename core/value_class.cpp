@@ -40,9 +40,10 @@ ValueClass class_of_scalar(const Number& scalar, const Case& c) {
   const Number exact = cast(scalar, DType::Complex128);
   const ValueClass own =
       class_of(exact, is_integral(dtype) ? DType::Float32 : working_dtype(dtype));
-  const bool fits =
-      is_integral(dtype) || class_of(cast(exact, dtype), dtype) == ValueClass::Ordinary;
-  return own == ValueClass::Ordinary && !fits ? ValueClass::Large : own;
+  if (own != ValueClass::Ordinary || is_integral(dtype)) return own;
+  const double magnitude = std::max(std::abs(exact.re), std::abs(exact.im));
+  if (std::isinf(round_to(magnitude, dtype))) return ValueClass::Large;
+  return magnitude != 0 && magnitude < float_limits(dtype).min_normal ? ValueClass::Tiny : own;
 }
 
 ValueClasses::ValueClasses(const Case& c) {

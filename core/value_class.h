@@ -13,7 +13,7 @@ enum class ValueClass : uint8_t {
   Large,  // an integer that float32 cannot count to, or a scalar outside the tensor's dtype
   Limit,  // the least or greatest value of a signed integer dtype
   Huge,   // its square overflows working precision
-  Tiny,   // its square underflows
+  Tiny,   // its square underflows, or a scalar below the normal range of the tensor's dtype
   NegativeZero,
   Subnormal,
   Infinity,
@@ -33,6 +33,8 @@ class ValueClasses {
   explicit ValueClasses(const Case& c);
 
   bool has(ValueClass kind) const { return bits_[static_cast<size_t>(kind)]; }
+  // Greater for a set with a less ordinary class.
+  uint64_t strangeness() const { return bits_.to_ullong() >> 1; }
   // NaN, infinity, -0 or a subnormal.
   bool any_special() const {
     return (bits_ >> static_cast<size_t>(ValueClass::NegativeZero)).any();

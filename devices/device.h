@@ -62,9 +62,4 @@ class Device {
   bool fresh_ = true;
 };
 
-// Whether the worker that gave this outcome is gone.
-inline bool retires(Outcome::Status status) {
-  return status == Outcome::Status::Failed || status >= Outcome::Status::Crashed;
-}
-
 }  // namespace opsieve

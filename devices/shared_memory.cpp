@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <memory>
 #include <system_error>
 
 #include "core/error.h"
@@ -53,7 +54,14 @@ std::span<std::byte> SharedMemory::map(size_t size) {
 }
 
 void SharedMemory::trim() {
-  if (mapping_.size() > kKept) madvise(&mapping_[kKept], mapping_.size() - kKept, MADV_REMOVE);
+  if (mapping_.size() > kKept) release_pages(mapping_.subspan(kKept));
+}
+
+void release_pages(std::span<std::byte> bytes) {
+  void* start = bytes.data();
+  size_t size = bytes.size();
+  if (std::align(kSmall, kSmall, start, size) != nullptr)
+    madvise(start, size / kSmall * kSmall, MADV_REMOVE);
 }
 
 }  // namespace opsieve

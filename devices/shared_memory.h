@@ -43,4 +43,7 @@ class SharedMemory {
   std::span<std::byte> mapping_;
 };
 
+// Gives back the whole mebibytes within a stretch of shared memory. They then read as zeros.
+void release_pages(std::span<std::byte> bytes);
+
 }  // namespace opsieve

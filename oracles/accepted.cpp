@@ -66,6 +66,7 @@ bool Accepted::contains(const Number& value) const {
   if (any) return true;
   if (value.is_integral()) return std::ranges::count(integers, value.integer) > 0;
   if (!discs.empty()) {
+    if (!value.is_finite()) return nan;
     return std::ranges::any_of(
         discs, [&](const Disc& disc) { return distance(value, disc.centre) <= disc.radius; });
   }
@@ -116,11 +117,11 @@ std::string Accepted::text(DType dtype) const {
     const std::string hi = float_text(i.hi, dtype);
     parts.push_back(i.lo == i.hi ? hi : float_text(i.lo == 0 ? 0 : i.lo, dtype) + " to " + hi);
   }
-  if (!discs.empty()) {
+  if (!discs.empty() && truth.is_finite()) {
     parts.push_back(fmt::format("within {:.2g} of {}", static_cast<double>(discs.front().radius),
                                 to_text(truth, dtype)));
   }
-  if (nan) parts.emplace_back("nan");
+  if (nan) parts.emplace_back(discs.empty() ? "nan" : "a part that is inf or nan");
   constexpr size_t kShown = 6;
   if (parts.size() > kShown + 1) {
     const size_t more = parts.size() - kShown;

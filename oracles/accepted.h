@@ -24,8 +24,8 @@ struct Disc {
 };
 
 struct Accepted {
-  bool any = false;  // the element is unspecified
-  bool nan = false;
+  bool any = false;    // the element is unspecified
+  bool nan = false;    // for a complex element, any value with a part that is not finite
   bool whole = false;  // only whole numbers: a neighbour is not a near miss
   Number truth;        // the true value, as the result's dtype holds it
   Wide exact = 0;      // its real part before rounding

@@ -7,26 +7,45 @@
 namespace opsieve {
 namespace {
 
+// A wide result may have been rounded onto a tie between two float64 values. Moving it toward the
+// exact one, by the sign of `excess`, keeps the second rounding right.
+Wide off_tie(Wide result, const Precision& p, auto excess) {
+  const Wide nearest = static_cast<double>(result);
+  const Wide other = 2 * result - nearest;
+  if (p.dtype != DType::Float64 || result == nearest || other != static_cast<double>(other))
+    return result;
+  const Wide side = excess(result);
+  return side == 0 ? result : std::nextafter(result, side * INFINITY);
+}
+
+Bound product(Wide a, Wide b, const Precision& p) {
+  const Wide truth = off_tie(a * b, p, [&](Wide result) { return std::fma(a, b, -result); });
+  return within_ulps(truth, p.rules.ulps, p.dtype);
+}
+
+Wide wide_quotient(Wide a, Wide b, const Precision& p) {
+  return off_tie(a / b, p, [&](Wide result) { return std::fma(-result, b, a) / b; });
+}
+
 constexpr BinaryRule kProduct{
     .integer = [](int64_t a, int64_t b, DType) -> std::optional<int64_t> {
       return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
     },
-    .real = [](Wide a, Wide b,
-               const Precision& p) { return within_ulps(a * b, p.rules.ulps, p.dtype); },
-    .plain = [](double a, double b) { return std::optional(a * b); },
+    .real = product,
+    .plain = [](double a, double b) { return a * b; },
     .complex = [](WideComplex a, WideComplex b) { return a * b; },
 };
 
 Bound quotient(Wide a, Wide b, const Precision& p) {
   const double ulps = std::max(p.rules.ulps, p.scalar_second ? p.rules.scalar_division_ulps : 0);
-  return within_ulps(a / b, ulps, p.dtype);
+  return within_ulps(wide_quotient(a, b, p), ulps, p.dtype);
 }
 
 constexpr BinaryRule kQuotient{
     .promotes_integers = true,
     .reflects_by_reciprocal = true,
     .real = quotient,
-    .plain = [](double a, double b) { return std::optional(a / b); },
+    .plain = [](double a, double b) { return a / b; },
     .complex = [](WideComplex a, WideComplex b) { return a * std::conj(b) / std::norm(b); },
 };
 
@@ -56,16 +75,16 @@ void include(Bound& bound, Wide value) {
 Bound trunc_reals(Wide a, Wide b, const Precision& p) {
   Bound bound{.truth = exact_trunc(a, b), .whole = true};
   if (std::isnan(bound.truth)) return bound;
-  const double working = round_to(a / b, working_dtype(p.dtype));
-  for (const double q : {working, round_to(working, p.dtype), round_to(a / b, p.dtype)}) {
-    include(bound, std::trunc(q));
+  const Wide q = wide_quotient(a, b, p);
+  const double working = round_to(q, working_dtype(p.dtype));
+  for (const double rounded : {working, round_to(working, p.dtype), round_to(q, p.dtype)}) {
+    include(bound, std::trunc(rounded));
   }
-
   if (p.rules.approximate_division) {
     const Bound approximate = quotient(a, b, p);
-    for (const Wide q : {approximate.lo, approximate.hi}) {
-      include(bound, std::trunc(q));
-      include(bound, std::trunc(round_to(q, p.dtype)));
+    for (const Wide end : {approximate.lo, approximate.hi}) {
+      include(bound, std::trunc(end));
+      include(bound, std::trunc(round_to(end, p.dtype)));
     }
   }
   return bound;
@@ -97,7 +116,7 @@ constexpr BinaryRule kTrunc{
     .takes_bool = false,
     .integer = trunc_integers,
     .real = trunc_reals,
-    .plain = [](double a, double b) { return std::optional(std::trunc(a / b)); },
+    .plain = [](double a, double b) { return std::trunc(a / b); },
 };
 constexpr BinaryRule kFloor{
     .takes_bool = false,
@@ -107,7 +126,7 @@ constexpr BinaryRule kFloor{
         [](double a, double b) {
           // Rounding cannot carry a quotient past a whole number, only onto it.
           const double floor = std::floor(a / b);
-          return floor < a / b ? std::optional(floor) : std::nullopt;
+          return floor < a / b ? floor : NAN;
         },
 };
 

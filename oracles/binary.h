@@ -36,9 +36,9 @@ struct BinaryRule {
   // Nothing where the result is unspecified. The family wraps it to the dtype.
   std::optional<int64_t> (*integer)(int64_t a, int64_t b, DType dtype) = nullptr;
   Bound (*real)(Wide a, Wide b, const Precision& precision) = nullptr;
-  // The result in plain float64 arithmetic, where that is sure to be accepted. It makes judging
-  // fast.
-  std::optional<double> (*plain)(double a, double b) = nullptr;
+  // The result in plain float64 arithmetic where that is sure to be accepted, else NaN. It makes
+  // judging fast.
+  double (*plain)(double a, double b) = nullptr;
   // Null if complex operands have no meaning. A result that is not finite is unspecified.
   WideComplex (*complex)(WideComplex a, WideComplex b) = nullptr;
 };

@@ -120,10 +120,9 @@ class BinaryReference final : public Reference {
       if (!s.scalar && s.view.dtype == common_) return load_float(common_, s.view.address(offset));
       return cast(s.at(offset), working_dtype(common_)).re;
     };
-    const std::optional<double> plain = rule_.plain(read(a_, at_a), read(b_, at_b));
-    if (!plain) return false;
-    const double stored = round_to(round_to(*plain, common_), out_);
-    return std::bit_cast<uint64_t>(got) == std::bit_cast<uint64_t>(stored);
+    double plain = round_to(rule_.plain(read(a_, at_a), read(b_, at_b)), common_);
+    if (out_ != common_) plain = round_to(plain, out_);
+    return got == plain && std::signbit(got) == std::signbit(plain);
   }
 
   bool is_exact(int64_t got, int64_t at_a, int64_t at_b) const {
@@ -220,12 +219,6 @@ class BinaryReference final : public Reference {
     if (first) accepted_.set_truth(round_to(bound.truth, common_), out_);
     if (first && common_ == out_) accepted_.exact = bound.truth;
     add_bound(bound);
-    // Rounding the wide result again can miss the correctly rounded float64.
-    if (rule_.plain != nullptr && common_ == DType::Float64) {
-      const std::optional<double> plain =
-          rule_.plain(static_cast<double>(a), static_cast<double>(b));
-      if (plain) add_bound({.truth = *plain, .whole = bound.whole});
-    }
     if (!by_reciprocal_) return;
     // The reciprocal is a tensor of the dtype. Where it is not normal, the answer is not excused.
     const Bound inverse = within_ulps(1 / b, precision_.rules.ulps, common_);
@@ -268,8 +261,10 @@ class BinaryReference final : public Reference {
     Wide radius = (by_reciprocal_ ? 8 : 4) * (working.unit * modulus + working.min_subnormal);
     if (stored.digits < working.digits) radius += stored.unit * modulus + stored.min_subnormal;
     const Wide reach = std::max(std::abs(truth.real()), std::abs(truth.imag())) + radius;
+    const bool overflows = reach > std::min(working.max, stored.max);
+    accepted_.nan |= overflows;
     accepted_.any |= !std::isfinite(std::norm(a) + std::norm(b) + modulus) ||
-                     reach > std::min(working.max, stored.max);
+                     (overflows && precision_.rules.saturate);
     accepted_.discs.push_back({truth, radius});
     if (first) {
       accepted_.truth =

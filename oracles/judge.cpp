@@ -95,13 +95,13 @@ bool is_near(const Operator& op, const WrongElement& wrong, DType dtype) {
 Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, bool near) {
   const ValueClasses values(c);
   const Accepted& accepted = wrong.accepted;
-  const bool both_finite = wrong.got.is_finite() && accepted.truth.is_finite();
   const bool zeros = wrong.got.kind == Category::Float && wrong.got.re == accepted.truth.re;
   if (values.any_special() || zeros) return Kind::Special;
   if (values.has(ValueClass::Huge) || values.has(ValueClass::Tiny)) return Kind::Range;
   if (!accepted.truth.is_finite()) return Kind::Special;
-  if (std::isinf(wrong.got.re) || (!both_finite && values.has(ValueClass::Large)))
-    return Kind::Range;
+  const bool lost =
+      !wrong.got.is_finite() || (wrong.got.kind == Category::Float && wrong.got.re == 0);
+  if (std::isinf(wrong.got.re) || (lost && values.has(ValueClass::Large))) return Kind::Range;
   return near ? Kind::Precision : Kind::Value;
 }
 
@@ -168,6 +168,7 @@ Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const
   Plan plan = find_operator(c.op).plan(c);
   Verdict verdict = judge_outcome({c, plan, staged, profile.rules(c.op, plan.common)}, outcome);
   verdict.fell_back = outcome.fell_back;
+  verdict.retired = retires(outcome.status);
   verdict.invalid = !plan.invalid.empty();
   if (verdict.failed()) verdict.results = std::move(plan.results);
   return verdict;

@@ -55,13 +55,15 @@ Damage describe(const Case& c, const Call& call, int buffer, int64_t byte) {
     owner = out_name(c, i);
     width = size_of(call.out[i].dtype);
   }
+  const bool shared_with_out = !owner.empty();
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const auto* input = std::get_if<Placed>(&call.inputs[i]);
     if (input == nullptr || input->buffer != buffer) continue;
     owner = input_name(i);
     width = size_of(input->dtype);
     if (byte >= 0 && byte < size && covered_by({input}, size / width)[byte / width]) {
-      return {true, fmt::format("{} changed, at place {} of its storage", owner, byte / width)};
+      return {!shared_with_out,
+              fmt::format("{} changed, at place {} of its storage", owner, byte / width)};
     }
   }
   const int64_t place = byte >= 0 ? byte / width : (byte - width + 1) / width;

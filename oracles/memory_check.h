@@ -10,7 +10,7 @@
 namespace opsieve {
 
 struct Damage {
-  bool to_input = false;  // else to a guard, or to a gap between elements
+  bool to_input = false;  // else around or between the elements of a buffer
   std::string where;
 };
 

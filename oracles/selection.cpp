@@ -116,9 +116,8 @@ class TopkReference final : public Reference {
     for (int64_t place = 0; place < k_; ++place) {
       const int64_t value = key(results[0].address(first + place * inner_));
       const auto i = load_as<int64_t>(results[1].address(first + place * inner_));
-      if (i < 0 || i >= n_) return Flaw{1, place, "an index out of range"};
-      if (taken_[i]) return Flaw{1, place, "an index twice"};
-      if (key(element(i)) != value) return Flaw{1, place, "an index that points at another value"};
+      if (i < 0 || i >= n_ || taken_[i] || key(element(i)) != value)
+        return Flaw{1, place, "a wrong index"};
       if (sorted_ && value > weakest) return Flaw{0, weakest_place, "values out of order"};
       if (value < weakest) weakest_place = place;
       weakest = std::min(weakest, value);

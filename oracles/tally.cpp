@@ -41,7 +41,9 @@ void Tally::reject(int output, int64_t index, const Number& got, const Accepted&
   ++wrong;
   if (!first) {
     first = WrongElement{output, index, got, accepted, manner};
-    if (std::isnan(got.re)) first->got.re = NAN;  // its sign would only puzzle a reader
+    // The sign of a NaN would only puzzle a reader.
+    if (std::isnan(got.re)) first->got.re = NAN;
+    if (std::isnan(got.im)) first->got.im = NAN;
   }
   if (first->output == output && wrong_at.size() < kMaxListed) wrong_at.push_back(index);
   fingerprint += random_word(stable_hash(manner) + output, index);

@@ -37,6 +37,7 @@ struct Verdict {
 
   Status status = Status::Pass;
   bool fell_back = false;
+  bool retired = false;  // it cost a worker
   bool invalid = false;  // the call had to raise
   Tally tally;
 

@@ -40,6 +40,7 @@ void draw_binary_operands(Draw& draw, const Operator& op, const Scope& scope, Ca
                                                  : draw_broadcast(draw, shape);
     c.inputs.emplace_back(draw_tensor(draw, other_dtype, other_shape, op.hints));
   }
+  if (other != ZeroDim && draw.percent(12)) pair_hard_values(draw, c);
   if (draw.percent(30)) std::swap(c.inputs[0], c.inputs[1]);
 }
 

@@ -30,9 +30,11 @@ double hard_float(Draw& draw, DType dtype) {
   const FloatLimits& f = float_limits(dtype);
   const double subnormal = f.min_subnormal * draw.between(2, 100);
   const double sign = draw.sign();
-  return sign *
-         draw.pick<double>({0, 0, 1, INFINITY, INFINITY, NAN, NAN, f.max, f.min_normal,
-                            f.min_subnormal, subnormal, 1 / f.unit, 1 - f.unit, 1 + 2 * f.unit});
+  // Not a product, which would leave the sign of a NaN as it is.
+  return std::copysign(
+      draw.pick<double>({0, 0, 1, INFINITY, INFINITY, NAN, NAN, f.max, f.min_normal,
+                         f.min_subnormal, subnormal, 1 / f.unit, 1 - f.unit, 1 + 2 * f.unit}),
+      sign);
 }
 
 // Draws the elements of one tensor in one flavour.
@@ -197,12 +199,33 @@ Number draw_scalar(Draw& draw, DType beside) {
                                  : DType::Complex128;
   if (category(beside) == kind && draw.percent(40)) source = beside;
   if (kind == Float && draw.percent(15)) source = DType::Float32;
+  if (kind == Float && category(beside) == Float && draw.percent(15)) {
+    // Just past one end of the tensor's range.
+    const FloatLimits& limits = float_limits(beside);
+    const double factor = std::exp2(draw.uniform(0, 4));
+    return Number::of_float(draw.percent(50) ? limits.max * factor
+                                             : limits.min_subnormal * 2 / factor);
+  }
   if (kind != Complex && draw.percent(15)) {
     const int64_t power = int64_t{1} << draw.between(7, 32);
     return kind == Integer ? Number::of_int(power)
                            : Number::of_float(draw.percent(50) ? power : 1.0 / power);
   }
   return draw_tensor(draw, source, {}, {}).at(0);
+}
+
+void pair_hard_values(Draw& draw, Case& c) {
+  const int64_t count = numel(frame_of(c));
+  const int64_t pairs = count > 0 ? draw.between(1, 8) : 0;
+  const uint64_t places = draw.bits();
+  for (Tensor* tensor : c.input_tensors()) {
+    Elements elements(draw, tensor->dtype, Flavour::Hard, {});
+    auto* listed = std::get_if<Values>(&tensor->contents.base);
+    for (int64_t i = 0; i < pairs; ++i) {
+      const int64_t place = static_cast<int64_t>(random_word(places, i) % count) % tensor->numel();
+      (listed != nullptr ? (*listed)[place] : tensor->contents.set[place]) = elements.hard();
+    }
+  }
 }
 
 void relate_quotients(Draw& draw, Case& c) {

@@ -13,6 +13,9 @@ Tensor draw_tensor(Draw& draw, DType dtype, const Shape& shape, const Hints& hin
 // A Python number to go with a tensor of this dtype.
 Number draw_scalar(Draw& draw, DType beside);
 
+// Puts special values and limits at the same places of both inputs, where they meet.
+void pair_hard_values(Draw& draw, Case& c);
+
 // Makes the first input a multiple of the second, or a neighbour of one.
 void relate_quotients(Draw& draw, Case& c);
 

@@ -79,6 +79,29 @@ void plain_layouts(Shrinker& s) {
   }
 }
 
+// A single element at another rank, keeping its place in storage.
+Tensor with_rank(Tensor t, int rank) {
+  t.contents = {t.at(0)};
+  t.shape = t.strides = Shape(rank, 1);
+  t.names.clear();
+  t.host &= rank == 0;
+  return t;
+}
+
+// An operand as a tensor of this shape, if it can be one without its values growing stranger.
+std::optional<Tensor> as_tensor(const Case& c, size_t input, const Shape& shape, DType dtype) {
+  if (const Tensor* old = c.tensor(input)) {
+    if (old->shape == shape || old->rank() > rank_of(shape)) return std::nullopt;
+    if (numel(shape) == 1 && old->numel() == 1) return with_rank(*old, rank_of(shape));
+    return old->numel() == 1 || shape == frame_of(c) ? std::optional(expand(*old, shape))
+                                                     : std::nullopt;
+  }
+  const auto& scalar = std::get<Number>(c.inputs[input]);
+  const Tensor whole = make_tensor(dtype, shape, {scalar});
+  const bool stranger = class_of(cast(scalar, dtype), dtype) > class_of_scalar(scalar, c);
+  return stranger ? std::nullopt : std::optional(whole);
+}
+
 // Python numbers, 0-dim tensors and broadcasts take their own paths through a kernel. If a whole
 // tensor fails as well, they are not the cause.
 void whole_operands(Shrinker& s) {
@@ -87,18 +110,11 @@ void whole_operands(Shrinker& s) {
     for (const Shape& shape : {frame.empty() ? Shape{1} : frame, Shape{1}, Shape{}}) {
       for (const bool recast : {true, false}) {
         s.attempt_edit([&](Case& c) {
-          const Plan plan = plan_of(c);
-          const Tensor* old = c.tensor(i);
-          if (old != nullptr && (old->shape == shape || (old->numel() != 1 && shape != frame) ||
-                                 old->rank() > rank_of(shape)))
-            return;
-          Tensor whole = old != nullptr ? expand(*old, shape)
-                                        : make_tensor(recast ? plan.common : DType::Float64, shape,
-                                                      {std::get<Number>(c.inputs[i])});
-          if (old == nullptr && class_of(whole.at(0), whole.dtype) >
-                                    class_of_scalar(std::get<Number>(c.inputs[i]), c))
-            return;
-          c.inputs[i] = recast ? with_dtype(std::move(whole), plan.common) : whole;
+          const DType common = plan_of(c).common;
+          const std::optional<Tensor> whole =
+              as_tensor(c, i, shape, recast ? common : DType::Float64);
+          if (!whole) return;
+          c.inputs[i] = recast ? with_dtype(*whole, common) : *whole;
           refit_out(s.current(), c);
         });
       }
@@ -107,12 +123,16 @@ void whole_operands(Shrinker& s) {
   // With 0-dim tensors alone, all must become vectors at once.
   s.attempt_edit([&](Case& c) {
     if (!frame_of(c).empty()) return;
-    for (Tensor* t : c.input_tensors()) {
-      t->contents = {t->at(0)};
-      t->shape = t->strides = {1};
-      t->host = false;
-    }
+    for (Tensor* t : c.input_tensors()) *t = with_rank(*t, 1);
     refit_out(s.current(), c);
+  });
+  // A 0-dim tensor has less say in promotion, so a vector in its place may need the other's dtype.
+  s.attempt_edit([&](Case& c) {
+    const std::vector<Tensor*> t = c.input_tensors();
+    if (t.size() != 2 || numel(frame_of(c)) != 1) return;
+    const Tensor first = *t[0];
+    *t[0] = with_dtype(with_rank(first, 1), t[1]->dtype);
+    *t[1] = with_dtype(with_rank(*t[1], 1), first.dtype);
   });
 }
 

@@ -78,9 +78,24 @@ void drop_dimensions(Shrinker& s) {
   if (std::optional<Case> flat = flatten(s.current())) s.attempt(*std::move(flat));
 }
 
+// An empty tensor is no simpler than a single element: it takes a path of its own through a kernel.
+void fill_empty(Shrinker& s) {
+  s.attempt_edit([&](Case& c) {
+    for (Tensor* t : c.input_tensors()) {
+      if (t->numel() > 0) continue;
+      const bool contiguous = t->strides == contiguous_strides(t->shape);
+      std::ranges::replace(t->shape, 0, 1);
+      if (contiguous) t->strides = contiguous_strides(t->shape);
+      t->contents = {cast(Number::of_int(1), t->dtype)};
+    }
+    refit_out(s.current(), c);
+  });
+}
+
 }  // namespace
 
 void shrink_sizes(Shrinker& s) {
+  fill_empty(s);
   cut_to_wrong_element(s);
   drop_dimensions(s);
   for (const auto pass : {try_short_lengths, trim_ends, erase_middle}) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/value_class.h"
 #include "properties/shrinker.h"
 #include "properties/simplicity.h"
 
@@ -67,29 +68,50 @@ void make_ones(Shrinker& s, size_t index) {
   }
 }
 
+void scale(Tensor& t, int exponent) {
+  if (is_integral(t.dtype) || t.numel() > kMaxListed) return;
+  if (auto* random = std::get_if<Random>(&t.contents.base)) {
+    random->low = round_to(std::ldexp(random->low, exponent), t.dtype);
+    random->high = round_to(std::ldexp(random->high, exponent), t.dtype);
+  }
+  Contents::each_number(t.contents, [&](Number& value) {
+    value = cast(Number::of_complex(std::ldexp(value.re, exponent), std::ldexp(value.im, exponent)),
+                 t.dtype);
+  });
+}
+
 // A quotient of 7.3e-12 and 2.1e-13 fails just as well when both are scaled near 1.
 void rescale(Shrinker& s) {
   const size_t inputs = s.current().input_tensors().size();
   for (size_t only = 0; only <= inputs; ++only) {
-    for (const int step : {512, 128, 32, 8, 2, 1, -512, -128, -32, -8, -2, -1}) {
-      const auto scale = [&](Case& c) {
+    for (int step = 512; step != 0; step = step > 0 ? -step : -step / 2) {
+      const auto scale_inputs = [&](Case& c) {
         for (size_t i = 0; i < inputs; ++i) {
-          Tensor& t = *c.input_tensors()[i];
-          if (is_integral(t.dtype) || (only > 0 && i + 1 != only) || t.numel() > 64) continue;
-          Contents::each_number(t.contents, [&](Number& value) {
-            value = cast(Number::of_complex(std::ldexp(value.re, step), std::ldexp(value.im, step)),
-                         t.dtype);
-          });
+          if (only == 0 || i + 1 == only) scale(*c.input_tensors()[i], step);
         }
       };
-      while (s.attempt_edit(scale)) {
+      while (s.attempt_edit(scale_inputs)) {
       }
     }
   }
 }
 
+// A stray subnormal among hundreds of values that all matter would pass for the cause.
+void make_ordinary(Shrinker& s, size_t index) {
+  for (const int64_t plain : {1, 0}) {
+    s.attempt_tensor(index, [&](Tensor& t) {
+      Contents::each_number(t.contents, [&](Number& value) {
+        if (class_of(value, t.dtype) != ValueClass::Ordinary)
+          value = cast(Number::of_int(plain), t.dtype);
+      });
+    });
+  }
+}
+
 // Every copy of a value changes at once, so that ties and constant rows stay what they are.
 void shorten_values(Shrinker& s, size_t index) {
+  if (tensor_of(s, index).numel() <= 64)
+    s.attempt_tensor(index, [](Tensor& t) { t.contents = {t.values()}; });
   Values distinct;
   Contents::each_number(tensor_of(s, index).contents, [&](const Number& value) {
     if (distinct.size() <= kMaxDistinct && std::ranges::count(distinct, value) == 0)
@@ -158,7 +180,10 @@ void shrink_values(Shrinker& s) {
     if (tensor_of(s, i).numel() > 0) make_ones(s, i);
   }
   rescale(s);
-  for (size_t i = 0; i < count; ++i) shorten_values(s, i);
+  for (size_t i = 0; i < count; ++i) {
+    make_ordinary(s, i);
+    shorten_values(s, i);
+  }
   shorten_scalars(s);
 }
 

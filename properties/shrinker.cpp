@@ -53,6 +53,12 @@ void tidy(Tensor& tensor) {
 
 }  // namespace
 
+bool Shrinker::fails(const Case& c) {
+  if (exhausted() || !signature_error(c).empty()) return false;
+  ++attempts_;
+  return same_failure(best_.verdict, test_(c));
+}
+
 bool Shrinker::attempt(Case candidate) {
   if (exhausted()) return false;
   order_args(candidate);
@@ -91,6 +97,7 @@ Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
   for (int64_t seen = -1; seen < s.successes() && !s.exhausted();) {
     seen = s.successes();
     for (const auto pass : {drop_earlier_calls, shrink_sizes, shrink_call, shrink_values}) pass(s);
+    if (seen == s.successes()) shrink_luck(s);
   }
   Failure best = s.best();
   for (Tensor* tensor : best.c.tensors()) tidy(*tensor);

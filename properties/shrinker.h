@@ -35,6 +35,8 @@ class Shrinker {
     return attempts_ >= limits_.attempts || clock_.seconds() > limits_.seconds;
   }
 
+  // Whether it is well formed and fails in the same way. The current case stays.
+  bool fails(const Case& c);
   // Takes the candidate if it is well formed, simpler, and fails in the same way.
   bool attempt(Case candidate);
   // The same for a copy of the current case after `edit`.
@@ -56,6 +58,7 @@ class Shrinker {
 void shrink_sizes(Shrinker& s);
 void shrink_call(Shrinker& s);
 void shrink_values(Shrinker& s);
+void shrink_luck(Shrinker& s);
 
 // The numbers worth trying in place of this one.
 Values plainer_numbers(const Number& value);

@@ -47,7 +47,7 @@ double oddities_of(const Case& c) {
     }
   }
   count += c.form == Form::InPlace ? 4 : c.form == Form::Out ? 1 : 0;
-  return count + static_cast<double>(c.spelling) + c.positional +
+  return count + (numel(frame) == 0 ? 2 : 0) + static_cast<double>(c.spelling) + c.positional +
          static_cast<double>(c.options.size() + c.args.size());
 }
 
@@ -99,7 +99,12 @@ double cost_of_values(const Case& c) {
     const auto* fill = std::get_if<Number>(&t->contents.base);
     const auto unset = static_cast<double>(t->numel() - std::ssize(t->contents.set));
     if (fill != nullptr) cost += (unset - 1) * cost_of(*fill, t->dtype);
-    if (std::holds_alternative<Random>(t->contents.base)) cost += unset * 1000;
+    if (const auto* random = std::get_if<Random>(&t->contents.base)) {
+      const auto end = [&](double value) {
+        return cost_of(cast(Number::of_float(value), t->dtype), t->dtype);
+      };
+      cost += unset * (2000 + std::max(end(random->low), end(random->high)));
+    }
     Contents::each_number(t->contents,
                           [&](const Number& value) { cost += cost_of(value, t->dtype); });
   }
@@ -142,7 +147,10 @@ double cost_of(const Number& value, DType dtype) {
 
 bool simpler(const Case& a, const Case& b) {
   const auto order = structure_of(a) <=> structure_of(b);
-  return order != 0 ? order < 0 : cost_of_values(a) < cost_of_values(b);
+  const auto values_of = [](const Case& c) {
+    return std::pair(ValueClasses(c).strangeness(), cost_of_values(c));
+  };
+  return order != 0 ? order < 0 : values_of(a) < values_of(b);
 }
 
 }  // namespace opsieve

@@ -5,8 +5,8 @@
 
 namespace opsieve {
 
-// Compares, in turn: earlier calls, size, unusual features, rank, dtypes, arguments, strides and
-// values.
+// Compares, in turn: earlier calls, size, unusual features, rank, dtypes, arguments, strides, the
+// classes of the values, and the values.
 bool simpler(const Case& a, const Case& b);
 
 // The dtypes, from the one that people use most.

@@ -36,6 +36,9 @@ class Tester {
   // In a worker that has run nothing but the case's own earlier calls.
   Verdict test_alone(const Case& c, double patience = 1);
 
+  // The next case gets a worker that has run nothing.
+  void retire() { device_.retire(); }
+
  private:
   Verdict alone_on(Device& device, const Case& c, double patience);
   void run(Device& device, std::span<const Case> cases, double patience,

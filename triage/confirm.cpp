@@ -9,7 +9,7 @@ constexpr int kRunsForRate = 40;
 constexpr int kRunsToTrust = 8;
 
 bool is_costly(const Failure& failure) {
-  return failure.verdict.kind <= Kind::Hang || !failure.c.before.empty() ||
+  return failure.verdict.retired || !failure.c.before.empty() ||
          numel(frame_of(failure.c)) > (1 << 16);
 }
 
@@ -22,6 +22,32 @@ Rate rate_of(Tester& tester, const Failure& failure, int runs) {
 Confirmed with_rate(Tester& tester, const Failure& failure) {
   const bool slow = failure.verdict.kind == Kind::Hang || numel(frame_of(failure.c)) > (1 << 20);
   return {failure, rate_of(tester, failure, slow ? 2 : kRunsForRate)};
+}
+
+// Several rounds, so that a flaky failure seldom passes for one that needs these calls.
+std::optional<Failure> fails_only_after(Tester& tester, const Failure& failure,
+                                        std::span<const Case> before) {
+  constexpr int kRounds = 4;
+  Failure sequence = failure;
+  sequence.c.before.assign(before.begin(), before.end());
+  for (Case& call : sequence.c.before) call.before.clear();
+  for (int round = 0; round < kRounds; ++round) {
+    sequence.verdict = tester.test_alone(sequence.c);
+    if (!same_failure(failure.verdict, sequence.verdict) ||
+        same_failure(failure.verdict, tester.test_alone(failure.c)))
+      return std::nullopt;
+  }
+  return sequence;
+}
+
+// A broken device fails whichever call comes next. One such call stands for all, of any operator.
+Failure with_plainest_last_call(Tester& tester, const Failure& sequence) {
+  const Operator& op = all_operators().front();
+  const Tensor one = make_tensor(DType::Float32, {1}, {Number::of_int(1)});
+  const Case plain{
+      .op = op.name, .inputs = std::vector<Input>(op.arity, one), .before = sequence.c.before};
+  const Verdict verdict = tester.test_alone(plain);
+  return same_failure(sequence.verdict, verdict) ? Failure{plain, verdict} : sequence;
 }
 
 // Each variation that hangs costs its whole time limit, so they get a small share of it.
@@ -44,19 +70,12 @@ Confirmed confirm(Tester& tester, const Failure& failure, std::span<const Case> 
         is_costly(alone) || rate_of(tester, alone, kRunsToTrust).failures == kRunsToTrust;
     return steady ? Confirmed{alone} : with_rate(tester, alone);
   }
-  Confirmed flaky = with_rate(tester, failure);
-  if (flaky.flaky->failures > 0 && flaky.flaky->failures < flaky.flaky->runs - 1) return flaky;
-
-  // It never fails in a fresh worker, or does so every time but the first.
-  Failure sequence = failure;
-  sequence.c.before = flaky.flaky->failures > 0 ? std::vector{failure.c}
-                                                : std::vector(earlier.begin(), earlier.end());
-  for (Case& call : sequence.c.before) call.before.clear();
-  for (int run = 0; run < 2; ++run) {
-    sequence.verdict = tester.test_alone(sequence.c);
-    if (!same_failure(failure.verdict, sequence.verdict)) return flaky;
+  // It may break the device for itself, or an earlier call may have.
+  for (const std::span<const Case> before : {std::span(&failure.c, 1), earlier}) {
+    if (std::optional<Failure> sequence = fails_only_after(tester, failure, before))
+      return {*sequence};
   }
-  return {sequence};
+  return with_rate(tester, failure);
 }
 
 Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits& limits) {
@@ -65,11 +84,15 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
   // Enough runs that a case with the same rate is missed one time in fifty.
   const int runs = failure.flaky ? 4 * rate.runs / rate.failures : 1;
   const Test test = [&](const Case& c) { return test_until(tester, c, failure.verdict, runs); };
-  Failure small = shrink(failure, test, limits);
-  if (failure.flaky) return confirm(tester, small, {});
-  // Candidates share a worker and hangs get little time, so the last word goes to a proper run.
-  small.verdict = tester.test_alone(small.c);
-  return same_failure(failure.verdict, small.verdict) ? Confirmed{small} : failure;
+  const Failure start =
+      failure.c.before.empty() ? Failure(failure) : with_plainest_last_call(tester, failure);
+  tester.retire();
+  // Candidates share a worker and get one chance each, so the last word goes to a proper run.
+  const Confirmed small = confirm(tester, shrink(start, test, limits), {});
+  if (!small.flaky) return small;
+  if (small.flaky->failures == 0) return failure;
+  // A large case can fail every time though each of its tiles does so only sometimes.
+  return failure.flaky ? small : minimize(tester, small, limits);
 }
 
 }  // namespace opsieve

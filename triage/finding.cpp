@@ -15,7 +15,7 @@ std::string Finding::headline() const {
 std::string make_id(const Finding& finding) {
   const Look look(finding.example.c);
   const TraitSet needs = look.traits & look.table.of_sort(Trait::Sort::Unusual);
-  std::string key = std::ranges::min(finding.manners);
+  std::string key = finding.example.c.op + ";" + std::ranges::min(finding.manners);
   for (const Condition& condition : finding.trigger.conditions) {
     if (condition.facet == "dtype") {
       const auto simplest = std::ranges::find_if(dtypes_by_simplicity(), [&](DType dtype) {
@@ -25,8 +25,9 @@ std::string make_id(const Finding& finding) {
                  ? ""
                  : ";" + dtype_group(*simplest);
     } else if ((needs & condition.mask).any()) {
-      key +=
-          fmt::format(";{}={}", condition.facet, finding.trigger.alternatives(condition).front());
+      key += fmt::format(
+          ";{}={}", condition.facet,
+          join(look.table.values(look.table.coarse(condition.alternatives.front())), "+"));
     }
   }
   // Sizes count by powers of 16: below 16, below 256, and so on.

@@ -62,6 +62,12 @@ void vary_layout(const Case& c, Variations& into) {
     vary([&](Tensor& t) { t.format = format; });
 }
 
+void vary_operands(const Case& c, Variations& into) {
+  if (c.inputs.size() != 2 || c.input_tensors().size() != 1) return;
+  into.push_back({"operands", c});
+  std::ranges::reverse(into.back().c.inputs);
+}
+
 void vary_call(const Case& c, Variations& into) {
   if (c.out.size() != 1 || c.tensor(0) == nullptr || c.tensor(0)->shape != c.out[0].shape) return;
   Case varied = c;
@@ -75,14 +81,15 @@ void vary_call(const Case& c, Variations& into) {
 
 }  // namespace
 
-Trigger learn_trigger(Tester& tester, const Failure& failure, int runs) {
+Trigger learn_trigger(Tester& tester, const Failure& failure, int runs, double seconds) {
+  const Stopwatch clock;
   const Case& c = failure.c;
   const Look own(c);
   Trigger all_seen{c.op, {}, own.elements};
   for (const std::string& facet : own.table.facets()) all_seen.on(facet).allow(own.traits);
 
   Variations variations;
-  for (const auto vary : {vary_dtype, vary_args, vary_layout, vary_call}) {
+  for (const auto vary : {vary_dtype, vary_args, vary_operands, vary_layout, vary_call}) {
     if (own.elements <= kMaxVaried) vary(c, variations);
   }
   Names matter;
@@ -91,8 +98,9 @@ Trigger learn_trigger(Tester& tester, const Failure& failure, int runs) {
     if (find_operator(c.op).plan(varied).invalid.empty() == failure.verdict.invalid) continue;
     const TraitSet traits = Look(varied).traits;
     Condition& condition = all_seen.on(facet);
-    if (std::ranges::count(condition.alternatives, traits & condition.mask) > 0) continue;
-    const Verdict verdict = test_until(tester, varied, failure.verdict, runs);
+    if (condition.holds(traits)) continue;
+    const Verdict verdict =
+        test_until(tester, varied, failure.verdict, clock.seconds() < seconds ? runs : 0);
     if (same_failure(failure.verdict, verdict)) {
       condition.allow(traits);
     } else if (verdict.status != Verdict::Status::Unsupported) {

@@ -177,6 +177,7 @@ void Traits::add_values() {
   add_plain("values", "ordinary");
   implied_ = {{bit(ValueClass::Limit), bit(ValueClass::Large)},
               {bit(ValueClass::Subnormal), bit(ValueClass::Tiny)}};
+  siblings_ = {{bit(ValueClass::Tiny), bit(ValueClass::Huge)}};
 }
 
 void Traits::add_layouts() {
@@ -235,14 +236,14 @@ void Traits::add_call() {
 
 void Traits::add_sizes() {
   int64_t low = 1;
-  for (const int64_t high :
-       {int64_t{1}, int64_t{8}, int64_t{64}, int64_t{4096}, int64_t{65536}, INT64_MAX}) {
+  for (const int64_t high : Shape{1, 8, 64, 4096, 65536, INT64_MAX}) {
     const std::string label =
         high == INT64_MAX ? "over " + with_commas(low - 1) : "up to " + with_commas(high);
-    add(
-        "elements", label,
-        [=](const Facts& f) { return numel(f.frame) >= low && numel(f.frame) <= high; },
-        Sort::Counted);
+    const auto within = [=](int64_t size) { return size >= low && size <= high; };
+    add("elements", label, [=](const Facts& f) { return within(numel(f.frame)); }, Sort::Counted);
+    if (op_.family == Family::Reduction || op_.family == Family::Selection) {
+      add("row length", label, [=](const Facts& f) { return within(f.row_length); }, Sort::Counted);
+    }
     if (high != INT64_MAX) low = high + 1;
   }
   for (int rank = 0; rank <= 6; ++rank) {
@@ -265,6 +266,13 @@ TraitSet Traits::in(const Case& c) const {
 
 TraitSet Traits::with_implied(TraitSet set) const {
   for (const auto& [cause, effect] : implied_) set[effect] = set[effect] || set[cause];
+  return set;
+}
+
+TraitSet Traits::coarse(TraitSet set) const {
+  for (const auto& [one, stand_in] : siblings_) {
+    if (set[one]) set.reset(one).set(stand_in);
+  }
   return set;
 }
 

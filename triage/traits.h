@@ -36,6 +36,9 @@ class Traits {
   // With those that they stand in for: a subnormal is also tiny.
   TraitSet with_implied(TraitSet set) const;
 
+  // With one of each group that a single defect tends to have in turn: huge stands for tiny.
+  TraitSet coarse(TraitSet set) const;
+
   TraitSet of_sort(Trait::Sort sort) const { return by_sort_[static_cast<size_t>(sort)]; }
   TraitSet of_facet(std::string_view facet) const;
   // Those that a trigger can name, in order.
@@ -66,6 +69,7 @@ class Traits {
   Names facets_;
   std::vector<std::pair<size_t, TraitSet>> plain_;  // each with the rest of its facet
   std::vector<std::pair<size_t, size_t>> implied_;
+  std::vector<std::pair<size_t, size_t>> siblings_;
 };
 
 // The dtype that the call is computed in; that of its first tensor if it is invalid.

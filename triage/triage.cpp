@@ -55,6 +55,7 @@ void absorb(Finding& into, Finding other) {
 // A case that shrank to this finding has shown that it also fails where a variation did not.
 void widen(Finding& finding, const Look& raw) {
   const Look minimal(finding.example.c);
+  if (&minimal.table != &raw.table) return;
   std::erase_if(finding.trigger.conditions, [&](const Condition& condition) {
     const bool plain =
         (minimal.traits & condition.mask & minimal.table.of_sort(Trait::Sort::Plain)).any();
@@ -79,9 +80,10 @@ std::vector<Failure> Triage::try_known(Tester& tester, const std::vector<const O
 }
 
 // A broad trigger must not hide a second defect. So a match is shrunk all the same when it fails in
-// a new manner or has a trait not yet seen there, and now and then while time allows.
+// a new manner or has a trait seldom seen there, and now and then while time allows.
 Triage::Match Triage::recognize(const Verdict& verdict, const Look& look) {
   constexpr int64_t kSampleEvery = 16;
+  constexpr int kSamplesPerTrait = 3;
   const std::scoped_lock lock(mutex_);
   Group* best = nullptr;
   for (Group& group : groups_) {
@@ -92,12 +94,12 @@ Triage::Match Triage::recognize(const Verdict& verdict, const Look& look) {
       best = &group;
   }
   if (best == nullptr) return Match::None;
-  const bool novel = (look.traits & ~best->traits_sampled).any() && verdict.kind > Kind::Hang;
+  bool novel = false;
+  for (size_t i = 0; i < look.traits.size(); ++i)
+    novel |= look.traits[i] && best->samples_by_trait[i] < kSamplesPerTrait;
   const bool due = ++best->matches % kSampleEvery == 0 && verdict.kind != Kind::Hang;
-  if ((novel || due) && sampling_seconds_ < 2 + clock_.seconds() / 3) {
-    best->traits_sampled |= look.traits;
+  if (((novel && !verdict.retired) || due) && sampling_seconds_ < 2 + clock_.seconds() / 3)
     return Match::Sample;
-  }
   ++best->finding.cases;
   return Match::Counted;
 }
@@ -113,7 +115,8 @@ Finding Triage::examine(Tester& tester, const Failure& failure,
                   .device_description = tester.device().description()};
   finding.kind = finding.example.kind();
   finding.manners = {finding.example.verdict.manner};
-  finding.trigger = learn_trigger(tester, finding.example, finding.example.flaky ? 16 : 1);
+  finding.trigger = learn_trigger(tester, finding.example, finding.example.flaky ? 16 : 1,
+                                  options_.limits.seconds);
   const Look look(minimal.c);
   const auto known = std::ranges::find_if(
       options_.known, [&](const KnownIssue& issue) { return issue.explains(minimal, look); });
@@ -132,7 +135,7 @@ void Triage::merge(Finding finding, const Verdict& raw, const Look& look) {
     absorb(group->finding, std::move(finding));
   }
   if (!options_.keep_cases) widen(group->finding, look);
-  group->traits_sampled |= look.traits;
+  for (size_t i = 0; i < look.traits.size(); ++i) group->samples_by_trait[i] += look.traits[i];
   group->manners_sampled.insert(raw.manner);
 }
 
@@ -143,6 +146,7 @@ void Triage::add(Tester& tester, const Failure& failure, std::span<const Case> e
   if (match == Match::Counted) return;
   const Stopwatch spent;
   Finding finding = examine(tester, failure, earlier);
+  tester.retire();  // what it has just tried must not be blamed on the next case of the search
   if (options_.keep_cases) finding.source = source;
   const std::scoped_lock lock(mutex_);
   if (match == Match::Sample) sampling_seconds_ += spent.seconds();

@@ -47,7 +47,7 @@ class Triage {
   // A finding, and what its cases looked like before shrinking.
   struct Group {
     Finding finding;
-    TraitSet traits_sampled;
+    std::array<int, TraitSet().size()> samples_by_trait{};
     std::set<std::string> manners_sampled;
     int64_t matches = 0;
   };

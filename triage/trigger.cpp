@@ -22,6 +22,16 @@ bool has_sibling(const Condition& dtypes, const TraitSet& traits) {
   });
 }
 
+// The shorter of "float16 or bfloat16" and "any dtype but bool".
+std::string dtypes_text(const std::string& op, const Names& dtypes) {
+  Names others;
+  for (const DType dtype : find_operator(op).dtypes) {
+    if (std::ranges::count(dtypes, name(dtype)) == 0) others.push_back(name(dtype));
+  }
+  const bool by_exception = !others.empty() && others.size() + 3 < dtypes.size();
+  return by_exception ? "any dtype but " + join_or(others) : join_or(dtypes);
+}
+
 }  // namespace
 
 std::string dtype_group(DType dtype) {
@@ -54,9 +64,11 @@ bool Trigger::explains(const Look& minimal) const {
   if (elements && !same_order_of_size(*elements, minimal.elements)) return false;
   TraitSet unexplained = minimal.traits & minimal.table.of_sort(Trait::Sort::Unusual);
   for (const Condition& c : conditions) {
-    const bool same = c.facet == "dtype"
-                          ? has_sibling(c, minimal.traits)
-                          : std::ranges::count(c.alternatives, minimal.traits & c.mask) > 0;
+    const auto alike = [&](const TraitSet& all) {
+      return minimal.table.coarse(all) == minimal.table.coarse(minimal.traits & c.mask);
+    };
+    const bool same = c.facet == "dtype" ? has_sibling(c, minimal.traits)
+                                         : std::ranges::any_of(c.alternatives, alike);
     if (!c.any && !same) return false;
     unexplained &= ~c.mask;
   }
@@ -89,8 +101,9 @@ std::string Trigger::text() const {
   Names parts;
   if (!mentions("dtype")) parts.emplace_back("any dtype");
   for (const Condition& c : conditions) {
-    const std::string values = join_or(alternatives(c));
-    parts.push_back(c.facet == "dtype" ? values : fmt::format("{}: {}", c.facet, values));
+    const Names values = alternatives(c);
+    parts.push_back(c.facet == "dtype" ? dtypes_text(op, values)
+                                       : fmt::format("{}: {}", c.facet, join_or(values)));
   }
   if (elements > 1) parts.push_back(with_commas(*elements) + " or more elements");
   if (!mentions("layout")) parts.emplace_back("any layout");

@@ -50,7 +50,8 @@ struct Trigger {
 };
 
 // Varies a failing case to learn what matters. Each variation gets up to `runs` chances to fail.
-Trigger learn_trigger(Tester& tester, const Failure& failure, int runs);
+// What there is no time to vary is taken to matter.
+Trigger learn_trigger(Tester& tester, const Failure& failure, int runs, double seconds);
 
 // Dtypes that kernels treat alike: the two 16-bit floats, the two wider ones, the integers.
 std::string dtype_group(DType dtype);

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "devices/shared_memory.h"
+
 namespace opsieve::sim {
 namespace {
 
@@ -61,6 +63,8 @@ DeviceTensor Transfer::upload(const Placed& tensor) {
     const int64_t size = call_.buffers[tensor.buffer].size;
     first = {tensor, std::nullopt,
              std::make_shared<Storage>(host - kGuardBytes, host + size + kGuardBytes)};
+    // The download rewrites all of it, so until then a large buffer need not be held twice.
+    release_pages({host_of(tensor.buffer), static_cast<size_t>(size)});
   }
   return *first;
 }

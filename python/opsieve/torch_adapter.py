@@ -33,7 +33,8 @@ SYMBOLS: dict[str, Callable[..., Any]] = {
 class TorchAdapter:
     # What an error means, by its message. The first match decides.
     ERRORS: tuple[tuple[str, Status], ...] = (
-        (r"not implemented for|does not support \w+ dtype|out of memory", Status.UNSUPPORTED),
+        (r"not implemented for|does not support \w+ dtype", Status.UNSUPPORTED),
+        (r"is not yet supported|out of memory", Status.UNSUPPORTED),
         (r"(CUDA|HIP|XPU|SYCL) error|device-side assert", Status.FAILED),
     )
     FALLBACK = re.compile(r"fall(ing)? ?back to (run on )?(the )?CPU", re.IGNORECASE)

@@ -41,7 +41,7 @@ class Operands:
         storage = host = torch.frombuffer(self.request, dtype=carrier, count=count, offset=start)
         device = host.device if placed.host else self.device
         # The CPU works on the request itself, except that an `out` must be able to grow.
-        if device.type != "cpu" or any(x.buffer == placed.buffer for x in self.call.out):
+        if device != host.device or any(x.buffer == placed.buffer for x in self.call.out):
             storage = uploaded = host.to(device, copy=True)
             if uploaded.dtype != carrier:
                 raise NotImplementedError(f"the device turns {carrier} into {uploaded.dtype}")

@@ -182,7 +182,7 @@ std::string condition_of(const Accepted& accepted) {
     parts.push_back(fmt::format("abs(got - {}) <= {}", to_python(centre),
                                 exact(static_cast<double>(disc.radius))));
   }
-  if (accepted.nan) parts.emplace_back("got != got");
+  if (accepted.nan) parts.emplace_back(accepted.discs.empty() ? "got != got" : "got - got != 0");
   return join(parts, " or ");
 }
 

@@ -1,0 +1,22 @@
+"""What the benchmarks share."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+OPSIEVE = ROOT / "build" / "opsieve"
+MEASURE = ROOT / "build" / "opsieve_measure"
+
+
+def summary(*args: object, out: Path, program: Path = OPSIEVE) -> dict[str, Any]:
+    """Runs a command of opsieve."""
+    command = [str(x) for x in (program, *args, "--out", out, "--json")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode not in (0, 1):
+        raise RuntimeError(done.stderr)
+    result: dict[str, Any] = json.loads(done.stdout)
+    return result

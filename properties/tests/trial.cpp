@@ -1,0 +1,78 @@
+#include "properties/tests/trial.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "triage/reports/reports.h"
+
+namespace opsieve {
+namespace {
+
+std::string from_environment(const char* variable, const std::string& fallback = "") {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0' ? value : fallback;
+}
+
+Setup setup_from_environment() {
+  const std::string python = from_environment("OPSIEVE_PYTHON", DeviceSpec{}.python);
+  const std::string against = from_environment("OPSIEVE_AGAINST");
+  Setup setup{{from_environment("OPSIEVE_DEVICE", DeviceSpec{}.name), python}};
+  if (!against.empty()) setup.against = {against, python};
+  setup.profile = Profile::load(from_environment("OPSIEVE_PROFILE", "default"));
+  return setup;
+}
+
+TriageOptions triage_from_environment() {
+  const std::string known = from_environment("OPSIEVE_KNOWN");
+  return {.known = known.empty() ? std::vector<KnownIssue>{} : load_known(known)};
+}
+
+}  // namespace
+
+uint64_t number_from_environment(const char* variable, uint64_t fallback) {
+  const std::string text = from_environment(variable, std::to_string(fallback));
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || *end != '\0') {
+    throw InputError(
+        fmt::format("{}: expected a whole number, not '{}'", variable, printable(text, 40)));
+  }
+  return number;
+}
+
+Trial::Trial(const std::string& name, const std::vector<const Operator*>& ops)
+    : run_{.command = name,
+           .setup = setup_from_environment(),
+           .seed = number_from_environment("OPSIEVE_SEED", 1),
+           .out = std::filesystem::absolute(from_environment("OPSIEVE_OUT", "opsieve-out")) / name},
+      tester_(run_.setup),
+      triage_(triage_from_environment()),
+      job_(tester_, triage_) {
+  run_.description = tester_.device().description();
+  for (const Failure& failure : triage_.try_known(tester_, ops)) triage_.add(tester_, failure, {});
+}
+
+bool Trial::run(Batch batch) {
+  const Stopwatch searching;
+  job_.test(std::move(batch));
+  run_.seconds += searching.seconds();
+  if (std::ranges::none_of(job_.verdicts(), &Verdict::failed)) return true;
+  job_.triage();
+  return std::ranges::none_of(triage_.findings(), &Finding::is_new);
+}
+
+void Trial::conclude() {
+  run_.statistics += job_.statistics;
+  triage_.report_to(run_);
+  save_results(run_);
+  const std::string report = terminal_report(run_);
+  if (run_.has_new()) FAIL() << report;
+  const OpCounts total = run_.statistics.total();
+  if (total.judged <= std::max(total.vacuous, total.fallback)) GTEST_SKIP() << report;
+  fmt::print("{}", report);
+}
+
+}  // namespace opsieve

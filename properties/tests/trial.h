@@ -1,0 +1,31 @@
+// One ctest test on the device that the environment names. docs/commands.md lists the variables.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "search/job.h"
+
+namespace opsieve {
+
+// The value of a variable that holds a whole number. Throws InputError.
+uint64_t number_from_environment(const char* variable, uint64_t fallback);
+
+class Trial {
+ public:
+  // Starts the device. Results go to a folder of this name.
+  Trial(const std::string& name, const std::vector<const Operator*>& ops);
+
+  // Returns whether there is still no new finding.
+  bool run(Batch batch);
+  // Tells GoogleTest how it went: a new finding fails the test, and checking nothing skips it.
+  void conclude();
+
+ private:
+  Run run_;
+  Tester tester_;
+  Triage triage_;
+  Job job_;
+};
+
+}  // namespace opsieve

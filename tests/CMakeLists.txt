@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+find_library(MPFR_LIBRARY mpfr REQUIRED)
+include(GoogleTest)
+set(corpus OPSIEVE_CORPUS="${PROJECT_SOURCE_DIR}/corpus")
+
+add_executable(opsieve_property_tests ../properties/tests/main.cpp ../properties/tests/trial.cpp)
+target_link_libraries(opsieve_property_tests PRIVATE opsieve_search GTest::gtest)
+target_compile_definitions(opsieve_property_tests PRIVATE ${corpus})
+gtest_discover_tests(opsieve_property_tests TEST_FILTER "-corpus.*:large.*" PROPERTIES LABELS property)
+gtest_discover_tests(opsieve_property_tests TEST_FILTER "corpus.*" PROPERTIES LABELS corpus)
+gtest_discover_tests(opsieve_property_tests TEST_FILTER "large.*" PROPERTIES LABELS large)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(opsieve_unit_tests ${unit_sources})
+target_link_libraries(opsieve_unit_tests PRIVATE opsieve_search GTest::gtest_main ${MPFR_LIBRARY})
+target_compile_definitions(opsieve_unit_tests PRIVATE ${corpus})
+gtest_discover_tests(opsieve_unit_tests NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)

@@ -1,0 +1,147 @@
+"""`opsieve check` on sim."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+from tool import input_elements
+
+# The operator, the kind of the worst finding, and how many input elements are enough to show it.
+FAULTS = {
+    "mul-tail": ("mul", "value", 34),
+    "mul-offset": ("mul", "value", 2),
+    "mul-half-scalar": ("mul", "range", 1),
+    "mul-out-dense": ("mul", "memory", 4),
+    "mul-out-dtype": ("mul", "meta", 2),
+    "mul-host-first": ("mul", "error", 2),
+    "mul-sticky": ("mul", "error", 2),
+    "mul-race": ("mul", "flaky", 4),
+    "div-floor-negative": ("div", "value", 2),
+    "div-floor-formula": ("div", "value", 2),
+    "div-reciprocal": ("div", "value", 2),
+    "div-int-float32": ("div", "value", 2),
+    "div-int-trap": ("div", "crash", 2),
+    "div-first-dtype": ("div", "meta", 2),
+    "div-unchecked-cast": ("div", "error", 2),
+    "std-half-accumulator": ("std_mean", "value", 2),
+    "std-one-pass": ("std_mean", "value", 3),
+    "std-dropped-term": ("std_mean", "value", 4097),
+    "std-correction-int32": ("std_mean", "special", 1),
+    "std-correction-truncated": ("std_mean", "value", 2),
+    "std-empty-dims": ("std_mean", "meta", 1),
+    "std-padding": ("std_mean", "value", 1),
+    "std-threads": ("std_mean", "range", 4097),
+    "topk-nan-order": ("topk", "special", 2),
+    "topk-tile-index": ("topk", "value", 257),
+    "topk-scratch": ("topk", "memory", 2),
+    "topk-zero-hang": ("topk", "hang", 1),
+    "ifmr-last-tile": ("ifmr", "value", 257),
+    "ifmr-offset": ("ifmr", "value", 1),
+    "flush-subnormals": ("mul", "special", 2),
+    "saturate": ("mul", "special", 2),
+}
+
+
+def test_every_planted_fault_is_tested(opsieve):
+    listed = json.loads(opsieve("devices", "--json", "--python", "false").stdout)["planted_faults"]
+    assert {(f["fault"], f["operator"]) for f in listed} == {(f, x[0]) for f, x in FAULTS.items()}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_found_shrunk_and_replayed(opsieve, fault):
+    op, kind, elements = FAULTS[fault]
+    device = ("--device", f"sim:{fault}", "--timeout", 1 if kind == "hang" else 60)
+    done = opsieve("check", *device, "--op", op, "--cases", 10_000 if "thread" in fault else 3000)
+    assert done.status == 1
+    assert "planted" in done.stdout
+    of_kind = [f for f in done.findings if f["kind"] == kind]
+    assert min(input_elements(done.case(f)) for f in of_kind) <= elements
+    assert opsieve("replay", done.out / "findings").status == 0
+    if kind not in ("flaky", "hang"):
+        assert opsieve("replay", *device, done.out / of_kind[0]["case"]).status == 1
+
+
+def test_sim_has_no_finding_and_every_class_of_input_is_reached(opsieve):
+    done = opsieve("check", "--json")
+    summary = json.loads(done.stdout)
+    assert (done.status, summary) == (0, done.summary)
+    assert (summary["version"], summary["device"], summary["seed"]) == (1, "sim", 1)
+    assert summary["cases"] + summary["unsupported"] == 50_000
+    assert summary["findings"] == []
+    assert summary["seconds"] > 0
+    reached = json.loads((done.out / "histograms.json").read_text())["operators"]
+    common = [f"rank: {rank}" for rank in range(7)] + ["elements: over 65,536", "options: threads"]
+    common += [f"layout: {x}" for x in ("strided", "transposed", "expanded", "offset", "format 4")]
+    common += [f"values: {x}" for x in ("huge", "tiny", "subnormal", "-0")]
+    for op, tables in reached.items():
+        assert [x for x in common if "passed" not in tables["reached"].get(x, {})] == [], op
+    assert "never reached: </b>layout" not in (done.out / "report.html").read_text()
+
+
+def test_jobs_do_not_change_the_cases(opsieve):
+    one, three, other = (
+        opsieve("check", "--cases", 2001, "--seed", seed, "--jobs", jobs)
+        for seed, jobs in ((5, 1), (5, 3), (6, 1))
+    )
+    assert one.summary["operators"] == three.summary["operators"] != other.summary["operators"]
+    assert (one.out / "histograms.json").read_text() == (three.out / "histograms.json").read_text()
+
+
+def test_the_search_and_the_shrinker_keep_to_the_scope(opsieve):
+    scope = ("--device", "sim:mul-tail", "--op", "MUL", "--dtype", "fp16", "--cases", 500)
+    assert opsieve("check", *scope, "--max-elements", 8).status == 0
+    done = opsieve("check", *scope)
+    assert list(done.summary["operators"]) == ["mul"]
+    assert done.case(done.findings[0])["inputs"][0]["dtype"] == "float16"
+
+
+@pytest.mark.parametrize(
+    ("fault", "profile"), [("flush-subnormals", "fast-math"), ("saturate", "ascend-saturating")]
+)
+def test_a_profile_allows_what_it_says_and_no_more(opsieve, fault, profile):
+    def check(faults):
+        scope = ("--op", "mul", "--cases", 3000, "--profile", profile)
+        return opsieve("check", "--device", f"sim:{faults}", *scope).status
+
+    assert (check(fault), check(f"{fault},mul-offset")) == (0, 1)
+
+
+def test_a_failure_that_needs_an_earlier_call_is_saved_with_it(opsieve):
+    done = opsieve("check", "--device", "sim:mul-sticky", "--op", "mul", "--cases", 3000)
+    [finding] = done.findings
+    [earlier] = done.case(finding)["before"]
+    assert (earlier["call"], earlier["inputs"][0]["shape"]) == ("inplace", [0])
+
+
+def test_a_flaky_failure_has_its_rate(opsieve):
+    done = opsieve("check", "--device", "sim:mul-race", "--op", "mul", "--cases", 3000)
+    rate = next(f["rate"] for f in done.findings if f["kind"] == "flaky")
+    assert 0 < rate["failures"] < rate["runs"]
+
+
+def test_cases_that_match_a_crash_are_skipped_and_counted(opsieve):
+    summary = opsieve(
+        "check", "--device", "sim:div-int-trap", "--op", "div", "--cases", 5000
+    ).summary
+    assert summary["skipped"] > 0
+    assert summary["cases"] + summary["unsupported"] + summary["skipped"] == 5000
+
+
+def test_against_sets_shared_failures_apart(opsieve):
+    scope = ("--against", "sim:mul-offset", "--op", "mul", "--cases", 2000)
+    assert opsieve("check", "--device", "sim:mul-offset", *scope).status == 0
+    done = opsieve("check", "--device", "sim:mul-offset,mul-tail", *scope)
+    assert done.status == 1
+    sizes = {f["shared"]: input_elements(done.case(f)) for f in done.findings}
+    assert sizes == {True: 2, False: 34}
+
+
+def test_an_interrupted_run_reports_its_work(opsieve):
+    command, out = opsieve.command("check", "--device", "sim:mul-tail", "--time", 600)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert b"found in mul" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert b"interrupted" in process.communicate()[0]
+    assert process.returncode == 1
+    assert json.loads((out / "summary.json").read_text())["findings"]

@@ -1,0 +1,56 @@
+// A worker that dies, hangs or breaks is blamed on the right case, and the batch goes on.
+#include "properties/property.h"
+#include "properties/tester.h"
+#include "tests/unit/helpers.h"
+
+namespace opsieve {
+namespace {
+
+Names outcomes(const DeviceSpec& device, const std::vector<Case>& cases) {
+  Names words;
+  for (const Verdict& verdict : Tester({device}).test(cases))
+    words.push_back(verdict.failed() ? name(verdict.kind) : "ok");
+  return words;
+}
+
+TEST(Device, ACrashIsBlamedOnItsCase) {
+  const Case fine = regression("div-floor-tenth");
+  const Case fatal = regression("div-trunc-int-min");
+  EXPECT_EQ(outcomes({"sim:div-int-trap"}, {fatal, fine, fine, fatal, fatal, fine, fatal}),
+            Names({"crash", "ok", "ok", "crash", "crash", "ok", "crash"}));
+}
+
+TEST(Device, AHangIsBlamedOnItsCase) {
+  const Case fine = regression("ok-topk-ties");
+  const Case hangs = case_of(
+      R"("op": "topk", "args": {"k": 0}, "inputs": [{"dtype": "float32", "shape": [], "fill": 1}])");
+  EXPECT_EQ(outcomes({.name = "sim:topk-zero-hang", .timeout = 1}, {fine, hangs, fine}),
+            Names({"ok", "hang", "ok"}));
+}
+
+TEST(Device, ARuntimeFailureRetiresTheWorker) {
+  const Case fine = regression("mul-half-big-scalar");
+  const Case breaks = case_of(
+      R"("op": "mul", "call": "inplace", "inputs": [{"dtype": "float32", "shape": [0]}, 2])");
+  EXPECT_EQ(outcomes({"sim:mul-sticky"}, {breaks, fine, fine}), Names({"ok", "error", "ok"}));
+}
+
+TEST(Device, AnUnknownNameIsRefusedWithTheNearest) {
+  EXPECT_TRUE(mentions(refusal([] { Device({"sim:mul-tial"}); }), "did you mean 'mul-tail'"));
+  EXPECT_TRUE(mentions(refusal([] { Device({"troch:cpu"}); }), "did you mean 'torch:cpu'"));
+}
+
+// In the sanitized build this takes the generators, sim and the judge through ASan and UBSan.
+TEST(Device, SimPassesTheStrictestProfile) {
+  Tester tester({.device = {.timeout = 60}, .profile = Profile::load("ieee")});
+  for (const Operator& op : all_operators()) {
+    for (const Case& c : sample(op, {.max_elements = 300}, 4, 0, 400)) {
+      const Verdict verdict = tester.test(c);
+      ASSERT_FALSE(verdict.failed())
+          << c.op << ": " << verdict.observed << " for " << verdict.expected;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace opsieve

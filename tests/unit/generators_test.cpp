@@ -1,0 +1,57 @@
+#include <set>
+
+#include "oracles/signature.h"
+#include "properties/draw_case.h"
+#include "properties/property.h"
+#include "tests/unit/helpers.h"
+
+namespace opsieve {
+namespace {
+
+TEST(Generators, CasesAreValidByConstructionAndSpoiledOnesAreNot) {
+  Draw draw(1);
+  const Scope scope{.max_elements = 64};
+  for (const Operator& op : all_operators()) {
+    int spoiled = 0;
+    for (int i = 0; i < 300; ++i) {
+      const Case c = draw_case(draw, op, scope);
+      ASSERT_EQ(signature_error(c), "") << to_json(c);
+      ASSERT_EQ(op.plan(c).invalid, "") << to_json(c);
+      spoiled += !op.plan(draw_invalid(draw, c, scope)).invalid.empty();
+    }
+    EXPECT_GT(spoiled, 250) << op.name;
+  }
+}
+
+TEST(Generators, ACaseDependsOnItsSeedAndNumberAlone) {
+  const Operator& op = find_operator("div");
+  const std::vector<Case> all = sample(op, {}, 9, 0, 20);
+  EXPECT_EQ(sample(op, {}, 9, 7, 13), std::vector(all.begin() + 7, all.end()));
+  EXPECT_NE(sample(op, {}, 10, 0, 20), all);
+}
+
+TEST(Generators, StayInScope) {
+  const Scope scope{{DType::Float16}, 30};
+  for (const Operator& op : all_operators()) {
+    for (const Case& c : sample(op, scope, 2, 0, 500)) {
+      for (const Tensor* tensor : c.input_tensors()) {
+        ASSERT_EQ(tensor->dtype, DType::Float16) << to_json(c);
+        ASSERT_LE(tensor->numel(), 30) << to_json(c);
+      }
+    }
+  }
+}
+
+TEST(Generators, DrawBothSignsOfEverySpecialValue) {
+  std::set<std::string> seen;
+  for (const Case& c : sample(find_operator("topk"), {{DType::Float32}, 16}, 1, 0, 1000)) {
+    for (const Number& value : c.tensor(0)->values())
+      seen.insert(float_text(value.re, DType::Float32));
+  }
+  for (const std::string value : {"nan", "inf", "0.0", "1e-45", "3.4028235e+38"}) {
+    EXPECT_TRUE(seen.contains(value) && seen.contains("-" + value)) << value;
+  }
+}
+
+}  // namespace
+}  // namespace opsieve
