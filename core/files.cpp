@@ -1,5 +1,6 @@
 #include "core/files.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <iconv.h>
 #include <unistd.h>
@@ -28,6 +29,27 @@ std::string from_utf16(std::string bytes) {
   if (result == static_cast<size_t>(-1)) throw InputError("the file is broken UTF-16");
   text.resize(text.size() - out_left);
   return text;
+}
+
+bool write_and_close(int fd, std::string_view text, const Path& link_as = {}) {
+  ssize_t written = fd < 0 ? -1 : 0;
+  while (written >= 0 && !text.empty()) {
+    written = write(fd, text.data(), text.size());
+    if (written > 0) text.remove_prefix(written);
+  }
+  const std::string self = fmt::format("/proc/self/fd/{}", fd);
+  const bool done =
+      written >= 0 && (link_as.empty() || linkat(AT_FDCWD, self.c_str(), AT_FDCWD, link_as.c_str(),
+                                                 AT_SYMLINK_FOLLOW) == 0);
+  return fd >= 0 && close(fd) == 0 && done;
+}
+
+// Where the file system allows, the draft gets its name only once it is whole.
+bool write_draft(const Path& draft, std::string_view text) {
+  constexpr int kFlags = O_WRONLY | O_CLOEXEC;
+  return write_and_close(open(draft.parent_path().c_str(), kFlags | O_TMPFILE, 0666), text,
+                         draft) ||
+         write_and_close(open(draft.c_str(), kFlags | O_CREAT | O_TRUNC, 0666), text);
 }
 
 }  // namespace
@@ -60,17 +82,24 @@ void check_version(int64_t version, int newest) {
                                version, newest));
 }
 
+void make_folder(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error || access(path.c_str(), W_OK) != 0) {
+    throw InputError(fmt::format("cannot write to {}: {}", path.string(),
+                                 error ? error.message() : last_error()));
+  }
+}
+
 void write_text(const Path& path, std::string_view text) {
   std::error_code error;
   // Through a symbolic link, so that the link stays one.
-  Path target = std::filesystem::weakly_canonical(path, error);
+  Path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
   if (error) target = path;
-  if (target.has_parent_path()) std::filesystem::create_directories(target.parent_path(), error);
-  const Path draft = fmt::format("{}.{}.tmp", target.string(), getpid());
-  std::ofstream file(draft, std::ios::binary);
-  file << text;
-  file.close();
-  if (!file || std::rename(draft.c_str(), target.c_str()) != 0) {
+  std::filesystem::create_directories(target.parent_path(), error);
+  const Path draft =
+      target.parent_path() / fmt::format(".{}.{}.tmp", target.filename().string(), gettid());
+  if (!write_draft(draft, text) || std::rename(draft.c_str(), target.c_str()) != 0) {
     const std::string cause = error ? error.message() : last_error();
     std::filesystem::remove(draft, error);
     throw InputError(fmt::format("{}: cannot write it: {}", path.string(), cause));

@@ -19,6 +19,9 @@ std::string read_text(const Path& path, int64_t max_bytes);
 // Writes beside `path` and renames, creating folders as needed. Throws InputError.
 void write_text(const Path& path, std::string_view text);
 
+// Throws InputError unless it exists afterwards, and can be written to.
+void make_folder(const Path& path);
+
 // Throws InputError unless a file of this format version can be read.
 void check_version(int64_t version, int newest);
 

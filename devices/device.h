@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/outcome.h"
+#include "devices/coverage.h"
 #include "devices/supervisor.h"
 
 namespace opsieve {
@@ -22,8 +23,9 @@ struct DeviceSpec {
 
 // What differs between kinds of device.
 struct Backend {
-  std::function<void()> supervisor;  // the life of that process; see supervisor.h
-  std::string preload;               // put in the request memory for it to start from
+  std::function<void()> supervisor;    // the life of that process; see supervisor.h
+  std::shared_ptr<Coverage> coverage;  // null if its code cannot be instrumented
+  std::string preload;                 // put in the request memory for it to start from
   double timeout = 0;
   double first_call_factor = 1;  // a framework does much on its first call
   std::string if_silent;         // what to say when it ends without a word
@@ -40,6 +42,8 @@ class Device {
   const DeviceSpec& spec() const { return spec_; }
   // Versions and hardware, as the worker reports them.
   const std::string& description() const { return description_; }
+
+  const Coverage* coverage() const { return backend_.coverage.get(); }
 
   // Gives `receive` each call's outcome, in order. After a crash, a hang or a runtime failure the
   // rest go to a fresh worker. `patience` scales the time limit.

@@ -41,6 +41,19 @@ std::span<const FaultInfo> planted_faults() {
       {IfmrOffset, "ifmr-offset", "ifmr", "the zero point is truncated instead of rounded"},
       {FlushSubnormals, "flush-subnormals", "mul", "subnormal operands and results become zero"},
       {Saturate, "saturate", "mul", "infinite results become the greatest value, and NaN 0"},
+ // The rest are narrow: they need three conditions at once, one size, or particular data.
+ {MulNzInt8, "mul-nz-int8", "mul", "in place, int8 in format 29 is read in blocks of 16"},
+ {MulExpandedResize, "mul-expanded-resize", "mul", "expanded int64 into an out that must grow takes b for a scalar"},
+ {DivHostFractal, "div-host-fractal", "div", "trunc of format 4 by a host tensor floors"},
+ {StdNamedBlocked, "std-named-blocked", "std_mean", "named complex128 in format 3 loses its correction"},
+ {TopkFractalOut, "topk-fractal-out", "topk", "uint8 in format 4 with strided indices selects from the wrong end"},
+ {MulSize, "mul-size", "mul", "exactly 5,000 elements take b for a scalar"},
+ {DivSize, "div-size", "div", "rows of exactly 1,531 take b for a scalar"},
+ {StdSize, "std-size", "std_mean", "rows of exactly 768 lose their correction"},
+ {TopkSize, "topk-size", "topk", "k = 1,000 selects from the wrong end"},
+ {DivNewton, "div-newton", "div", "a float32 reciprocal's error peaks just past half an ULP"},
+ {StdShifted, "std-shifted", "std_mean", "the variance is taken about the first element"},
+ {StdChopped, "std-chopped", "std_mean", "float32 lanes are added rounding toward zero"},
   };
   return faults;
 }

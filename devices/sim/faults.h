@@ -39,6 +39,18 @@ enum class Fault : uint8_t {
   IfmrOffset,
   FlushSubnormals,
   Saturate,
+  MulNzInt8,
+  MulExpandedResize,
+  DivHostFractal,
+  StdNamedBlocked,
+  TopkFractalOut,
+  MulSize,
+  DivSize,
+  StdSize,
+  TopkSize,
+  DivNewton,
+  StdShifted,
+  StdChopped,
 };
 
 struct FaultInfo {

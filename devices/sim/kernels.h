@@ -65,6 +65,9 @@ Tensors run_std_mean(const Launch& launch);
 Tensors run_topk(const Launch& launch);
 Tensors run_ifmr(const Launch& launch);
 
+// `args` are those of the launch.
+void plant_dispatch_faults(Launch& launch, Args& args);
+
 // The dtype and shape of an elementwise result. Throws Refusal.
 DType common_dtype(const Argument& a, const Argument& b);
 Shape common_shape(const Argument& a, const Argument& b);

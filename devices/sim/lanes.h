@@ -33,7 +33,7 @@ struct Lane {
   T operator()(T a, T b) const {
     switch (opcode) {
       case Opcode::Mul: return a * b;
-      case Opcode::Div: return a / b;
+      case Opcode::Div: return faults[Fault::DivNewton] ? by_newton(a, b) : a / b;
       case Opcode::Trunc: return std::trunc(faults[Fault::DivReciprocal] ? a * (1 / b) : a / b);
       default: return faults[Fault::DivFloorFormula] ? std::floor(a / b) : floor_divide(a, b);
     }
@@ -47,6 +47,16 @@ struct Lane {
   }
 
  private:
+  // A Newton step leaves an error that varies smoothly with the divisor's significand.
+  template <typename T>
+  T by_newton(T a, T b) const {
+    if (dtype != DType::Float32 || !std::isnormal(b)) return a / b;
+    int exponent = 0;
+    const double off_peak = (std::abs(std::frexp(b, &exponent)) - 0.81) / 0.31;
+    const double error = 0x1p-25 * 1.003 * (1 - off_peak * off_peak);
+    return static_cast<T>(double{a} / b * (1 - error));
+  }
+
   template <typename T>
   static T floor_divide(T a, T b) {
     const T floor = std::floor(a / b);

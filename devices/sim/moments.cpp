@@ -63,8 +63,12 @@ class Reducer {
       const T centre = sum(parts[p], [](T x) { return x; }) / static_cast<T>(n);
       if (launch_.has(Fault::StdOnePass)) {
         squares += std::abs(sum(parts[p], [](T x) { return x * x; }) - n * centre * centre);
-      } else {
-        squares += sum(parts[p], [&](T x) { return (x - centre) * (x - centre); });
+      } else if (launch_.has(Fault::StdShifted) && n > 0) {
+ const T first = parts[p][0];
+ const T shift = sum(parts[p], [&](T x) { return x - first; });
+ squares += sum(parts[p], [&](T x) { return (x - first) * (x - first); }) - shift * shift / n;
+ } else {
+ squares += sum(parts[p], [&](T x) { return (x - centre) * (x - centre); });
       }
       mean[p] = std::ldexp(centre, exponent);
     }
@@ -91,7 +95,13 @@ class Reducer {
     return exponent;
   }
 
-  // Each lane sums its share of a tile; tiles add up in each thread, and threads add up last.
+  T add(T a, T b) const {
+ const T nearest = a + b;
+ const bool chops = launch_.has(Fault::StdChopped) && std::abs(nearest) > std::abs(double{a} + b);
+ return chops ? std::nextafter(nearest, T{0}) : nearest;
+}
+
+// Each lane sums its share of a tile; tiles add up in each thread, and threads add up last.
   template <typename Term>
   T sum(const std::vector<T>& row, Term term) const {
     const auto keep = [&](T value, Fault fault) {
@@ -109,7 +119,7 @@ class Reducer {
         std::array<T, kLanes> lanes{};
         for (int64_t i = 0; i < std::min(kTile, end - tile); ++i)
           lanes[i % kLanes] += term(row[tile + i]);
-        for (const T lane : lanes) partial = keep(partial + lane, Fault::StdHalfAccumulator);
+        for (const T lane : lanes) partial = keep(add(partial, lane), Fault::StdHalfAccumulator);
       }
       total += threads > 1 ? keep(partial, Fault::StdThreads) : partial;
     }

@@ -26,8 +26,8 @@ Tensors dispatch(const Launch& launch) {
 }
 
 // Returns whether the worker can go on.
-bool answer(Chip& chip, const Request& request, ReplyWriter& reply) {
-  const Call& call = request.call;
+bool answer(Chip& chip, Request& request, ReplyWriter& reply) {
+  Call& call = request.call;
   Transfer transfer(call, request.memory);
   Launch launch{chip, call};
   for (const Operand& operand : call.inputs) {
@@ -39,6 +39,8 @@ bool answer(Chip& chip, const Request& request, ReplyWriter& reply) {
   }
   if (call.form == Form::InPlace) launch.destinations.push_back(launch.tensor(0));
   for (const Placed& out : call.out) launch.destinations.push_back(transfer.upload(out));
+
+  plant_dispatch_faults(launch, call.args);
 
   try {
     const Tensors results = dispatch(launch);
@@ -59,18 +61,20 @@ bool answer(Chip& chip, const Request& request, ReplyWriter& reply) {
   return true;
 }
 
-void serve(const Faults& faults) {
+void serve(const Faults& faults, const Coverage& coverage) {
   Chip chip{.faults = faults, .clock = static_cast<uint64_t>(getpid()) << 32};
   SharedMemory requests(kRequestFd);
   SharedMemory replies(kReplyFd);
   while (receive_message(kSocketFd, -1) == "run") {
     ReplyWriter reply(replies);
-    for (const Request& request : read_requests(requests)) {
+    coverage.begin_batch();
+    for (Request& request : read_requests(requests)) {
       ++chip.clock;
       const bool alive = answer(chip, request, reply);
       reply.finish();
       if (!alive) break;
     }
+    coverage.end_batch();
     send_message(kSocketFd, "done");
   }
 }
@@ -90,8 +94,10 @@ Backend backend(std::string_view faults) {
   const std::string planted = join(split(faults, ','), ", ");
   const std::string description =
       "a model of an accelerator" + (planted.empty() ? "" : ", with planted faults: " + planted);
-  return {.supervisor = [description,
-                         on = Faults(faults)] { supervise(description, [&] { serve(on); }); },
+  const Faults on(faults);
+  const auto coverage = std::make_shared<Coverage>();
+  return {.supervisor = [=] { supervise(description, [&] { serve(on, *coverage); }); },
+          .coverage = coverage,
           .timeout = 5,
           .if_silent = "its process could not be made"};
 }
