@@ -5,9 +5,11 @@
 
 namespace opsieve {
 
-// check, replay, shrink and triage.
+// check, fuzz, replay, shrink and triage.
 int run_cases(const Options& options);
 
+int minimize(const Options& options);
+int merge(const Options& options);
 int show_case(const Options& options);
 int list_operators(const Options& options);
 int list_devices(const Options& options);

@@ -14,6 +14,8 @@ int dispatch(int argc, const char* const* argv) {
   if (options->command == "show") return show_case(*options);
   if (options->command == "ops") return list_operators(*options);
   if (options->command == "devices") return list_devices(*options);
+  if (options->command == "minimize") return minimize(*options);
+  if (options->command == "merge") return merge(*options);
   return run_cases(*options);
 }
 

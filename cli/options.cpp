@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sstream>
 
 namespace opsieve {
 
@@ -47,6 +48,19 @@ std::vector<const Operator*> Options::operators() const {
         fmt::format("--dtype: {} takes none of these; see `opsieve ops`", join_or(asked)));
   }
   return chosen;
+}
+
+Shard Options::parsed_shard() const {
+  Shard parsed;
+  char slash = 0;
+  std::istringstream text(shard);
+  const bool read = text >> parsed.index >> slash >> parsed.count && slash == '/' && text.eof();
+  if (!read || parsed.index < 0 || parsed.count < std::max<int64_t>(parsed.index, 1)) {
+    throw InputError(
+        fmt::format("--shard: expected I/N with I from 0 to N, not '{}'", printable(shard, 60)));
+  }
+  // Some schedulers count from 0 and some from 1.
+  return {parsed.index % parsed.count, parsed.count};
 }
 
 Args Options::parsed_device_options() const {

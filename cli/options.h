@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "core/case_file.h"
-#include "properties/draw.h"
-#include "search/search.h"
+#include "search/sources.h"
 
 namespace opsieve {
 
@@ -27,6 +26,8 @@ struct Options {
   std::optional<int64_t> cases;
   std::optional<double> time;
   uint64_t seed = 1;
+  std::string shard = "0/1";
+  Path corpus = "opsieve-corpus";
   int jobs = 1;
   double shrink_time = ShrinkLimits{}.seconds;
   int64_t memory_limit = kDefaultMemoryLimit;
@@ -43,6 +44,7 @@ struct Options {
   // Those asked for that have a dtype in scope.
   std::vector<const Operator*> operators() const;
   Args parsed_device_options() const;
+  Shard parsed_shard() const;
 };
 
 // Returns the exit status instead when there is nothing to run, as after --help.

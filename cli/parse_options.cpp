@@ -43,7 +43,7 @@ void add_reading(CLI::App& app, Options& o) {
       ->type_name("SIZE");
 }
 
-void add_running(CLI::App& app, Options& o, bool several) {
+void add_device(CLI::App& app, Options& o, bool several) {
   const std::string more = several ? "; repeat it to compare" : "";
   const auto repeatable = [&](CLI::Option* option) {
     option->allow_extra_args(false);
@@ -55,15 +55,20 @@ void add_running(CLI::App& app, Options& o, bool several) {
   repeatable(app.add_option("--python", o.pythons,
                             "The interpreter that has the framework (default python3)" + more)
                  ->type_name("EXE"));
+  app.add_option("--timeout", o.timeout, "When a small call counts as hung")
+      ->check(seconds())
+      ->type_name("SECONDS");
+  add_reading(app, o);
+}
+
+void add_running(CLI::App& app, Options& o, bool several) {
+  add_device(app, o, several);
   app.add_option("--against", o.against,
                  "A reference device; failures that it shares do not fail the run")
       ->type_name("D");
   app.add_option("--device-option", o.device_options, "threads=N or jit_compile=true")
       ->allow_extra_args(false)
       ->type_name("K=V");
-  app.add_option("--timeout", o.timeout, "When a small call counts as hung")
-      ->check(seconds())
-      ->type_name("SECONDS");
   app.add_option("--op", o.ops, "Only these operators")
       ->delimiter(',')
       ->allow_extra_args(false)
@@ -89,27 +94,37 @@ void add_running(CLI::App& app, Options& o, bool several) {
   app.add_option("--known", o.known, "Issues already known")->type_name("FILE");
   app.add_option("--out", o.out, "Where results go (default opsieve-out)")->type_name("DIR");
   app.add_flag("--json", o.json, "Print the summary as JSON, and nothing else");
-  add_reading(app, o);
 }
 
-}  // namespace
-
-std::variant<Options, int> parse_options(int argc, const char* const* argv) {
-  Options o;
-  CLI::App app("Finds the inputs on which a tensor operator is wrong on a device.", "opsieve");
-  app.set_version_flag("--version", "opsieve " OPSIEVE_VERSION);
-  app.footer(
-      "Exit status: 0 nothing new; 1 a new finding; 2 wrong usage or unreadable input;\n3 the "
-      "device would not start, or no case was checked.");
-  app.require_subcommand(1);
-
-  CLI::App& check = *app.add_subcommand("check", "Run generated cases, and shrink what fails");
-  check
-      .add_option("--cases", o.cases,
-                  "How many, over all operators (default 50000, unless --time is given)")
+void add_search(CLI::App& app, Options& o, const std::string& by_default) {
+  app.add_option("--cases", o.cases, "How many, over all operators (" + by_default + ")")
       ->transform(whole_number(1))
       ->type_name("N");
-  add_running(check, o, false);
+  app.add_option("--shard", o.shard, "Be machine I of N that share the search")->type_name("I/N");
+  add_running(app, o, false);
+}
+
+void add_corpus_commands(CLI::App& corpus, Options& o) {
+  corpus.require_subcommand(1);
+  CLI::App& minimize =
+      *corpus.add_subcommand("minimize", "Remove the cases that add no coverage; regressions stay");
+  minimize.add_option("DIR", o.corpus)->required();
+  add_device(minimize, o, false);
+  CLI::App& merge = *corpus.add_subcommand("merge", "Add to a corpus the cases of others");
+  merge.add_option("INTO", o.corpus)->required();
+  merge.add_option("FROM", o.paths)->required();
+  add_reading(merge, o);
+}
+
+void add_commands(CLI::App& app, Options& o) {
+  add_search(*app.add_subcommand("check", "Run generated cases, and shrink what fails"), o,
+             "default 50000, unless --time is given");
+
+  CLI::App& fuzz = *app.add_subcommand("fuzz", "The same, guided by coverage and error, resumable");
+  fuzz.add_option("--corpus", o.corpus,
+                  "Where the search starts from and keeps its cases (default opsieve-corpus)")
+      ->type_name("DIR");
+  add_search(fuzz, o, "without this or --time, until Ctrl-C");
 
   CLI::App& replay =
       *app.add_subcommand("replay", "Run case files, or folders of them, as they are");
@@ -139,6 +154,20 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
       ->type_name("EXE");
   devices.add_flag("--json", o.json, "As JSON");
 
+  add_corpus_commands(*app.add_subcommand("corpus", "Minimize or merge corpora"), o);
+}
+
+}  // namespace
+
+std::variant<Options, int> parse_options(int argc, const char* const* argv) {
+  Options o;
+  CLI::App app("Finds the inputs on which a tensor operator is wrong on a device.", "opsieve");
+  app.set_version_flag("--version", "opsieve " OPSIEVE_VERSION);
+  app.footer(
+      "Exit status: 0 nothing new; 1 a new finding; 2 wrong usage or unreadable input;\n"
+      "3 the device would not start, or no case was checked.");
+  app.require_subcommand(1);
+  add_commands(app, o);
   if (argc > 1 && argv[1][0] != '-') {
     Names commands;
     for (const CLI::App* command : app.get_subcommands([](const CLI::App*) { return true; }))
@@ -152,7 +181,10 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
     if (argc == 1) std::cerr << app.help();
     return argc > 1 && app.exit(error) == 0 ? kNothingNew : kBadInput;
   }
-  o.command = app.get_subcommands().front()->get_name();
+  for (const CLI::App* level = &app; !level->get_subcommands().empty();) {
+    level = level->get_subcommands().front();
+    o.command = level->get_name();
+  }
   return o;
 }
 

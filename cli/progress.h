@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "core/stopwatch.h"
-#include "triage/run.h"
+#include "search/search.h"
 
 namespace opsieve {
 
@@ -16,8 +16,9 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  void update(const OpCounts& total);
-  void found(const Finding& finding);
+  void update(const OpCounts& total, const Source& source);
+  // `saved` is where its case already lies.
+  void found(const Finding& finding, const std::optional<Path>& saved);
 
  private:
   void erase_line() const;

@@ -1,12 +1,12 @@
-// check, replay, shrink and triage: one search, from different sources.
+// check, fuzz, replay, shrink and triage: one search, from different sources.
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "fuzz/campaign.h"
 #include "oracles/signature.h"
 #include "search/sources.h"
 #include "triage/reports/reports.h"
@@ -31,12 +31,7 @@ Path prepare_out(const Options& options) {
   // Replaying a finding must not overwrite the report that it came from.
   const Path fallback = options.command == "replay" ? "opsieve-out/replay" : "opsieve-out";
   const Path out = options.out.empty() ? fallback : options.out;
-  std::error_code error;
-  std::filesystem::create_directories(out, error);
-  if (error || access(out.c_str(), W_OK) != 0) {
-    throw InputError(fmt::format("--out: cannot write to {}{}", out.string(),
-                                 error ? ": " + error.message() : ""));
-  }
+  reading("--out", [&] { make_folder(out); });
   return out;
 }
 
@@ -121,7 +116,8 @@ void accept(const Options& options, Run& run) {
 int exit_status(const Run& run) {
   for (const std::string& message : run.unreadable)
     fmt::print(stderr, "opsieve: {}\n", printable(message, 4000));
-  if (!run.unreadable.empty()) return kBadInput;
+  // A campaign is not asked to run any one file of its corpus.
+  if (!run.unreadable.empty() && run.command != "fuzz") return kBadInput;
   if (run.has_new()) return kNewFinding;
   const OpCounts total = run.statistics.total();
   if (total.judged > 0) return kNothingNew;
@@ -131,47 +127,90 @@ int exit_status(const Run& run) {
   return kNotChecked;
 }
 
+// The parts of a run that need its devices.
+class Runner {
+ public:
+  Runner(const Options& options, Run& run)
+      : options_(options), run_(run), triage_(triage_options()) {
+    const Search::Options how{
+        options.jobs, options.time, options.parsed_device_options(), watch_for_interrupt(),
+        [this](const OpCounts& total, const Source& source) { progress_.update(total, source); }};
+    for (const Setup& setup : options.setups()) searches_.emplace_back(setup, how);
+    run.out = prepare_out(options);
+    run.description = searches_.front().tester().device().description();
+  }
+
+  void run(const Listing& listing) {
+    // With several devices, the last one says whether a known issue is fixed.
+    const std::vector<Failure> still_failing =
+        triage_.try_known(searches_.back().tester(), options_.operators());
+    if (options_.paths.empty()) {
+      for (const Failure& failure : still_failing) triage_.add(searches_[0].tester(), failure, {});
+      options_.command == "fuzz" ? fuzz() : check();
+    } else {
+      for (Search& search : searches_) search_files(options_, listing, search, triage_, run_);
+    }
+    if (options_.command == "triage") merge_histograms(listing, run_);
+    triage_.report_to(run_);
+    if (searches_.size() > 1) compare_devices(searches_, run_);
+  }
+
+ private:
+  TriageOptions triage_options() {
+    // Apart, since g++ 12 destroys a nested aggregate twice when a later initializer throws.
+    const ShrinkLimits limits{.seconds = options_.shrink_time, .dtypes = options_.scope().dtypes};
+    return {.limits = limits,
+            .known = read_known(options_),
+            .keep_cases = options_.command == "replay",
+            .on_found = [this](const Finding& finding) {
+              progress_.found(
+                  finding, campaign_ ? campaign_->keep_failure(finding.example.c) : std::nullopt);
+            }};
+  }
+
+  void check() {
+    const auto cases = options_.time ? options_.cases : options_.cases.value_or(kDefaultCases);
+    Generated generated(options_.operators(), options_.scope(), options_.seed, cases,
+                        options_.parsed_shard());
+    searches_[0].run(generated, triage_, run_);
+  }
+
+  void fuzz() {
+    const Shard shard = options_.parsed_shard();
+    const FuzzScope scope{options_.operators(), options_.scope()};
+    std::optional<int64_t> cases = options_.cases;
+    if (cases) cases = *cases / shard.count + (shard.index < *cases % shard.count ? 1 : 0);
+    campaign_.emplace(
+        Campaign::Options{options_.corpus, scope, random_word(options_.seed, shard.index), cases,
+                          options_.memory_limit},
+        searches_[0]);
+    searches_[0].run(*campaign_, triage_, run_);
+    run_.unreadable = campaign_->unreadable();
+    run_.cut_short = campaign_->write_error();
+  }
+
+  const Options& options_;
+  Run& run_;
+  Progress progress_;
+  Triage triage_;
+  std::vector<Search> searches_;
+  std::optional<Campaign> campaign_;
+};
+
 }  // namespace
 
 int run_cases(const Options& options) {
-  const std::vector<Setup> setups = options.setups();
-  const std::vector<const Operator*> ops = options.operators();
+  Run run{.command = options.command, .setup = options.setups()[0], .seed = options.seed};
+  // What was mistyped is refused before any device starts.
+  options.operators();
+  options.parsed_shard();
   const Listing listing = list_inputs(options);
-  Run run{.command = options.command, .setup = setups[0], .seed = options.seed};
-  {
-    Progress progress;
-    // Apart, since g++ 12 destroys a nested aggregate twice when a later initializer throws.
-    const ShrinkLimits limits{.seconds = options.shrink_time, .dtypes = options.scope().dtypes};
-    Triage triage({.limits = limits,
-                   .known = read_known(options),
-                   .keep_cases = options.command == "replay",
-                   .on_found = [&](const Finding& finding) { progress.found(finding); }});
-    const Search::Options how{options.jobs, options.time, options.parsed_device_options(),
-                              watch_for_interrupt(),
-                              [&](const OpCounts& total) { progress.update(total); }};
-    std::vector<Search> searches;
-    searches.reserve(setups.size());
-    for (const Setup& setup : setups) searches.emplace_back(setup, how);
-    run.out = prepare_out(options);
-    run.description = searches.front().tester().device().description();
-
-    // With several devices, the last one says whether a known issue is fixed.
-    const std::vector<Failure> still_failing = triage.try_known(searches.back().tester(), ops);
-    if (options.command == "check") {
-      for (const Failure& failure : still_failing) triage.add(searches[0].tester(), failure, {});
-      Generated generated(ops, options.scope(), options.seed,
-                          options.time ? options.cases : options.cases.value_or(kDefaultCases));
-      searches[0].run(generated, triage, run);
-    } else {
-      for (Search& search : searches) search_files(options, listing, search, triage, run);
-    }
-    if (options.command == "triage") merge_histograms(listing, run);
-    triage.report_to(run);
-    if (searches.size() > 1) compare_devices(searches, run);
-  }
+  Runner(options, run).run(listing);
   if (options.accept) accept(options, run);
   fmt::print("{}", options.json ? summary_json(run) : terminal_report(run));
+  std::fflush(stdout);
   save_results(run);
+  if (!run.cut_short.empty()) throw InputError(run.cut_short);
   return exit_status(run);
 }
 

@@ -35,15 +35,14 @@ ValueClass class_of_scalar(const Number& scalar, const Case& c) {
   if (is_integral(dtype) && scalar.is_integral()) {
     if (dtype == DType::Bool) return class_of(scalar, DType::Int64);
     const bool fits = wrap_to(scalar.integer, dtype) == scalar.integer;
-    return fits ? class_of(scalar, dtype) : ValueClass::Large;
+    return fits ? class_of(scalar, dtype) : ValueClass::Unfit;
   }
+  const DType common = is_integral(dtype) ? DType::Float32 : dtype;
   const Number exact = cast(scalar, DType::Complex128);
-  const ValueClass own =
-      class_of(exact, is_integral(dtype) ? DType::Float32 : working_dtype(dtype));
-  if (own != ValueClass::Ordinary || is_integral(dtype)) return own;
   const double magnitude = std::max(std::abs(exact.re), std::abs(exact.im));
-  if (std::isinf(round_to(magnitude, dtype))) return ValueClass::Large;
-  return magnitude != 0 && magnitude < float_limits(dtype).min_normal ? ValueClass::Tiny : own;
+  const FloatLimits& limits = float_limits(common);
+  const bool fits = magnitude == 0 || (magnitude >= limits.min_normal && magnitude <= limits.max);
+  return fits || !exact.is_finite() ? class_of(exact, working_dtype(common)) : ValueClass::Unfit;
 }
 
 ValueClasses::ValueClasses(const Case& c) {

@@ -10,17 +10,18 @@ namespace opsieve {
 // From the most ordinary to the least.
 enum class ValueClass : uint8_t {
   Ordinary,
-  Large,  // an integer that float32 cannot count to, or a scalar outside the tensor's dtype
+  Large,  // an integer that float32 cannot count to
   Limit,  // the least or greatest value of a signed integer dtype
   Huge,   // its square overflows working precision
-  Tiny,   // its square underflows, or a scalar below the normal range of the tensor's dtype
+  Tiny,   // its square underflows
+  Unfit,  // a scalar outside the normal range of the tensor's dtype
   NegativeZero,
   Subnormal,
   Infinity,
   Nan,
 };
-inline const Names kValueClassNames{"ordinary", "large",     "limit", "huge", "tiny",
-                                    "-0",       "subnormal", "inf",   "nan"};
+inline const Names kValueClassNames{"ordinary",         "large", "limit",     "huge", "tiny",
+                                    "beyond the dtype", "-0",    "subnormal", "inf",  "nan"};
 
 // The least ordinary class of the element's parts.
 ValueClass class_of(const Number& element, DType dtype);
@@ -41,7 +42,7 @@ class ValueClasses {
   }
 
  private:
-  std::bitset<9> bits_;
+  std::bitset<10> bits_;
 };
 
 }  // namespace opsieve

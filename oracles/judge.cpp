@@ -97,11 +97,10 @@ Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, bool near) {
   const Accepted& accepted = wrong.accepted;
   const bool zeros = wrong.got.kind == Category::Float && wrong.got.re == accepted.truth.re;
   if (values.any_special() || zeros) return Kind::Special;
-  if (values.has(ValueClass::Huge) || values.has(ValueClass::Tiny)) return Kind::Range;
+  if (values.has(ValueClass::Huge) || values.has(ValueClass::Tiny) || values.has(ValueClass::Unfit))
+    return Kind::Range;
   if (!accepted.truth.is_finite()) return Kind::Special;
-  const bool lost =
-      !wrong.got.is_finite() || (wrong.got.kind == Category::Float && wrong.got.re == 0);
-  if (std::isinf(wrong.got.re) || (lost && values.has(ValueClass::Large))) return Kind::Range;
+  if (std::isinf(wrong.got.re)) return Kind::Range;
   return near ? Kind::Precision : Kind::Value;
 }
 

@@ -39,6 +39,7 @@ void Tally::reject(int output, int64_t index, const Number& got, const Accepted&
                    const char* manner) {
   ++elements;
   ++wrong;
+  wrong_outputs |= 1U << output;
   if (!first) {
     first = WrongElement{output, index, got, accepted, manner};
     // The sign of a NaN would only puzzle a reader.

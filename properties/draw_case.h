@@ -13,6 +13,9 @@ Case draw_case(Draw& draw, const Operator& op, const Scope& scope);
 // and called as a plain function.
 Case draw_plain_case(Draw& draw, const Operator& op, const Scope& scope);
 
+// A value of an argument that fits the case. It may name the dimensions of the input.
+Arg draw_arg(Draw& draw, const Operator& op, const Param& param, Case& c);
+
 // The same call in another form and spelling: in place, with `out`, as a method, and so on.
 Case draw_call_form(Draw& draw, Case c, const Scope& scope);
 

@@ -97,6 +97,27 @@ Arg draw_correction(Draw& draw, int64_t n) {
                                                 {1, limit}}));
 }
 
+void draw_args(Draw& draw, const Operator& op, Case& c) {
+  // Counts last: they depend on the dimension.
+  for (const bool counts : {false, true}) {
+    for (const Param& param : op.params) {
+      if ((param.role == Role::Count) != counts || c.args.find(param.excludes) != nullptr) continue;
+      const bool central =
+          param.role == Role::Choice || param.role == Role::Dim || param.role == Role::Dims;
+      const double chance = central ? 85 : param.role == Role::Correction ? 60 : 35;
+      if (param.required || draw.percent(chance))
+        c.args.set(param.name, draw_arg(draw, op, param, c));
+    }
+  }
+  // PyTorch's older overloads take a flag only after the dimensions.
+  const Param* dims = op.param(Role::Dims);
+  if (dims != nullptr && c.args.find(dims->name) == nullptr && op.plan(c).may_raise)
+    c.args.set(dims->name, None{});
+  order_args(c);
+}
+
+}  // namespace
+
 Arg draw_arg(Draw& draw, const Operator& op, const Param& param, Case& c) {
   switch (param.role) {
     case Role::Flag: return Number::of_bool(draw.percent(50));
@@ -124,27 +145,6 @@ Arg draw_arg(Draw& draw, const Operator& op, const Param& param, Case& c) {
     }
   }
 }
-
-void draw_args(Draw& draw, const Operator& op, Case& c) {
-  // Counts last: they depend on the dimension.
-  for (const bool counts : {false, true}) {
-    for (const Param& param : op.params) {
-      if ((param.role == Role::Count) != counts || c.args.find(param.excludes) != nullptr) continue;
-      const bool central =
-          param.role == Role::Choice || param.role == Role::Dim || param.role == Role::Dims;
-      const double chance = central ? 85 : param.role == Role::Correction ? 60 : 35;
-      if (param.required || draw.percent(chance))
-        c.args.set(param.name, draw_arg(draw, op, param, c));
-    }
-  }
-  // PyTorch's older overloads take a flag only after the dimensions.
-  const Param* dims = op.param(Role::Dims);
-  if (dims != nullptr && c.args.find(dims->name) == nullptr && op.plan(c).may_raise)
-    c.args.set(dims->name, None{});
-  order_args(c);
-}
-
-}  // namespace
 
 Case draw_plain_case(Draw& draw, const Operator& op, const Scope& scope) {
   Case c{.op = op.name};

@@ -1,6 +1,7 @@
 #include "properties/edits.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/value_class.h"
 #include "oracles/rules.h"
@@ -161,6 +162,52 @@ std::optional<Case> flatten(const Case& c) {
     const bool names_dims = param.role == Role::Dim || param.role == Role::Dims;
     if (names_dims && (dims == nullptr || !dims->empty())) result.args.erase(param.name);
   }
+  refit_out(c, result);
+  return result;
+}
+
+Tensor reshape_like(const Tensor& tensor, const Shape& shape) {
+  Tensor result = tensor;
+  result.shape = shape;
+  result.strides = contiguous_strides(shape);
+  result.storage.clear();
+  result.host &= shape.empty();
+  if (tensor.rank() != result.rank()) {
+    result.names.clear();
+  } else if (!tensor.contiguous()) {
+    int64_t step = std::clamp<int64_t>(std::ranges::min(tensor.strides), 1, 3);
+    for (const int d : dims_by_stride(tensor.strides)) {
+      result.strides[d] =
+          tensor.strides[d] == 0 ? 0 : std::exchange(step, step * std::max<int64_t>(shape[d], 1));
+    }
+  }
+  constexpr int64_t kMaxListed = 512;
+  const int64_t count = result.numel();
+  if (count > kMaxListed || tensor.numel() == 0) {
+    result.contents =
+        make_tensor(tensor.dtype, shape, {Random{1, 100, static_cast<uint64_t>(count)}}).contents;
+    return result;
+  }
+  Values values(count);
+  for (int64_t i = 0; i < count; ++i) values[i] = tensor.at(i % tensor.numel());
+  result.contents = {std::move(values)};
+  return result;
+}
+
+Case resize(const Case& c, const Shape& frame) {
+  const Shape old = frame_of(c);
+  Case result = c;
+  for (Tensor* tensor : result.input_tensors()) {
+    // A broadcast operand stays one.
+    Shape shape = tensor->shape == old
+                      ? frame
+                      : Shape(frame.end() - std::min(tensor->rank(), rank_of(frame)), frame.end());
+    for (int back = 1; tensor->shape != old && back <= rank_of(shape); ++back) {
+      if (tensor->shape.end()[-back] == 1 && old.end()[-back] != 1) shape.end()[-back] = 1;
+    }
+    *tensor = reshape_like(*tensor, shape);
+  }
+  clamp_count(result);
   refit_out(c, result);
   return result;
 }

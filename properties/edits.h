@@ -20,6 +20,10 @@ Case erase_stretch(const Case& c, int axis, int64_t start, int64_t length);
 Case drop_axis(const Case& c, int axis);
 // The inputs as vectors, if they are contiguous and each is whole or a single element.
 std::optional<Case> flatten(const Case& c);
+// The inputs at another frame, each as much like it was as it can be.
+Case resize(const Case& c, const Shape& frame);
+// A tensor of another shape with the same kind of layout, and the same values over again.
+Tensor reshape_like(const Tensor& tensor, const Shape& shape);
 // Every input as a contiguous tensor of the frame's shape.
 Case expand_inputs(const Case& c);
 

@@ -80,16 +80,10 @@ void drop_dimensions(Shrinker& s) {
 
 // An empty tensor is no simpler than a single element: it takes a path of its own through a kernel.
 void fill_empty(Shrinker& s) {
-  s.attempt_edit([&](Case& c) {
-    for (Tensor* t : c.input_tensors()) {
-      if (t->numel() > 0) continue;
-      const bool contiguous = t->strides == contiguous_strides(t->shape);
-      std::ranges::replace(t->shape, 0, 1);
-      if (contiguous) t->strides = contiguous_strides(t->shape);
-      t->contents = {cast(Number::of_int(1), t->dtype)};
-    }
-    refit_out(s.current(), c);
-  });
+  Shape frame = frame_of(s.current());
+  if (numel(frame) > 0) return;
+  std::ranges::replace(frame, 0, 1);
+  s.attempt(resize(s.current(), frame));
 }
 
 }  // namespace

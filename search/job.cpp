@@ -12,7 +12,7 @@ bool Job::is_hazard(const Look& look, const std::vector<Hazard>& hazards) {
   return match != hazards.end() && (match->kind == Kind::Hang || ++hazards_met_ % kRunEvery != 0);
 }
 
-CountsByOp Job::test(Batch batch) {
+OpCounts Job::test(Batch batch) {
   constexpr size_t kRemembered = 512;
   if (recent_.size() > 2 * kRemembered) recent_.erase(recent_.begin(), recent_.end() - kRemembered);
   const size_t first = recent_.size();
@@ -39,8 +39,12 @@ CountsByOp Job::test(Batch batch) {
     counts[op].add(verdicts_[i]);
     statistics.histograms.record(find_operator(op), traits[i], verdicts_[i]);
   }
-  for (const auto& [op, n] : counts) statistics.by_op[op] += n;
-  return counts;
+  OpCounts total;
+  for (const auto& [op, n] : counts) {
+    statistics.by_op[op] += n;
+    total += n;
+  }
+  return total;
 }
 
 // The smallest first: they shrink fastest, and their triggers then explain the larger ones.

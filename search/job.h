@@ -21,8 +21,9 @@ class Job {
       : tester_(tester), triage_(triage), device_options_(std::move(device_options)) {}
 
   // Returns the counts of this batch. A generated case that matches a known crash is skipped.
-  CountsByOp test(Batch batch);
-  // Of the cases that the last `test` ran.
+  OpCounts test(Batch batch);
+  // Those that the last `test` ran.
+  std::span<const Case> cases() const { return std::span(recent_).last(verdicts_.size()); }
   std::span<const Verdict> verdicts() const { return verdicts_; }
   // Hands the failures among them to triage.
   void triage();

@@ -10,7 +10,6 @@ struct Search::Shared {
   Source& source;
   Stopwatch clock;
   std::mutex mutex;
-  CountsByOp counts;
   OpCounts total;
   double seconds = 0;
   std::atomic<bool> failed = false;
@@ -20,7 +19,7 @@ Search::Search(const Setup& setup, Options options) : options_(std::move(options
   for (int job = 0; job < options_.jobs; ++job) testers_.push_back(std::make_unique<Tester>(setup));
 }
 
-void Search::work(Job& job, Shared& shared) const {
+void Search::work(size_t number, Job& job, Shared& shared) const {
   const auto should_stop = [&] {
     return shared.failed || interrupted() ||
            (options_.seconds && shared.clock.seconds() >= *options_.seconds);
@@ -28,16 +27,14 @@ void Search::work(Job& job, Shared& shared) const {
   try {
     while (!should_stop()) {
       const Stopwatch searching;
-      Batch batch = shared.source.next();
+      Batch batch = shared.source.next(number);
       if (batch.cases.empty()) break;
-      const CountsByOp counts = job.test(std::move(batch));
+      const OpCounts counts = job.test(std::move(batch));
+      shared.source.learn(number, job);
       std::unique_lock lock(shared.mutex);
       shared.seconds += searching.seconds();
-      for (const auto& [op, n] : counts) {
-        shared.source.note(op, shared.counts[op] += n);
-        shared.total += n;
-      }
-      if (options_.on_progress) options_.on_progress(shared.total);
+      shared.total += counts;
+      if (options_.on_progress) options_.on_progress(shared.total, shared.source);
       lock.unlock();
       job.triage();
     }
@@ -55,9 +52,9 @@ void Search::run(Source& source, Triage& triage, Run& run) {
   {
     std::vector<std::future<void>> others;
     for (size_t i = 1; i < jobs.size(); ++i) {
-      others.push_back(std::async(std::launch::async, [&, i] { work(jobs[i], shared); }));
+      others.push_back(std::async(std::launch::async, [&, i] { work(i, jobs[i], shared); }));
     }
-    work(jobs[0], shared);
+    work(0, jobs[0], shared);
     for (std::future<void>& other : others) other.get();
   }
   for (const Job& job : jobs) run.statistics += job.statistics;

@@ -15,9 +15,12 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  // An empty batch ends a job.
-  virtual Batch next() = 0;
-  virtual void note(const std::string& /*op*/, const OpCounts& /*so_far*/) {}
+  // An empty batch ends the job, which is counted from 0.
+  virtual Batch next(size_t job) = 0;
+  // After each batch has been judged.
+  virtual void learn(size_t /*job*/, const Job& /*ran*/) {}
+  // For the progress line.
+  virtual std::string status() const { return {}; }
 };
 
 class Search {
@@ -27,13 +30,14 @@ class Search {
     std::optional<double> seconds;  // on the clock, shrinking included
     Args device_options;            // for every case that does not set them itself
     const std::atomic<bool>* stop = nullptr;
-    std::function<void(const OpCounts& total)> on_progress;
+    std::function<void(const OpCounts& total, const Source& source)> on_progress;
   };
 
   // Starts a device for each job. Use it on the thread that made it.
   Search(const Setup& setup, Options options);
 
-  Tester& tester() { return *testers_.front(); }
+  size_t jobs() const { return testers_.size(); }
+  Tester& tester(size_t job = 0) { return *testers_[job]; }
 
   // Adds to the run's statistics and seconds.
   void run(Source& source, Triage& triage, Run& run);
@@ -41,7 +45,7 @@ class Search {
  private:
   struct Shared;
 
-  void work(Job& job, Shared& shared) const;
+  void work(size_t number, Job& job, Shared& shared) const;
   bool interrupted() const { return options_.stop != nullptr && *options_.stop; }
 
   Options options_;

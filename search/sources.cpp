@@ -9,8 +9,6 @@
 namespace opsieve {
 namespace {
 
-constexpr int64_t kBatchSize = 128;
-
 bool is_case_file(const Path& path) {
   const std::string name = path.filename().string();
   if (name.starts_with('.') || name == "summary.json") return false;
@@ -24,23 +22,26 @@ bool is_case_file(const Path& path) {
 }  // namespace
 
 Generated::Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
-                     std::optional<int64_t> count)
+                     std::optional<int64_t> count, Shard shard)
     : scope_(std::move(scope)), seed_(seed), counted_(count.has_value()) {
+  const int64_t total = count.value_or(INT64_MAX);
   for (int64_t i = 0; i < std::ssize(ops); ++i) {
-    streams_.push_back({ops[i]});
-    if (count)
-      streams_.back().end = *count / std::ssize(ops) + (i < *count % std::ssize(ops) ? 1 : 0);
+    const int64_t own = total / std::ssize(ops) + (i < total % std::ssize(ops) ? 1 : 0);
+    const auto start = [&](int64_t index) {
+      return own / shard.count * index + std::min(index, own % shard.count);
+    };
+    streams_.push_back({ops[i], start(shard.index), start(shard.index), start(shard.index + 1)});
   }
 }
 
-Batch Generated::next() {
+Batch Generated::next(size_t /*job*/) {
   std::unique_lock lock(mutex_);
   std::erase_if(streams_, [](const Stream& stream) { return stream.next >= stream.end; });
   if (streams_.empty()) return {};
   Stream& stream = streams_[turn_++ % streams_.size()];
   // The first batches are small: if every case hangs, it is found out after a few.
-  const int64_t count =
-      std::min({kBatchSize, std::max<int64_t>(stream.next, 4), stream.end - stream.next});
+  const int64_t count = std::min(
+      {kBatchSize, std::max<int64_t>(stream.next - stream.first, 4), stream.end - stream.next});
   const int64_t first = std::exchange(stream.next, stream.next + count);
   const Operator& op = *stream.op;
   lock.unlock();
@@ -48,10 +49,14 @@ Batch Generated::next() {
 }
 
 // Time is better spent than on an operator that the device lacks.
-void Generated::note(const std::string& op, const OpCounts& so_far) {
-  if (counted_ || so_far.judged > 0 || so_far.unsupported < 4 * kBatchSize) return;
+void Generated::learn(size_t /*job*/, const Job& ran) {
+  if (counted_) return;
   const std::scoped_lock lock(mutex_);
-  std::erase_if(streams_, [&](const Stream& stream) { return stream.op->name == op; });
+  std::erase_if(streams_, [&](const Stream& stream) {
+    const auto counts = ran.statistics.by_op.find(stream.op->name);
+    return counts != ran.statistics.by_op.end() && counts->second.judged == 0 &&
+           counts->second.unsupported >= 4 * kBatchSize;
+  });
 }
 
 Listing list_files(const std::vector<Path>& paths) {
@@ -81,13 +86,16 @@ Listing list_files(const std::vector<Path>& paths) {
 }
 
 FromFiles::FromFiles(std::vector<Path> files, int64_t memory_limit,
-                     std::function<bool(const Case&)> wanted)
-    : files_(std::move(files)), memory_limit_(memory_limit), wanted_(std::move(wanted)) {}
+                     std::function<bool(const Case&)> wanted, int64_t batch_size)
+    : files_(std::move(files)),
+      memory_limit_(memory_limit),
+      wanted_(std::move(wanted)),
+      batch_size_(batch_size) {}
 
-Batch FromFiles::next() {
+Batch FromFiles::next(size_t /*job*/) {
   const std::scoped_lock lock(mutex_);
   Batch batch;
-  while (next_ < files_.size() && std::ssize(batch.cases) < kBatchSize) {
+  while (next_ < files_.size() && std::ssize(batch.cases) < batch_size_) {
     const Path& file = files_[next_++];
     try {
       Case c = load_case(file, memory_limit_);

@@ -8,21 +8,30 @@
 
 namespace opsieve {
 
+inline constexpr int64_t kBatchSize = 128;
+
+// One of several machines that share a search. Their cases together are those of one machine.
+struct Shard {
+  int64_t index = 0;
+  int64_t count = 1;
+};
+
 // Takes the operators in turn. With a count, each gets an equal share of it, so the same seed and
 // count give the same cases however many jobs there are.
 class Generated final : public Source {
  public:
   Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
-            std::optional<int64_t> count);
+            std::optional<int64_t> count, Shard shard = {});
 
-  Batch next() override;
-  void note(const std::string& op, const OpCounts& so_far) override;
+  Batch next(size_t job) override;
+  void learn(size_t job, const Job& ran) override;
 
  private:
   struct Stream {
     const Operator* op;
-    int64_t next = 0;
-    int64_t end = INT64_MAX;
+    int64_t first;
+    int64_t next;
+    int64_t end;
   };
 
   Scope scope_;
@@ -45,9 +54,10 @@ Listing list_files(const std::vector<Path>& paths);
 class FromFiles final : public Source {
  public:
   // `wanted` narrows them.
-  FromFiles(std::vector<Path> files, int64_t memory_limit, std::function<bool(const Case&)> wanted);
+  FromFiles(std::vector<Path> files, int64_t memory_limit, std::function<bool(const Case&)> wanted,
+            int64_t batch_size = kBatchSize);
 
-  Batch next() override;
+  Batch next(size_t job) override;
   // A message for each file that could not be read.
   const Names& errors() const { return errors_; }
 
@@ -55,6 +65,7 @@ class FromFiles final : public Source {
   std::vector<Path> files_;
   int64_t memory_limit_;
   std::function<bool(const Case&)> wanted_;
+  int64_t batch_size_;
   std::mutex mutex_;
   size_t next_ = 0;
   Names errors_;

@@ -12,6 +12,6 @@ gtest_discover_tests(opsieve_property_tests TEST_FILTER "large.*" PROPERTIES LAB
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(opsieve_unit_tests ${unit_sources})
-target_link_libraries(opsieve_unit_tests PRIVATE opsieve_search GTest::gtest_main ${MPFR_LIBRARY})
+target_link_libraries(opsieve_unit_tests PRIVATE opsieve_fuzz GTest::gtest_main ${MPFR_LIBRARY})
 target_compile_definitions(opsieve_unit_tests PRIVATE ${corpus})
 gtest_discover_tests(opsieve_unit_tests NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)

@@ -17,6 +17,10 @@ struct Confirmed : Failure {
   std::optional<Rate> flaky;  // if it does not fail every time
 
   Kind kind() const { return flaky ? Kind::Flaky : verdict.kind; }
+  // One overflow shows as inf, NaN or zero by turns, so those count as one manner.
+  std::string manner() const {
+    return verdict.kind == Kind::Range ? "an overflow or underflow" : verdict.manner;
+  }
 };
 
 // Runs the case alone in a fresh worker. If it passes there, finds out whether it needs the calls

@@ -119,7 +119,8 @@ std::string entry_for(const Finding& finding) {
 
 bool KnownIssue::explains(const Confirmed& minimal, const Look& look) const {
   const auto same_manner = [&](const std::string& manner) {
-    return lower(manner) == lower(minimal.verdict.manner);
+    return lower(manner) == lower(minimal.manner()) ||
+           lower(manner) == lower(minimal.verdict.manner);
   };
   return !fixed && (!kind || symptom_of(*kind) == symptom_of(minimal.kind())) &&
          (manners.empty() || std::ranges::any_of(manners, same_manner)) && trigger.explains(look);

@@ -24,7 +24,7 @@ bool same_defect(const Finding& a, const Finding& b) {
   if (a.known && b.known) return a.known->entry == b.known->entry;
   return a.known.has_value() == b.known.has_value() && symptom_of(a.kind) == symptom_of(b.kind) &&
          same_failure(a.example.verdict, b.example.verdict) &&
-         std::ranges::count(a.manners, b.example.verdict.manner) > 0 &&
+         std::ranges::count(a.manners, b.example.manner()) > 0 &&
          a.example.c.before.empty() == b.example.c.before.empty() &&
          (a.trigger.explains(Look(b.example.c)) || b.trigger.explains(Look(a.example.c)));
 }
@@ -89,7 +89,7 @@ Triage::Match Triage::recognize(const Verdict& verdict, const Look& look) {
   for (Group& group : groups_) {
     const Trigger& trigger = group.finding.trigger;
     if (!same_failure(group.finding.example.verdict, verdict) || !trigger.matches(look)) continue;
-    if (!group.manners_sampled.contains(verdict.manner)) continue;
+    if (!group.manners_sampled.contains({verdict.manner, verdict.tally.wrong_outputs})) continue;
     if (best == nullptr || trigger.conditions.size() > best->finding.trigger.conditions.size())
       best = &group;
   }
@@ -114,7 +114,7 @@ Finding Triage::examine(Tester& tester, const Failure& failure,
                   .device = tester.setup().device,
                   .device_description = tester.device().description()};
   finding.kind = finding.example.kind();
-  finding.manners = {finding.example.verdict.manner};
+  finding.manners = {finding.example.manner()};
   finding.trigger = learn_trigger(tester, finding.example, finding.example.flaky ? 16 : 1,
                                   options_.limits.seconds);
   const Look look(minimal.c);
@@ -136,7 +136,7 @@ void Triage::merge(Finding finding, const Verdict& raw, const Look& look) {
   }
   if (!options_.keep_cases) widen(group->finding, look);
   for (size_t i = 0; i < look.traits.size(); ++i) group->samples_by_trait[i] += look.traits[i];
-  group->manners_sampled.insert(raw.manner);
+  group->manners_sampled.emplace(raw.manner, raw.tally.wrong_outputs);
 }
 
 void Triage::add(Tester& tester, const Failure& failure, std::span<const Case> earlier,

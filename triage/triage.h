@@ -48,7 +48,7 @@ class Triage {
   struct Group {
     Finding finding;
     std::array<int, TraitSet().size()> samples_by_trait{};
-    std::set<std::string> manners_sampled;
+    std::set<std::pair<std::string, unsigned>> manners_sampled;  // each with its wrong outputs
     int64_t matches = 0;
   };
   enum class Match : uint8_t { None, Counted, Sample };

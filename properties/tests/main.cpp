@@ -6,6 +6,7 @@
 #include "core/case_file.h"
 #include "properties/property.h"
 #include "properties/tests/trial.h"
+#include "search/environment.h"
 #include "search/sources.h"
 
 namespace opsieve {
@@ -49,7 +50,7 @@ void replay_folder(const std::string& name, const Path& folder) {
   Trial trial(name, {});
   FromFiles files(list_files({folder}).cases, kDefaultMemoryLimit,
                   [](const Case&) { return true; });
-  for (Batch batch = files.next(); !batch.cases.empty(); batch = files.next()) trial.run(batch);
+  for (Batch batch = files.next(0); !batch.cases.empty(); batch = files.next(0)) trial.run(batch);
   EXPECT_EQ(files.errors(), Names{});
   trial.conclude();
 }

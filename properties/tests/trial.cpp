@@ -4,44 +4,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "search/environment.h"
 #include "triage/reports/reports.h"
 
 namespace opsieve {
-namespace {
-
-std::string from_environment(const char* variable, const std::string& fallback = "") {
-  const char* value = std::getenv(variable);
-  return value != nullptr && *value != '\0' ? value : fallback;
-}
-
-Setup setup_from_environment() {
-  const std::string python = from_environment("OPSIEVE_PYTHON", DeviceSpec{}.python);
-  const std::string against = from_environment("OPSIEVE_AGAINST");
-  Setup setup{{from_environment("OPSIEVE_DEVICE", DeviceSpec{}.name), python}};
-  if (!against.empty()) setup.against = {against, python};
-  setup.profile = Profile::load(from_environment("OPSIEVE_PROFILE", "default"));
-  return setup;
-}
-
-TriageOptions triage_from_environment() {
-  const std::string known = from_environment("OPSIEVE_KNOWN");
-  return {.known = known.empty() ? std::vector<KnownIssue>{} : load_known(known)};
-}
-
-}  // namespace
-
-uint64_t number_from_environment(const char* variable, uint64_t fallback) {
-  const std::string text = from_environment(variable, std::to_string(fallback));
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || *end != '\0') {
-    throw InputError(
-        fmt::format("{}: expected a whole number, not '{}'", variable, printable(text, 40)));
-  }
-  return number;
-}
 
 Trial::Trial(const std::string& name, const std::vector<const Operator*>& ops)
     : run_{.command = name,

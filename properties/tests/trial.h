@@ -1,4 +1,4 @@
-// One ctest test on the device that the environment names. docs/commands.md lists the variables.
+// One ctest test on the device that the environment names.
 #pragma once
 
 #include <string>
@@ -7,9 +7,6 @@
 #include "search/job.h"
 
 namespace opsieve {
-
-// The value of a variable that holds a whole number. Throws InputError.
-uint64_t number_from_environment(const char* variable, uint64_t fallback);
 
 class Trial {
  public:

@@ -62,10 +62,12 @@ def is_wrong(got, truth, limits, whole):
         return not cmath.isinf(got) or cmath.isnan(got)
     if not cmath.isfinite(got):
         return True
-    error = max(abs(x - y) for x, y in zip(parts(got), truth))
     spacing = Fraction(limits.eps) * Fraction(2) ** math.frexp(max(float(size), limits.tiny))[1] / 2
-    # A 16-bit result is computed in float32, so it is the nearest value. Others get one more ULP.
-    return error > spacing * (Fraction(1, 2) if whole or limits.bits == 16 else 1)
+    # A 16-bit result is computed in float32, so it is the nearest value.
+    if whole or limits.bits == 16:
+        return got != round(truth[0] / spacing) * spacing
+    error = sum((x - y) ** 2 for x, y in zip(parts(got), truth))
+    return error > max(spacing**2, (2 * Fraction(limits.eps)) ** 2 * sum(x * x for x in truth))
 
 
 def main(case_file, repro_file):

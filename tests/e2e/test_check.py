@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import pytest
+from test_narrow import NARROW
 from tool import input_elements
 
 # The operator, the kind of the worst finding, and how many input elements are enough to show it.
@@ -45,7 +46,7 @@ FAULTS = {
 
 def test_every_planted_fault_is_tested(opsieve):
     listed = json.loads(opsieve("devices", "--json", "--python", "false").stdout)["planted_faults"]
-    assert {(f["fault"], f["operator"]) for f in listed} == {(f, x[0]) for f, x in FAULTS.items()}
+    assert {f["fault"] for f in listed} == {*FAULTS, *NARROW}
 
 
 @pytest.mark.parametrize("fault", FAULTS)

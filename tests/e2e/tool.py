@@ -71,3 +71,13 @@ def write_case(path, op, *inputs, **keys):
 
 def input_elements(case):
     return sum(math.prod(x["shape"]) for x in case["inputs"] if "shape" in x)
+
+
+def process_tree(pid):
+    """The /proc folders of a process and its descendants."""
+    folder = Path(f"/proc/{pid}")
+    try:
+        children = [x for file in folder.glob("task/*/children") for x in file.read_text().split()]
+    except OSError:
+        return []
+    return [folder, *(found for child in children for found in process_tree(child))]

@@ -1,0 +1,110 @@
+#include "fuzz/hooks.h"
+
+#include "fuzz/mutate.h"
+#include "oracles/signature.h"
+#include "properties/draw_case.h"
+
+namespace opsieve {
+namespace {
+
+[[gnu::used,
+  gnu::section("__libfuzzer_extra_counters")]] alignas(64) uint8_t extra_counters[kFeatures];
+
+class Mutator {
+ public:
+  FuzzScope scope;
+  std::function<std::optional<Advice>(const Operator*)> advise;
+
+  // Writes the next input, which is never empty, and returns its size.
+  size_t next(std::string_view input, std::string_view other, std::span<uint8_t> room,
+              unsigned seed) {
+    constexpr int kFewLarge = 10;  // a size in RapidCheck's sense
+    Draw draw([words = Draw(seed)]() mutable { return words.bits(); }, kFewLarge);
+    const Mutation m{draw, scope.scope, scope.constants};
+    std::optional<Case> base = read(input);
+    const std::optional<Advice> advice =
+        advise ? advise(base ? &find_operator(base->op) : nullptr) : std::nullopt;
+    const Advice::Use use = advice ? advice->use : Advice::Use::Mutated;
+    if (use == Advice::Use::AsItIs) return write(advice->text, room);
+    if (advice) base = read(advice->text);
+
+    // libFuzzer asks for a crossover half of the time, which is more than it is worth.
+    const std::optional<Case> partner = draw.percent(25) ? scope.read(other) : std::nullopt;
+    Case made = !base ? draw_case(draw, advice ? *advice->op : *draw.pick(scope.ops), scope.scope)
+                : use == Advice::Use::ValuesMutated ? mutate_values(m, *base)
+                : partner                           ? cross(m, *base, *partner)
+                                                    : mutate(m, *base);
+    last_text_ = to_json(made);
+    last_ = std::move(made);
+    return write(last_text_, room);
+  }
+
+ private:
+  // libFuzzer mutates its last mutation several times over.
+  std::optional<Case> read(std::string_view text) const {
+    return text == last_text_ ? last_ : scope.read(text);
+  }
+
+  // What does not fit becomes a blank, which the target rejects.
+  static size_t write(std::string_view text, std::span<uint8_t> room) {
+    if (text.size() > room.size()) text = " ";
+    std::ranges::copy(text, room.begin());
+    return text.size();
+  }
+
+  std::string last_text_;
+  std::optional<Case> last_;
+};
+
+Mutator& mutator() {
+  static Mutator only;
+  return only;
+}
+
+std::string_view as_text(const uint8_t* data, size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+}  // namespace
+
+bool FuzzScope::has(const Case& c) const {
+  return std::ranges::count(ops, &find_operator(c.op)) > 0 &&
+         numel(frame_of(c)) <= scope.max_elements &&
+         std::ranges::all_of(c.input_tensors(),
+                             [&](const Tensor* t) { return scope.has(t->dtype); });
+}
+
+std::optional<Case> FuzzScope::read(std::string_view text) const {
+  if (text.size() < 2) return std::nullopt;
+  try {
+    Case c = admit(parse_case(text));
+    return has(c) ? std::optional(std::move(c)) : std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void install_mutator(FuzzScope scope,
+                     std::function<std::optional<Advice>(const Operator*)> advise) {
+  mutator().scope = std::move(scope);
+  mutator().advise = std::move(advise);
+}
+
+void count_features(std::span<const uint32_t> features) {
+  for (const uint32_t feature : features) extra_counters[feature] = 1;
+}
+
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
+                                          unsigned seed) {
+  return mutator().next(as_text(data, size), {}, {data, max_size}, seed);
+}
+
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, const uint8_t* other,
+                                            size_t other_size, uint8_t* out, size_t max_size,
+                                            unsigned seed) {
+  return mutator().next(as_text(data, size), as_text(other, other_size), {out, max_size}, seed);
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace opsieve

@@ -1,0 +1,42 @@
+// What libFuzzer finds by name in the program: the mutator, the crossover and the extra counters.
+// Its input is the case file itself.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "fuzz/features.h"
+#include "properties/draw.h"
+
+namespace opsieve {
+
+inline constexpr size_t kMaxCaseBytes = 1 << 16;
+
+struct FuzzScope {
+  std::vector<const Operator*> ops;
+  Scope scope;
+  std::span<const uint32_t> constants;  // see Coverage::constants
+
+  bool has(const Case& c) const;
+  // Nothing unless the text is a case in scope.
+  std::optional<Case> read(std::string_view text) const;
+};
+
+// What to mutate next in place of libFuzzer's own choice.
+struct Advice {
+  enum class Use : uint8_t { AsItIs, Mutated, ValuesMutated };
+
+  const Operator* op = nullptr;  // a new case of it is drawn if the text is empty
+  std::string_view text;
+  Use use = Use::Mutated;
+};
+
+// Call it before libFuzzer starts. `advise` is given the operator of libFuzzer's choice.
+void install_mutator(FuzzScope scope,
+                     std::function<std::optional<Advice>(const Operator*)> advise = {});
+
+// Sets the extra counters, within libFuzzer's callback.
+void count_features(std::span<const uint32_t> features);
+
+}  // namespace opsieve

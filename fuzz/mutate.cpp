@@ -1,0 +1,200 @@
+#include "fuzz/mutate.h"
+
+#include "fuzz/nudge.h"
+#include "oracles/signature.h"
+#include "properties/draw_case.h"
+#include "properties/draw_layout.h"
+#include "properties/draw_values.h"
+#include "properties/edits.h"
+
+namespace opsieve {
+namespace {
+
+using Edit = void (*)(const Mutation&, Case&);
+
+constexpr int64_t kUsualElements = 256;  // larger cases are slow, and seldom show more
+
+// A length, a count or another whole argument: one that the device compares with, one that people
+// choose, or a small one.
+int64_t draw_size(const Mutation& m) {
+  Draw& draw = m.draw;
+  if (!m.constants.empty() && draw.percent(25)) {
+    const size_t start = draw.bits() % m.constants.size();
+    for (const uint32_t constant : m.constants.subspan(start)) {
+      if (constant != 0) return constant + draw.pick({-1, 0, 0, 0, 1});
+    }
+  }
+  if (draw.percent(75)) return draw_length(draw, draw.percent(90) ? 40 : 5000);
+  const int64_t unit = draw.pick({10, 100, 1000, 16, 64, 256, 1024});
+  return unit * draw.between(1, 9);
+}
+
+void redraw_values(const Mutation& m, const Case& c, Tensor& tensor) {
+  tensor.contents =
+      draw_tensor(m.draw, tensor.dtype, tensor.shape, find_operator(c.op).hints).contents;
+}
+
+void change_values(const Mutation& m, Case& c) {
+  if (c.inputs.size() == 2 && m.draw.percent(20))
+    return m.draw.pick({pair_hard_values, relate_quotients})(m.draw, c);
+  redraw_values(m, c, *m.draw.pick(c.input_tensors()));
+}
+
+void change_a_little(const Mutation& m, Case& c) {
+  m.draw.pick({nudge_value, nudge_value, copy_value, gather_around})(m.draw, c);
+}
+
+void change_dtype(const Mutation& m, Case& c) {
+  const DType dtype = m.draw.pick(m.scope.among(find_operator(c.op).dtypes));
+  Tensor& tensor = *m.draw.pick(c.tensors());
+  if (m.draw.percent(25)) {
+    tensor = with_dtype(tensor, dtype);
+    return;
+  }
+  for (const Tensor* input : c.input_tensors()) c = retype(c, input->dtype, dtype);
+}
+
+void change_layout(const Mutation& m, Case& c) {
+  Tensor& tensor = *m.draw.pick(c.tensors());
+  const Names names = tensor.names;
+  if (m.draw.percent(45)) {
+    tensor = draw_layout(m.draw, tensor);
+  } else if (m.draw.percent(25)) {
+    tensor = draw_repetition(m.draw, tensor);
+  } else {
+    tensor = plain_copy(tensor);
+    tensor.format =
+        m.draw.pick({kFormatUndefined, kFormatNc1hwc0, kFormatFractalZ, kFormatFractalNz});
+    tensor.names = names;
+  }
+}
+
+void change_operand(const Mutation& m, Case& c) {
+  if (c.inputs.size() < 2) return;
+  if (m.draw.percent(20)) return std::swap(c.inputs[0], c.inputs[1]);
+  const DType dtype = c.input_tensors().front()->dtype;
+  const Shape shape = m.draw.percent(50) ? frame_of(c) : Shape{};
+  Tensor tensor = draw_tensor(m.draw, dtype, shape, {});
+  tensor.host = shape.empty() && m.draw.percent(50);
+  Input& input = c.inputs[m.draw.percent(75) ? 1 : 0];
+  input = m.draw.percent(30) ? Input(draw_scalar(m.draw, dtype)) : Input(tensor);
+}
+
+void change_length(const Mutation& m, Case& c) {
+  Shape frame = frame_of(c);
+  if (frame.empty() || (frame.size() < 6 && m.draw.percent(15))) frame.insert(frame.begin(), 1);
+  const int64_t axis =
+      m.draw.percent(50) ? rank_of(frame) - 1 : m.draw.between(0, rank_of(frame) - 1);
+  const int64_t length = m.draw.percent(3) ? 0 : draw_size(m);
+  frame[axis] = 1;
+  if (numel(frame) * length > kUsualElements) frame.assign(frame.size(), 1);
+  frame[axis] = length;
+  if (length > m.scope.max_elements) return;
+  c = resize(c, frame);
+  // Values that only repeat hide a wrong index.
+  for (Tensor* tensor : c.input_tensors()) {
+    if (m.draw.percent(50)) redraw_values(m, c, *tensor);
+  }
+}
+
+void drop_a_dimension(const Mutation& m, Case& c) {
+  if (frame_of(c).empty() || numel(frame_of(c)) == 0) return;
+  const auto axis = static_cast<int>(m.draw.between(0, rank_of(frame_of(c)) - 1));
+  c = drop_axis(slice_axis(c, axis, 0, 1), axis);
+}
+
+void change_arg(const Mutation& m, Case& c) {
+  const Operator& op = find_operator(c.op);
+  if (op.params.empty()) return;
+  const Param& param = op.params[m.draw.between(0, std::ssize(op.params) - 1)];
+  const Case before = c;
+  c.args.erase(param.excludes);
+  if (m.draw.percent(15)) {
+    c.args.erase(param.name);
+  } else if ((param.role == Role::Count || param.role == Role::Integer) && m.draw.percent(30)) {
+    const int64_t size = std::min(draw_size(m), m.scope.max_elements);
+    c.args.set(param.name, Number::of_int(size));
+    if (!op.plan(c).invalid.empty()) c = resize(c, {size + m.draw.between(0, 20)});
+  } else {
+    c.args.set(param.name, draw_arg(m.draw, op, param, c));
+  }
+  if (signature_error(c).empty()) refit_out(before, c);
+}
+
+void change_call(const Mutation& m, Case& c) { c = draw_call_form(m.draw, c, m.scope); }
+
+void change_threads(const Mutation& m, Case& c) {
+  c.options.erase("threads");
+  if (numel(frame_of(c)) > 4096) c.options.set("threads", Number::of_int(m.draw.between(2, 4)));
+}
+
+bool fits(const Scope& scope, const Case& c) {
+  const auto within = [&](const Tensor* t) {
+    return scope.has(t->dtype) && t->extent() <= 16 * Scope::kUsualLargest + scope.max_elements;
+  };
+  if (!signature_error(c).empty() || numel(frame_of(c)) > scope.max_elements) return false;
+  const Plan plan = find_operator(c.op).plan(c);
+  return std::ranges::all_of(c.input_tensors(), within) && plan.invalid.empty() &&
+         plan.meaningless.empty() && !plan.unspecified;
+}
+
+template <typename Apply>
+Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
+  const Operator& op = find_operator(c.op);
+  // The edits take for granted that arguments name dimensions that exist.
+  for (int attempt = 0; attempt < 12 && op.plan(c).invalid.empty(); ++attempt) {
+    Case edited = c;
+    edited.before.clear();
+    edited.note.clear();
+    apply(edited);
+    order_args(edited);
+    if (edited != c && fits(m.scope, edited)) return edited;
+  }
+  return draw_case(m.draw, op, m.scope);
+}
+
+}  // namespace
+
+Case mutate(const Mutation& m, const Case& c) {
+  const Operator& op = find_operator(c.op);
+  if (m.draw.percent(6)) return draw_case(m.draw, op, m.scope);
+  if (m.draw.percent(2)) return draw_invalid(m.draw, draw_plain_case(m.draw, op, m.scope), m.scope);
+  return first_that_fits(m, c, [&](Case& edited) {
+    if (Shape frame = frame_of(c); numel(frame) > kUsualElements && m.draw.percent(85)) {
+      for (int64_t& length : frame)
+        length = std::min(length, draw_length(m.draw, 24 / rank_of(frame) + 1));
+      edited = resize(edited, frame);
+    }
+    m.draw.weighted<Edit>({{12, change_values},
+                           {5, change_a_little},
+                           {15, change_dtype},
+                           {18, change_layout},
+                           {10, change_operand},
+                           {12, change_length},
+                           {2, drop_a_dimension},
+                           {14, change_arg},
+                           {14, change_call},
+                           {1, change_threads}})(m, edited);
+  });
+}
+
+Case mutate_values(const Mutation& m, const Case& c) {
+  return first_that_fits(m, c, [&](Case& edited) {
+    for (int64_t edits = m.draw.between(1, 3); edits > 0; --edits) change_a_little(m, edited);
+  });
+}
+
+Case cross(const Mutation& m, const Case& c, const Case& other) {
+  return first_that_fits(m, c, [&](Case& edited) {
+    if (other.op == c.op && !other.args.empty() && m.draw.percent(40)) {
+      edited.args = other.args;
+      return refit_out(c, edited);
+    }
+    Tensor& own = *m.draw.pick(edited.tensors());
+    const Tensor& theirs = *m.draw.pick(other.tensors());
+    own =
+        with_dtype(reshape_like(theirs, own.shape), m.draw.percent(50) ? own.dtype : theirs.dtype);
+  });
+}
+
+}  // namespace opsieve

@@ -1,0 +1,25 @@
+// Edits of a case that keep it well formed, and mostly valid. Each changes one thing and keeps the
+// rest, so that a search can add a rare condition to a case that has two already.
+#pragma once
+
+#include <span>
+
+#include "oracles/operator.h"
+#include "properties/draw.h"
+
+namespace opsieve {
+
+struct Mutation {
+  Draw& draw;
+  const Scope& scope;
+  std::span<const uint32_t> constants;  // see Coverage::constants
+};
+
+// When no edit fits, these draw a new case of the operator.
+Case mutate(const Mutation& m, const Case& c);
+// Changes values alone, and by little: for climbing toward a bound.
+Case mutate_values(const Mutation& m, const Case& c);
+// Takes a tensor or the arguments from `other`, which may be of another operator.
+Case cross(const Mutation& m, const Case& c, const Case& other);
+
+}  // namespace opsieve

@@ -1,0 +1,16 @@
+// Small moves of the values that a tensor lists.
+#pragma once
+
+#include "core/case.h"
+#include "properties/draw.h"
+
+namespace opsieve {
+
+// Moves one value, or all that equal it, by anything from an ULP to its own size.
+void nudge_value(Draw& draw, Case& c);
+// Gives one element the value of another.
+void copy_value(Draw& draw, Case& c);
+// Fills every input with neighbours of one of its elements: many tries at one place.
+void gather_around(Draw& draw, Case& c);
+
+}  // namespace opsieve

@@ -1,0 +1,64 @@
+#include "fuzz/budget.h"
+#include "fuzz/features.h"
+#include "fuzz/mutate.h"
+#include "oracles/signature.h"
+#include "properties/draw_case.h"
+#include "tests/unit/helpers.h"
+
+namespace opsieve {
+namespace {
+
+TEST(Mutator, ChainsOfEditsStayWellFormedInScopeAndMostlyValid) {
+  Draw draw(1);
+  const Scope scope{{DType::Float16, DType::Int8, DType::Complex64}, 300};
+  const Mutation m{draw, scope, {}};
+  Case other = regression("ok-topk-ties");
+  for (const Operator& op : all_operators()) {
+    Case c = draw_case(draw, op, scope);
+    int valid = 0;
+    for (int step = 0; step < 400; ++step) {
+      c = step % 5 == 0 ? cross(m, c, other) : step % 7 == 0 ? mutate_values(m, c) : mutate(m, c);
+      ASSERT_EQ(admit(parse_case(to_json(c))).op, op.name);
+      for (const Tensor* input : c.input_tensors()) {
+        ASSERT_TRUE(scope.has(input->dtype) && input->numel() <= 300) << to_json(c);
+      }
+      valid += op.plan(c).invalid.empty();
+    }
+    EXPECT_GT(valid, 370) << op.name;
+    other = c;
+  }
+}
+
+TEST(Mutator, TriesTheSizesThatTheDeviceComparesWith) {
+  Draw draw(1);
+  const std::vector<uint32_t> constants{0, 0, 2347};
+  const Case c = regression("div-floor-tenth");
+  int hits = 0;
+  for (int i = 0; i < 1000; ++i) hits += frame_of(mutate({draw, {}, constants}, c)) == Shape{2347};
+  EXPECT_GT(hits, 3);
+}
+
+TEST(Features, AnErrorNearerItsBoundIsANewFeatureAndAFailureHasNone) {
+  const Case c = regression("std-mean-huge");
+  const auto features = [&](double share) {
+    return features_of(c, {.tally = {.worst_share = share}}, nullptr);
+  };
+  EXPECT_EQ(features(0.5001), features(0.5002));
+  EXPECT_NE(features(0.5), features(0.7));
+  EXPECT_NE(features(0.98), features(0.99));
+  EXPECT_TRUE(features_of(c, {.status = Verdict::Status::Fail}, nullptr).empty());
+}
+
+TEST(Budget, TimeGoesWhereItYieldsAndNoneStarves) {
+  Budget budget(2);
+  std::array<int, 2> turns{};
+  for (int turn = 0; turn < 1000; ++turn) {
+    const size_t op = budget.neediest();
+    ++turns[op];
+    budget.note(op, 0.01, op == 1);
+  }
+  EXPECT_NEAR(turns[0], 250, 20);
+}
+
+}  // namespace
+}  // namespace opsieve
