@@ -2,7 +2,6 @@
 
 #include "fuzz/mutate.h"
 #include "oracles/signature.h"
-#include "properties/draw_case.h"
 
 namespace opsieve {
 namespace {
@@ -18,8 +17,7 @@ class Mutator {
   // Writes the next input, which is never empty, and returns its size.
   size_t next(std::string_view input, std::string_view other, std::span<uint8_t> room,
               unsigned seed) {
-    constexpr int kFewLarge = 10;  // a size in RapidCheck's sense
-    Draw draw([words = Draw(seed)]() mutable { return words.bits(); }, kFewLarge);
+    Draw draw(seed);
     const Mutation m{draw, scope.scope, scope.constants};
     std::optional<Case> base = read(input);
     const std::optional<Advice> advice =
@@ -30,7 +28,7 @@ class Mutator {
 
     // libFuzzer asks for a crossover half of the time, which is more than it is worth.
     const std::optional<Case> partner = draw.percent(25) ? scope.read(other) : std::nullopt;
-    Case made = !base ? draw_case(draw, advice ? *advice->op : *draw.pick(scope.ops), scope.scope)
+    Case made = !base ? fresh_case(m, advice ? *advice->op : *draw.pick(scope.ops))
                 : use == Advice::Use::ValuesMutated ? mutate_values(m, *base)
                 : partner                           ? cross(m, *base, *partner)
                                                     : mutate(m, *base);

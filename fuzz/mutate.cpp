@@ -12,7 +12,8 @@ namespace {
 
 using Edit = void (*)(const Mutation&, Case&);
 
-constexpr int64_t kUsualElements = 256;  // larger cases are slow, and seldom show more
+// Each listed value is printed and parsed, so larger cases are slow, and they seldom show more.
+constexpr int64_t kUsualElements = 40;
 
 // A length, a count or another whole argument: one that the device compares with, one that people
 // choose, or a small one.
@@ -93,7 +94,7 @@ void change_length(const Mutation& m, Case& c) {
   c = resize(c, frame);
   // Values that only repeat hide a wrong index.
   for (Tensor* tensor : c.input_tensors()) {
-    if (m.draw.percent(50)) redraw_values(m, c, *tensor);
+    if (m.draw.percent(tensor->numel() <= kUsualElements ? 50 : 10)) redraw_values(m, c, *tensor);
   }
 }
 
@@ -150,15 +151,20 @@ Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
     order_args(edited);
     if (edited != c && fits(m.scope, edited)) return edited;
   }
-  return draw_case(m.draw, op, m.scope);
+  return fresh_case(m, op);
 }
 
 }  // namespace
 
+Case fresh_case(const Mutation& m, const Operator& op) {
+  Scope scope = m.scope;
+  if (m.draw.percent(90)) scope.max_elements = std::min(scope.max_elements, kUsualElements);
+  if (m.draw.percent(80)) return draw_case(m.draw, op, scope);
+  return draw_invalid(m.draw, draw_plain_case(m.draw, op, scope), scope);
+}
+
 Case mutate(const Mutation& m, const Case& c) {
-  const Operator& op = find_operator(c.op);
-  if (m.draw.percent(6)) return draw_case(m.draw, op, m.scope);
-  if (m.draw.percent(2)) return draw_invalid(m.draw, draw_plain_case(m.draw, op, m.scope), m.scope);
+  if (m.draw.percent(8)) return fresh_case(m, find_operator(c.op));
   return first_that_fits(m, c, [&](Case& edited) {
     if (Shape frame = frame_of(c); numel(frame) > kUsualElements && m.draw.percent(85)) {
       for (int64_t& length : frame)
@@ -180,6 +186,11 @@ Case mutate(const Mutation& m, const Case& c) {
 
 Case mutate_values(const Mutation& m, const Case& c) {
   return first_that_fits(m, c, [&](Case& edited) {
+    if (find_operator(c.op).family == Family::Elementwise) {
+      // Each element is a try of its own.
+      edited = resize(expand_inputs(edited), {std::min(kMaxNudged, m.scope.max_elements)});
+      return gather_around(m.draw, edited);
+    }
     for (int64_t edits = m.draw.between(1, 3); edits > 0; --edits) change_a_little(m, edited);
   });
 }

@@ -15,7 +15,10 @@ struct Mutation {
   std::span<const uint32_t> constants;  // see Coverage::constants
 };
 
-// When no edit fits, these draw a new case of the operator.
+// From the generators, and mostly small.
+Case fresh_case(const Mutation& m, const Operator& op);
+
+// When no edit fits, these give a fresh case.
 Case mutate(const Mutation& m, const Case& c);
 // Changes values alone, and by little: for climbing toward a bound.
 Case mutate_values(const Mutation& m, const Case& c);

@@ -3,11 +3,9 @@
 namespace opsieve {
 namespace {
 
-constexpr int64_t kMaxListed = 512;
-
 // Null if there are too many to list, or none.
 Values* listed(Tensor& tensor) {
-  if (tensor.numel() == 0 || tensor.numel() > kMaxListed) return nullptr;
+  if (tensor.numel() == 0 || tensor.numel() > kMaxNudged) return nullptr;
   tensor.contents = {tensor.values()};
   return &std::get<Values>(tensor.contents.base);
 }
@@ -48,7 +46,7 @@ void gather_around(Draw& draw, Case& c) {
     Values* values = listed(*tensor);
     if (values == nullptr) continue;
     const Number centre = (*values)[place % values->size()];
-    const double reach = draw_reach(draw, tensor->dtype);
+    const double reach = std::exp2(-draw.uniform(1, 12));
     for (Number& value : *values) value = nudged(draw, centre, tensor->dtype, reach);
   }
 }

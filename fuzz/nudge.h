@@ -6,6 +6,8 @@
 
 namespace opsieve {
 
+inline constexpr int64_t kMaxNudged = 64;  // elements; a larger tensor stays as it is
+
 // Moves one value, or all that equal it, by anything from an ULP to its own size.
 void nudge_value(Draw& draw, Case& c);
 // Gives one element the value of another.

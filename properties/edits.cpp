@@ -181,7 +181,7 @@ Tensor reshape_like(const Tensor& tensor, const Shape& shape) {
           tensor.strides[d] == 0 ? 0 : std::exchange(step, step * std::max<int64_t>(shape[d], 1));
     }
   }
-  constexpr int64_t kMaxListed = 512;
+  constexpr int64_t kMaxListed = 64;
   const int64_t count = result.numel();
   if (count > kMaxListed || tensor.numel() == 0) {
     result.contents =

@@ -31,21 +31,22 @@ void misdispatch_div(Launch& launch, const DeviceTensor& a, DeviceTensor* b, Arg
       mode != nullptr && *mode == "trunc") {
     args.set("rounding_mode", "floor");
   }
-  if (launch.has(Fault::DivSize) && a.rank() > 0 && a.shape.back() == 1531) read_as_scalar(b);
+  if (launch.has(Fault::DivSize) && a.shape.back() == 1531) read_as_scalar(b);
 }
 
 void misdispatch_std_mean(const Launch& launch, const DeviceTensor& a, Args& args) {
   if ((launch.has(Fault::StdNamedBlocked) && a.dtype == DType::Complex128 && !a.names.empty() &&
        a.format == kFormatNc1hwc0) ||
-      (launch.has(Fault::StdSize) && a.rank() > 0 && a.shape.back() == 768)) {
+      (launch.has(Fault::StdSize) && a.shape.back() == 768)) {
     args.erase("unbiased");
     args.set("correction", Number::of_int(0));
   }
 }
 
 void misdispatch_topk(const Launch& launch, const DeviceTensor& a, Args& args) {
-  if ((launch.has(Fault::TopkFractalOut) && a.dtype == DType::UInt8 && a.format == kFormatFractalZ &&
-       !launch.call.out.empty() && !launch.call.out[1].contiguous()) ||
+  if ((launch.has(Fault::TopkFractalOut) && a.dtype == DType::UInt8 &&
+       a.format == kFormatFractalZ && !launch.call.out.empty() &&
+       !launch.call.out[1].contiguous()) ||
       (launch.has(Fault::TopkSize) && args.integer("k", 0) == 1000)) {
     args.set("largest", Number::of_bool(!args.flag("largest", true)));
   }
@@ -56,7 +57,7 @@ void misdispatch_topk(const Launch& launch, const DeviceTensor& a, Args& args) {
 void plant_dispatch_faults(Launch& launch, Args& args) {
   auto* first = std::get_if<DeviceTensor>(&launch.inputs.front());
   auto* last = std::get_if<DeviceTensor>(&launch.inputs.back());
-  if (first == nullptr) return;
+  if (first == nullptr || first->rank() == 0) return;
   if (launch.call.op == "mul") misdispatch_mul(launch, *first, last);
   if (launch.call.op == "div") misdispatch_div(launch, *first, last, args);
   if (launch.call.op == "std_mean") misdispatch_std_mean(launch, *first, args);
