@@ -6,6 +6,7 @@ build=${WORK:-$PWD}/build-clusterfuzzlite
 # The tool's own code gives no feedback, and the system's libraries need the system's libstdc++.
 # The targets run on a machine without those libraries, so they take copies along.
 cmake -S . -B "$build" -G Ninja --fresh -DOPSIEVE_TESTS=OFF -DOPSIEVE_COVERAGE=ON \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
   -DCMAKE_CXX_COMPILER="$CXX" \
   -DCMAKE_CXX_FLAGS="$CXXFLAGS -fno-sanitize=fuzzer-no-link -stdlib=libstdc++" \
   -DOPSIEVE_FUZZING_ENGINE="$LIB_FUZZING_ENGINE" \

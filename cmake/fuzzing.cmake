@@ -13,9 +13,7 @@ endif()
 
 # Only sim gives feedback. It runs in a worker, where libFuzzer's own hooks for comparisons would
 # be wasted: devices/coverage.cpp takes the constants, and the rest is ignored.
-file(GLOB kernels CONFIGURE_DEPENDS devices/sim/*.cpp)
-set_source_files_properties(${kernels} PROPERTIES
-  COMPILE_OPTIONS -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+target_compile_options(opsieve_sim PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 target_link_libraries(opsieve_devices PUBLIC ${OPSIEVE_LIBFUZZER} Threads::Threads)
 foreach(hook const_cmp4 const_cmp8 const_cmp1 const_cmp2 cmp1 cmp2 cmp4 cmp8 switch)
   target_link_options(opsieve_devices PUBLIC LINKER:--wrap=__sanitizer_cov_trace_${hook})
@@ -36,7 +34,7 @@ foreach(family Elementwise Reduction Selection Calibration)
 endforeach()
 
 # Here the reader is the code under test, so the target has an instrumented copy of it.
-opsieve_fuzz_target(fuzz_case_file opsieve_oracles fuzz/targets/case_file.cpp
-  core/args.cpp core/case.cpp core/case_reader.cpp core/case_writer.cpp core/json.cpp
-  oracles/signature.cpp)
+file(GLOB reader CONFIGURE_DEPENDS core/*.cpp oracles/*.cpp)
+opsieve_fuzz_target(fuzz_case_file opsieve_core fuzz/targets/case_file.cpp ${reader}
+  ${PROJECT_BINARY_DIR}/embedded_profiles.cpp)
 target_compile_options(fuzz_case_file PRIVATE -fsanitize=fuzzer-no-link)

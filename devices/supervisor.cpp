@@ -76,7 +76,8 @@ Supervisor::Supervisor(const std::function<void()>& life, const SharedMemory& re
   const bool paired = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0;
   socket_.reset(ends[0]);
   const Descriptor other_end(ends[1]);
-  if (!paired || (pid_ = fork()) < 0) {
+  if (paired) pid_ = fork();
+  if (pid_ < 0) {
     throw DeviceError("cannot start a worker: " + std::generic_category().message(errno));
   }
   if (pid_ > 0) return;

@@ -52,7 +52,7 @@ void change_dtype(const Mutation& m, Case& c) {
     tensor = with_dtype(tensor, dtype);
     return;
   }
-  for (const Tensor* input : c.input_tensors()) c = retype(c, input->dtype, dtype);
+  c = retype_inputs(c, dtype);
 }
 
 void change_layout(const Mutation& m, Case& c) {

@@ -82,7 +82,7 @@ std::string form_error(const Operator& op, const Case& c) {
 Arg as_meant(const Param& param, Arg arg) {
   if (const auto* text = std::get_if<std::string>(&arg);
       text != nullptr && param.role != Role::Dims) {
-    const std::string plain = lower(*text);
+    std::string plain = lower(*text);
     if (std::ranges::count(param.choices, Arg(plain)) > 0) return plain;
     if (plain == "none") return None{};
     if (const auto special = parse_non_finite(plain); special && param.role != Role::Choice) {

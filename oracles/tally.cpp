@@ -39,13 +39,13 @@ void Tally::reject(int output, int64_t index, const Number& got, const Accepted&
                    const char* manner) {
   ++elements;
   ++wrong;
-  wrong_outputs |= 1U << output;
   if (!first) {
     first = WrongElement{output, index, got, accepted, manner};
     // The sign of a NaN would only puzzle a reader.
     if (std::isnan(got.re)) first->got.re = NAN;
     if (std::isnan(got.im)) first->got.im = NAN;
   }
+  if (first->index == index) wrong_outputs |= 1U << output;
   if (first->output == output && wrong_at.size() < kMaxListed) wrong_at.push_back(index);
   fingerprint += random_word(stable_hash(manner) + output, index);
 }

@@ -25,7 +25,7 @@ struct Tally {
   int64_t wrong = 0;
   double worst_ulps = 0;
   double worst_share = 0;      // of the bound
-  unsigned wrong_outputs = 0;  // a bit for each result that has a wrong element
+  unsigned wrong_outputs = 0;  // a bit for each result that is wrong at the index of `first`
   std::optional<WrongElement> first;
   std::vector<int64_t> wrong_at;  // in the output of `first`, up to kMaxListed
   uint64_t fingerprint = 0;       // of which elements are wrong, and how

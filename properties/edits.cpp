@@ -234,6 +234,13 @@ Case retype(Case c, DType from, DType to) {
   return c;
 }
 
+Case retype_inputs(const Case& c, DType to) {
+  Case result = c;
+  for (const Tensor* input : c.input_tensors())
+    result = retype(std::move(result), input->dtype, to);
+  return result;
+}
+
 void refit_out(const Case& before, Case& after) {
   if (after.out.empty()) return;
   const auto shapes = [](Case c) {

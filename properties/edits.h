@@ -30,6 +30,8 @@ Case expand_inputs(const Case& c);
 // Gives every tensor of dtype `from` the dtype `to`. A limit stays a limit, and an extreme
 // magnitude stays extreme.
 Case retype(Case c, DType from, DType to);
+// The same for the dtype of each input.
+Case retype_inputs(const Case& c, DType to);
 
 // Gives each `out` that had the right shape in `before` the right shape for `after`.
 void refit_out(const Case& before, Case& after);

@@ -71,7 +71,7 @@ const Property& draw_property(Draw& draw) {
 }
 
 template <typename Generate>
-rc::Gen<CasePair> from_draws(Generate generate) {
+rc::Gen<CasePair> from_draws(const Generate& generate) {
   return [=](const rc::Random& random, int size) {
     Draw draw([source = random]() mutable { return source.next(); }, size);
     return rc::shrinkable::just(generate(draw));

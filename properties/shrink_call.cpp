@@ -151,13 +151,9 @@ void attempt_retyped(Shrinker& s, Case candidate) {
 }
 
 void plain_dtypes(Shrinker& s) {
-  const auto all_as = [&](DType dtype) {
-    Case c = s.current();
-    for (const Tensor* t : s.current().input_tensors()) c = retype(std::move(c), t->dtype, dtype);
-    return c;
-  };
-  attempt_retyped(s, all_as(plan_of(s.current()).common));
-  for (const DType dtype : dtypes_by_simplicity()) attempt_retyped(s, all_as(dtype));
+  attempt_retyped(s, retype_inputs(s.current(), plan_of(s.current()).common));
+  for (const DType dtype : dtypes_by_simplicity())
+    attempt_retyped(s, retype_inputs(s.current(), dtype));
   for (size_t i = 0; i < s.current().tensors().size(); ++i) {
     for (const DType dtype : dtypes_by_simplicity()) {
       if (dtype == s.current().tensors()[i]->dtype) break;

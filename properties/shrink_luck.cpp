@@ -9,7 +9,6 @@ namespace opsieve {
 namespace {
 
 constexpr int kNeighbours = 32;
-constexpr int64_t kMaxElements = 8192;
 
 // Each value within a factor of two of what it was, and in every other neighbour negated.
 Case neighbour(Case c, int number) {
@@ -58,7 +57,7 @@ void shrink_luck(Shrinker& s) {
   const Kind symptom = s.best().verdict.symptom();
   const std::vector<Case> plainer = plainer_calls(s.current());
   if ((symptom != Kind::Value && symptom != Kind::Memory) || plainer.empty() ||
-      numel(frame_of(s.current())) > kMaxElements || !s.current().before.empty()) {
+      numel(frame_of(s.current())) > kMaxOneByOne || !s.current().before.empty()) {
     return;
   }
   const size_t usual = failing_neighbours(s, s.current()).size();

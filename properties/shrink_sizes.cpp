@@ -7,8 +7,6 @@
 namespace opsieve {
 namespace {
 
-constexpr int64_t kMaxListed = 8192;
-
 int64_t length_of(const Shrinker& s, int axis) { return frame_of(s.current())[axis]; }
 
 // Where along each axis the first wrong element comes from, if the failure has one.
@@ -61,7 +59,7 @@ void trim_ends(Shrinker& s, int axis) {
 // The values that matter may lie far apart, as an infinity at each end.
 void erase_middle(Shrinker& s, int axis) {
   constexpr int64_t kMaxPieces = 16;
-  if (numel(frame_of(s.current())) > kMaxListed) return;
+  if (numel(frame_of(s.current())) > kMaxOneByOne) return;
   for (int64_t cut = length_of(s, axis) / 2; cut > 0 && cut * kMaxPieces >= length_of(s, axis);
        cut /= 2) {
     for (int64_t start = 1; start + cut < length_of(s, axis) && !s.exhausted();) {

@@ -11,7 +11,6 @@
 namespace opsieve {
 namespace {
 
-constexpr int64_t kMaxListed = 8192;
 constexpr size_t kMaxDistinct = 12;  // values of a tensor that are worked on one by one
 
 double with_digits(double value, int digits) {
@@ -48,7 +47,7 @@ void make_ones(Shrinker& s, size_t index) {
     s.attempt_tensor(index, [&, place = place](Tensor& t) { t.contents.set.erase(place); });
   }
   const int64_t n = tensor_of(s, index).numel();
-  if (n > kMaxListed) {
+  if (n > kMaxOneByOne) {
     s.attempt_tensor(index, [](Tensor& t) { t.contents.base = one_of(t); });
     return;
   }
@@ -69,7 +68,7 @@ void make_ones(Shrinker& s, size_t index) {
 }
 
 void scale(Tensor& t, int exponent) {
-  if (is_integral(t.dtype) || t.numel() > kMaxListed) return;
+  if (is_integral(t.dtype) || t.numel() > kMaxOneByOne) return;
   if (auto* random = std::get_if<Random>(&t.contents.base)) {
     random->low = round_to(std::ldexp(random->low, exponent), t.dtype);
     random->high = round_to(std::ldexp(random->high, exponent), t.dtype);

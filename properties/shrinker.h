@@ -54,6 +54,9 @@ class Shrinker {
   std::unordered_set<uint64_t> tried_;
 };
 
+// Passes that list a tensor's values leave alone one of more elements.
+inline constexpr int64_t kMaxOneByOne = 8192;
+
 // The passes, by what they work on.
 void shrink_sizes(Shrinker& s);
 void shrink_call(Shrinker& s);

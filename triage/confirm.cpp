@@ -88,7 +88,7 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
       failure.c.before.empty() ? Failure(failure) : with_plainest_last_call(tester, failure);
   tester.retire();
   // Candidates share a worker and get one chance each, so the last word goes to a proper run.
-  const Confirmed small = confirm(tester, shrink(start, test, limits), {});
+  Confirmed small = confirm(tester, shrink(start, test, limits), {});
   if (!small.flaky) return small;
   if (small.flaky->failures == 0) return failure;
   // A large case can fail every time though each of its tiles does so only sometimes.

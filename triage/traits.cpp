@@ -99,7 +99,7 @@ void Traits::add_plain(const std::string& facet, const std::string& value) {
 
 void Traits::add_param(const Param& param) {
   const std::string& name = param.name;
-  const auto add_if = [&](const std::string& value, auto holds) {
+  const auto add_if = [&](const std::string& value, const auto& holds) {
     add(name, value, [=](const Facts& f) {
       const Arg* given = f.c.args.find(name);
       return given != nullptr && holds(*given, f);

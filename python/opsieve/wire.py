@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 DTYPE_NAMES = (
-    "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
-).split()
+    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+)
 GUARD_BYTES = 64
 WORD = 8
 ALIGNMENT = 16
@@ -61,7 +62,7 @@ class Call(NamedTuple):
 
 
 def remap(fd: int, mapping: mmap.mmap | None, size: int = 0) -> mmap.mmap:
-    """All of a memfd, grown to `size`. An old mapping stays open: tensors may still point into it."""
+    """All of a memfd, grown to `size`. An old mapping stays open for the tensors in it."""
     length = os.fstat(fd).st_size
     if length < size:
         length = (size + size // 2) // mmap.PAGESIZE * mmap.PAGESIZE + mmap.PAGESIZE
@@ -73,7 +74,7 @@ class RequestReader:
     def __init__(self, request: mmap.mmap) -> None:
         self.count, self.start = struct.unpack_from("2q", request)
         self.bytes = request[: self.start]
-        self.words = struct.unpack(f"{self.start // WORD}q", self.bytes)
+        self.words: tuple[int, ...] = struct.unpack(f"{self.start // WORD}q", self.bytes)
         self.at = 2
 
     def calls(self) -> list[Call]:

@@ -91,8 +91,15 @@ def main(case_file, repro_file):
     args = case.get("args", {})
     mode = args.get("rounding_mode")
     if case["op"] == "std_mean":
-        truths = exact_moments(flat(inputs[0]), args.get("correction", args.get("unbiased", 1)))
-        results = [(names[x].item(), names[x].dtype) for x in ("std", "mean")]
+        dims, data = args.get("dim"), inputs[0]
+        dims = [dims] if isinstance(dims, int) else dims or list(range(data.dim()))
+        data = data.movedim(dims, [-1 - i for i in range(len(dims))]).reshape(
+            names["std"].numel(), -1
+        )
+        correction = args.get("correction", args.get("unbiased", 1))
+        truths = [x for row in data.tolist() for x in exact_moments(row, correction)]
+        columns = ([(x, names[name].dtype) for x in flat(names[name])] for name in ("std", "mean"))
+        results = [x for pair in zip(*columns) for x in pair]
     else:
         result = names["result"]
         pairs = zip(*(flat(x, result.shape) for x in inputs))

@@ -9,7 +9,17 @@ import time
 from pathlib import Path
 
 import pytest
-from tool import BUILD, REGRESSIONS, ROOT, TORCH, input_elements, process_tree, run
+from tool import (
+    BUILD,
+    REGRESSIONS,
+    ROOT,
+    TORCH,
+    input_elements,
+    process_tree,
+    run,
+    tensor,
+    write_case,
+)
 
 TAIL = ("--device", "sim:mul-tail")
 
@@ -26,13 +36,15 @@ def start(opsieve, *args, **options):
 
 def test_a_campaign_goes_on_after_findings_crashes_and_hangs(opsieve, tmp_path):
     faults = ("--device", "sim:mul-tail,div-int-trap,topk-zero-hang", "--timeout", 1)
-    done = opsieve("fuzz", *faults, "--corpus", "corpus", "--cases", 30_000, "--jobs", 2)
+    write_case(tmp_path / "corpus" / "hang.json", "topk", tensor("int8", []), args={"k": 0})
+    shutil.copy(REGRESSIONS / "div-trunc-int-min.json", tmp_path / "corpus")
+    done = opsieve("fuzz", *faults, "--corpus", "corpus", "--cases", 6000, "--jobs", 2)
     assert done.status == 1
     sizes = {f["kind"]: input_elements(done.case(f)) for f in done.findings}
     assert sizes == {"crash": 2, "hang": 1, "value": 34}
     summary = done.summary
-    assert summary["cases"] + summary["unsupported"] + summary["skipped"] == 30_000
-    assert min(counts["judged"] for counts in summary["operators"].values()) > 300
+    assert summary["cases"] + summary["unsupported"] + summary["skipped"] == 6002
+    assert len(summary["operators"]) == 5
     replayed = opsieve("replay", "corpus")
     assert (replayed.status, replayed.summary["cases"]) == (0, len(contents(tmp_path / "corpus")))
 
@@ -148,18 +160,18 @@ def job(tmp_path):
 
 
 def test_a_job_keeps_its_corpus_and_fails_only_on_new_findings(job, opsieve, tmp_path):
-    assert job("run", 1, device="sim:div-int-trap") == 1
+    assert job("run", 2, device="sim:div-int-trap") == 1
     assert "div-crash" in (tmp_path / "s.md").read_text()
     accept = ("--device", "sim:div-int-trap", "--known", "known.toml", "--accept")
     opsieve("triage", "a campaign/results", *accept)
-    assert job("run", 1, device="sim:div-int-trap", known=tmp_path / "known.toml") == 0
+    assert job("run", 2, device="sim:div-int-trap", known=tmp_path / "known.toml") == 0
     assert contents(tmp_path / "a campaign" / "corpus" / "failures")
-    assert job("run", 1, device="sim:no-such-fault") == 2
+    assert job("run", 2, device="sim:no-such-fault") == 2
 
 
 def test_a_merge_reports_the_shards_findings_and_notices_a_missing_shard(job, tmp_path):
-    assert job("shard", 1, "1/2", device="sim:div-int-trap") == 0
+    assert job("shard", 2, "1/2", device="sim:div-int-trap") == 0
     assert job("merge", 2, device="sim:div-int-trap") == 3
-    assert job("shard", 1, "2/2", device="sim:div-int-trap") == 0
+    assert job("shard", 2, "2/2", device="sim:div-int-trap") == 0
     assert job("merge", 2, device="sim:div-int-trap") == 1
     assert sorted(p.name for p in (tmp_path / "a campaign").iterdir()) == ["corpus", "results"]

@@ -79,7 +79,7 @@ def test_promotion_and_shapes_agree_for_every_pair_of_operand_kinds(opsieve, tmp
 def test_a_device_with_its_own_memory_differs_in_nothing_from_the_cpu(opsieve):
     """`cpu:0` goes the way of an accelerator: a spawned worker, uploads and downloads."""
     device = ("--device", "torch:cpu:0", "--python", sys.executable, "--against", "torch:cpu")
-    done = opsieve("check", *device, "--op", "mul,topk", "--cases", 4000)
+    done = opsieve("check", *device, "--op", "mul,topk", "--cases", 4000, "--shrink-time", 0.2)
     assert done.status == 0
     assert done.summary["cases"] > 3000
 
