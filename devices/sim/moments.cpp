@@ -64,11 +64,12 @@ class Reducer {
       if (launch_.has(Fault::StdOnePass)) {
         squares += std::abs(sum(parts[p], [](T x) { return x * x; }) - n * centre * centre);
       } else if (launch_.has(Fault::StdShifted) && n > 0) {
- const T first = parts[p][0];
- const T shift = sum(parts[p], [&](T x) { return x - first; });
- squares += sum(parts[p], [&](T x) { return (x - first) * (x - first); }) - shift * shift / n;
- } else {
- squares += sum(parts[p], [&](T x) { return (x - centre) * (x - centre); });
+        const T first = parts[p][0];
+        const T shift = sum(parts[p], [&](T x) { return x - first; });
+        squares +=
+            sum(parts[p], [&](T x) { return (x - first) * (x - first); }) - shift * shift / n;
+      } else {
+        squares += sum(parts[p], [&](T x) { return (x - centre) * (x - centre); });
       }
       mean[p] = std::ldexp(centre, exponent);
     }
@@ -96,12 +97,13 @@ class Reducer {
   }
 
   T add(T a, T b) const {
- const T nearest = a + b;
- const bool chops = launch_.has(Fault::StdChopped) && std::abs(nearest) > std::abs(double{a} + b);
- return chops ? std::nextafter(nearest, T{0}) : nearest;
-}
+    const T nearest = a + b;
+    const bool chops =
+        launch_.has(Fault::StdChopped) && std::abs(nearest) > std::abs(double{a} + b);
+    return chops ? std::nextafter(nearest, T{0}) : nearest;
+  }
 
-// Each lane sums its share of a tile; tiles add up in each thread, and threads add up last.
+  // Each lane sums its share of a tile; tiles add up in each thread, and threads add up last.
   template <typename Term>
   T sum(const std::vector<T>& row, Term term) const {
     const auto keep = [&](T value, Fault fault) {
