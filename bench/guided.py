@@ -1,7 +1,7 @@
 """Planted faults found by `check` and by `fuzz` in equal time: guided.py [SEEDS] [GROUP...]
 
 A broad fault would hide the others, so each is searched for alone, in its operator. The narrow ones
-are switched on together, and the search has all operators. The held-out ones had no part in tuning.
+are switched on together, and the search has five operators. The held-out had no part in tuning.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ NARROW = {
     "div-newton std-shifted",
     "held-out": "mul-expanded-resize topk-fractal-out topk-size std-chopped",
 }
+NARROW_OPERATORS = "mul,div,std_mean,topk,ifmr"
 SEARCHES = {
     "check": (OPSIEVE, "check"),
     "counters": (OPSIEVE, "fuzz"),
@@ -37,7 +38,7 @@ def search(name: str, seed: int, faults: list[str], op: str | None) -> list[str]
     with tempfile.TemporaryDirectory() as folder:
         words = [str(program), command, "--device", f"sim:{','.join(faults)}", "--seed", str(seed)]
         words += ["--time", str(BROAD_SECONDS if op else NARROW_SECONDS), "--timeout", "1"]
-        words += ["--op", op, "--shrink-time", "0.01"] if op else []
+        words += ["--op", op, "--shrink-time", "0.01"] if op else ["--op", NARROW_OPERATORS]
         with subprocess.Popen(
             words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as tool:

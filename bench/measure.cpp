@@ -47,6 +47,7 @@ void write_pile(const std::string& device, int64_t wanted, const Path& folder) {
   int64_t written = 0;
   for (int64_t first = 0; written < wanted; first += kBatch) {
     for (const Operator& op : all_operators()) {
+      if (!tester.device().has(op.name)) continue;
       const std::vector<Case> cases = sample(op, {}, 1, first, kBatch);
       const std::vector<Verdict> verdicts = tester.test(cases);
       for (int64_t i = 0; i < kBatch && written < wanted; ++i) {

@@ -1,6 +1,8 @@
 // ops and devices.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "core/json.h"
 #include "devices/sim/faults.h"
@@ -29,34 +31,84 @@ Row probe(const std::string& name, const std::string& python) {
   }
 }
 
+Names forms_of(const Operator& op) {
+  Names forms;
+  if (!op.function.empty()) forms.emplace_back("function");
+  if (op.has_in_place) forms.emplace_back("inplace");
+  if (op.has_out) forms.emplace_back("out");
+  return forms;
+}
+
+// Every operator takes whole categories, except that one takes two floats.
+std::string dtype_kinds(const Operator& op) {
+  if (op.dtypes == all_dtypes()) return "all";
+  Names parts;
+  for (const DType dtype : op.dtypes) {
+    constexpr std::array kCategories{"bool", "integer", "float", "complex"};
+    const bool whole = op.dtypes.size() > 2;
+    const std::string part =
+        whole ? kCategories[static_cast<size_t>(category(dtype))] : name(dtype);
+    if (parts.empty() || parts.back() != part) parts.push_back(part);
+  }
+  return join(parts, ", ");
+}
+
+Names names_of(const auto& parts) {
+  Names names;
+  for (const auto& part : parts) names.push_back(part.name);
+  return names;
+}
+
+const std::string& family_of(const Operator& op) {
+  return kFamilyNames[static_cast<size_t>(op.family)];
+}
+
+std::vector<const Operator*> by_family() {
+  std::vector<const Operator*> ops;
+  for (const Operator& op : all_operators()) ops.push_back(&op);
+  std::ranges::stable_sort(ops, {}, &Operator::family);
+  return ops;
+}
+
+std::string operators_json() {
+  Json list = Json::array();
+  for (const Operator* op : by_family()) {
+    Names dtypes;
+    for (const DType dtype : op->dtypes) dtypes.push_back(name(dtype));
+    list.push_back({{"name", op->name},
+                    {"family", family_of(*op)},
+                    {"inputs", names_of(op->slots)},
+                    {"args", names_of(op->params)},
+                    {"calls", forms_of(*op)},
+                    {"dtypes", dtypes}});
+  }
+  return Json{{"version", 1}, {"operators", list}}.dump(1) + "\n";
+}
+
+std::string operators_markdown() {
+  std::string text =
+      "| Operator | Family | Inputs | Arguments | Calls | Dtypes |\n|---|---|---|---|---|---|\n";
+  for (const Operator* op : by_family()) {
+    text += fmt::format("| `{}` | {} | {} | {} | {} | {} |\n", op->name, family_of(*op),
+                        join(names_of(op->slots), ", "), join(names_of(op->params), ", "),
+                        join(forms_of(*op), ", "), dtype_kinds(*op));
+  }
+  return text;
+}
+
+std::string operators_text() {
+  Table table{{"operator", "family", "dtypes", "result"}};
+  for (const Operator* op : by_family())
+    table.push_back({op->name, family_of(*op), dtype_kinds(*op), op->summary});
+  return plain_table(table);
+}
+
 }  // namespace
 
 int list_operators(const Options& options) {
-  Json json = Json::array();
-  std::string text;
-  for (const Operator& op : all_operators()) {
-    Names args;
-    Names dtypes;
-    Names forms{"function"};
-    for (const Param& param : op.params) args.push_back(param.name);
-    for (const DType dtype : op.dtypes) dtypes.push_back(name(dtype));
-    if (op.has_in_place) forms.emplace_back("inplace");
-    if (op.has_out) forms.emplace_back("out");
-    const std::string& family = kFamilyNames[static_cast<size_t>(op.family)];
-    json.push_back({{"name", op.name},
-                    {"family", family},
-                    {"args", args},
-                    {"calls", forms},
-                    {"dtypes", dtypes}});
-    text += fmt::format(
-        "{} ({}): {}\n{}\n", op.name, family, op.summary,
-        plain_table({{"args", args.empty() ? "none" : join(args, ", ")},
-                     {"calls", join(forms, ", ")},
-                     {"dtypes", dtypes.size() == all_dtypes().size() ? "all" : join(dtypes, ", ")}},
-                    "  "));
-  }
-  text.pop_back();
-  fmt::print("{}", options.json ? Json{{"version", 1}, {"operators", json}}.dump(1) + "\n" : text);
+  fmt::print("{}", options.json       ? operators_json()
+                   : options.markdown ? operators_markdown()
+                                      : operators_text());
   return kNothingNew;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <new>
 
@@ -14,6 +15,7 @@ int dispatch(int argc, const char* const* argv) {
   if (options->command == "show") return show_case(*options);
   if (options->command == "ops") return list_operators(*options);
   if (options->command == "devices") return list_devices(*options);
+  if (options->command == "record") return record(*options);
   if (options->command == "minimize") return minimize(*options);
   if (options->command == "merge") return merge(*options);
   return run_cases(*options);
@@ -29,6 +31,8 @@ int fail(ExitStatus status, const char* message) {
 
 int main(int argc, char** argv) {
   using namespace opsieve;
+  // Left to itself, glibc raises these after a large case, and then keeps up to 64 MiB for good.
+  for (const int setting : {M_MMAP_THRESHOLD, M_TRIM_THRESHOLD}) mallopt(setting, 4 << 20);
   try {
     return dispatch(argc, argv);
   } catch (const InputError& error) {

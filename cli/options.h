@@ -27,7 +27,9 @@ struct Options {
   std::optional<double> time;
   uint64_t seed = 1;
   std::string shard = "0/1";
-  Path corpus = "opsieve-corpus";
+  Path corpus;
+  bool exhaustive = false;
+  Names script;  // the command to record
   int jobs = 1;
   double shrink_time = ShrinkLimits{}.seconds;
   int64_t memory_limit = kDefaultMemoryLimit;
@@ -36,11 +38,13 @@ struct Options {
   bool accept = false;
   Path out;
   bool json = false;
+  bool markdown = false;
 
   // Each of these throws InputError for a name that means nothing.
   // One for each device, and for a PyTorch device one for each interpreter.
   std::vector<Setup> setups() const;
   Scope scope() const;
+  Path corpus_or_default() const { return corpus.empty() ? "opsieve-corpus" : corpus; }
   // Those asked for that have a dtype in scope.
   std::vector<const Operator*> operators() const;
   Args parsed_device_options() const;

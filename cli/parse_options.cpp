@@ -33,14 +33,18 @@ CLI::Validator seconds() {
   return {check, ""};
 }
 
-void add_reading(CLI::App& app, Options& o) {
-  app.add_option("--profile", o.profile,
-                 "The accuracy asked for: " + join(Profile::built_in(), ", ") + ", or a file")
-      ->type_name("P");
+void add_memory_limit(CLI::App& app, Options& o) {
   app.add_option("--memory-limit", o.memory_limit,
                  "Refuse a case file whose tensors take more (default 2GiB)")
       ->transform(CLI::AsSizeValue(false).description(""))
       ->type_name("SIZE");
+}
+
+void add_reading(CLI::App& app, Options& o) {
+  app.add_option("--profile", o.profile,
+                 "The accuracy asked for: " + join(Profile::built_in(), ", ") + ", or a file")
+      ->type_name("P");
+  add_memory_limit(app, o);
 }
 
 void add_device(CLI::App& app, Options& o, bool several) {
@@ -117,8 +121,15 @@ void add_corpus_commands(CLI::App& corpus, Options& o) {
 }
 
 void add_commands(CLI::App& app, Options& o) {
-  add_search(*app.add_subcommand("check", "Run generated cases, and shrink what fails"), o,
-             "default 50000, unless --time is given");
+  CLI::App& check = *app.add_subcommand("check", "Run generated cases, and shrink what fails");
+  add_search(check, o, "default 100000, unless --time is given");
+  check
+      .add_option("--corpus", o.corpus, "Run these cases and variations of them, as after `record`")
+      ->type_name("DIR");
+  check
+      .add_flag("--exhaustive", o.exhaustive,
+                "Run every float16 and bfloat16 value through the unary operators")
+      ->excludes("--corpus", "--cases");
 
   CLI::App& fuzz = *app.add_subcommand("fuzz", "The same, guided by coverage and error, resumable");
   fuzz.add_option("--corpus", o.corpus,
@@ -146,7 +157,18 @@ void add_commands(CLI::App& app, Options& o) {
   show.add_option("FILE", o.paths)->required()->expected(1);
   add_reading(show, o);
 
-  app.add_subcommand("ops", "List the operators")->add_flag("--json", o.json, "As JSON");
+  CLI::App& record = *app.add_subcommand(
+      "record", "Keep the PyTorch calls of a script as cases: record -- python train.py");
+  record.add_option("COMMAND", o.script)->required();
+  record.add_option("--corpus,--out", o.corpus, "Where they go (default opsieve-corpus)")
+      ->type_name("DIR");
+  record.add_flag("--json", o.json, "Print the summary as JSON, and nothing else");
+  add_memory_limit(record, o);
+  record.positionals_at_end();
+
+  CLI::App& ops = *app.add_subcommand("ops", "List the operators");
+  ops.add_flag("--json", o.json, "As JSON");
+  ops.add_flag("--markdown", o.markdown, "As a table in Markdown")->excludes("--json");
   CLI::App& devices =
       *app.add_subcommand("devices", "List the devices that can run here, and the planted faults");
   devices.add_option("--python", o.pythons, "The interpreter that has the framework")

@@ -6,15 +6,16 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "fuzz/around.h"
 #include "fuzz/campaign.h"
 #include "oracles/signature.h"
-#include "search/sources.h"
+#include "search/exhaustive.h"
 #include "triage/reports/reports.h"
 
 namespace opsieve {
 namespace {
 
-constexpr int64_t kDefaultCases = 50'000;
+constexpr int64_t kDefaultCases = 100'000;
 
 // The first Ctrl-C ends the search and gives a report of the work so far; the second ends the tool.
 const std::atomic<bool>* watch_for_interrupt() {
@@ -52,16 +53,20 @@ std::vector<KnownIssue> read_known(const Options& options) {
                                              : load_known(options.known);
 }
 
+FromFiles files_in_scope(const Options& options, const Listing& listing) {
+  const auto wanted = [&options, ops = options.operators(),
+                       scope = options.scope()](const Case& c) {
+    const auto in_scope = [&](const Tensor* t) { return scope.has(t->dtype); };
+    return std::ranges::count(ops, &find_operator(c.op)) > 0 &&
+           (options.dtypes.empty() || std::ranges::any_of(data_tensors(c), in_scope)) &&
+           elements_of(c) <= options.max_elements.value_or(INT64_MAX);
+  };
+  return {listing.cases, options.memory_limit, wanted};
+}
+
 void search_files(const Options& options, const Listing& listing, Search& search, Triage& triage,
                   Run& run) {
-  const std::vector<const Operator*> ops = options.operators();
-  const Scope scope = options.scope();
-  FromFiles files(listing.cases, options.memory_limit, [&](const Case& c) {
-    return std::ranges::count(ops, &find_operator(c.op)) > 0 &&
-           std::ranges::any_of(c.input_tensors(),
-                               [&](const Tensor* t) { return scope.has(t->dtype); }) &&
-           numel(frame_of(c)) <= options.max_elements.value_or(INT64_MAX);
-  });
+  FromFiles files = files_in_scope(options, listing);
   search.run(files, triage, run);
   run.unreadable = files.errors();
 }
@@ -168,21 +173,57 @@ class Runner {
             }};
   }
 
+  std::optional<int64_t> cases_to_check() const {
+    return options_.time ? options_.cases : options_.cases.value_or(kDefaultCases);
+  }
+
+  // An operator that the device is known to lack gets one case, to be counted as unsupported.
+  std::vector<const Operator*> operators_worth_searching() {
+    std::vector<const Operator*> present;
+    std::vector<const Operator*> lacking;
+    for (const Operator* op : options_.operators())
+      (searches_[0].tester().device().has(op->name) ? present : lacking).push_back(op);
+    if (present.empty()) return lacking;
+    Generated tokens(lacking, options_.scope(), options_.seed, lacking.size(),
+                     options_.parsed_shard());
+    searches_[0].run(tokens, triage_, run_);
+    return present;
+  }
+
   void check() {
-    const auto cases = options_.time ? options_.cases : options_.cases.value_or(kDefaultCases);
-    Generated generated(options_.operators(), options_.scope(), options_.seed, cases,
-                        options_.parsed_shard());
+    if (options_.exhaustive) {
+      Exhaustive values(options_.operators(), options_.scope(), options_.parsed_shard());
+      return searches_[0].run(values, triage_, run_);
+    }
+    if (!options_.corpus.empty()) return check_around();
+    Generated generated(operators_worth_searching(), options_.scope(), options_.seed,
+                        cases_to_check(), options_.parsed_shard());
     searches_[0].run(generated, triage_, run_);
+  }
+
+  void check_around() {
+    FromFiles files = files_in_scope(options_, list_files({options_.corpus}));
+    std::vector<Case> cases;
+    for (Batch batch; !(batch = files.next(0)).cases.empty();)
+      std::ranges::move(batch.cases, std::back_inserter(cases));
+    run_.unreadable = files.errors();
+    if (cases.empty()) return;
+    Around around(std::move(cases), options_.scope(), options_.seed, cases_to_check(),
+                  options_.parsed_shard());
+    searches_[0].run(around, triage_, run_);
   }
 
   void fuzz() {
     const Shard shard = options_.parsed_shard();
-    const FuzzScope scope{options_.operators(), options_.scope()};
+    const FuzzScope scope{operators_worth_searching(),
+                          options_.scope(),
+                          {},
+                          options_.max_elements.value_or(INT64_MAX)};
     std::optional<int64_t> cases = options_.cases;
     if (cases) cases = *cases / shard.count + (shard.index < *cases % shard.count ? 1 : 0);
     campaign_.emplace(
-        Campaign::Options{options_.corpus, scope, random_word(options_.seed, shard.index), cases,
-                          options_.memory_limit},
+        Campaign::Options{options_.corpus_or_default(), scope,
+                          random_word(options_.seed, shard.index), cases, options_.memory_limit},
         searches_[0]);
     searches_[0].run(*campaign_, triage_, run_);
     run_.unreadable = campaign_->unreadable();

@@ -27,14 +27,14 @@ function(opsieve_fuzz_target name library)
   add_dependencies(fuzz_targets ${name})
 endfunction()
 
-foreach(family Elementwise Reduction Selection Calibration)
+foreach(family Elementwise Movement Reduction Selection Normalization Contraction Indexing Calibration)
   string(TOLOWER fuzz_${family} name)
   opsieve_fuzz_target(${name} opsieve_fuzz fuzz/targets/operators.cpp)
   target_compile_definitions(${name} PRIVATE OPSIEVE_FAMILY=${family})
 endforeach()
 
 # Here the reader is the code under test, so the target has an instrumented copy of it.
-file(GLOB reader CONFIGURE_DEPENDS core/*.cpp oracles/*.cpp)
+file(GLOB_RECURSE reader CONFIGURE_DEPENDS core/*.cpp oracles/*.cpp)
 opsieve_fuzz_target(fuzz_case_file opsieve_core fuzz/targets/case_file.cpp ${reader}
   ${PROJECT_BINARY_DIR}/embedded_profiles.cpp)
 target_compile_options(fuzz_case_file PRIVATE -fsanitize=fuzzer-no-link)

@@ -48,18 +48,4 @@ std::string layout_error(const Case& c) {
   return {};
 }
 
-Shape frame_of(const Case& c) {
-  Shape frame;
-  for (const Tensor* tensor : c.input_tensors()) {
-    if (tensor->rank() > rank_of(frame)) {
-      frame.insert(frame.begin(), tensor->rank() - rank_of(frame), 1);
-    }
-    for (int d = 0; d < tensor->rank(); ++d) {
-      int64_t& size = frame[rank_of(frame) - tensor->rank() + d];
-      if (size == 1 || (tensor->shape[d] != 1 && tensor->shape[d] > size)) size = tensor->shape[d];
-    }
-  }
-  return frame;
-}
-
 }  // namespace opsieve

@@ -17,8 +17,8 @@ inline const Names kSpellingNames{"function", "alias", "method", "operator"};
 inline const std::string& name(Form form) { return kFormNames[static_cast<size_t>(form)]; }
 inline const std::string& name(Spelling how) { return kSpellingNames[static_cast<size_t>(how)]; }
 
-// A tensor, or a Python number.
-using Input = std::variant<Tensor, Number>;
+// A tensor, a Python number, or an operand left out.
+using Input = std::variant<Tensor, Number, None>;
 
 // One call of one operator, fully described.
 struct Case {
@@ -32,10 +32,14 @@ struct Case {
   Args options;              // of the device
   std::vector<Case> before;  // calls that the same worker runs first
   std::string note;
+  bool listed = false;  // the inputs are passed as one list
+  Names keywords;       // of the last inputs, which a file gave among `args`; admit() places them
 
-  // Null for a Python number.
+  // Null for an input of another kind.
   const Tensor* tensor(size_t input) const { return std::get_if<Tensor>(&inputs.at(input)); }
   Tensor* tensor(size_t input) { return std::get_if<Tensor>(&inputs.at(input)); }
+  const Number* number(size_t input) const { return std::get_if<Number>(&inputs.at(input)); }
+  bool has(size_t input) const { return !std::holds_alternative<None>(inputs.at(input)); }
 
   std::vector<const Tensor*> input_tensors() const;
   std::vector<Tensor*> input_tensors();
@@ -50,9 +54,5 @@ struct Case {
 
 // Why its tensors cannot be built as described, or nothing.
 std::string layout_error(const Case& c);
-
-// The shape in which the inputs line up, aligned at their last dimensions. It is their broadcast
-// shape when they have one.
-Shape frame_of(const Case& c);
 
 }  // namespace opsieve

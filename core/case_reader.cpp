@@ -176,6 +176,7 @@ Tensor read_layout(const Json& object, int64_t memory_limit) {
 }
 
 Input read_input(const Json& value, int64_t memory_limit) {
+  if (value.is_null()) return None{};
   if (value.is_number() || value.is_boolean()) return as_number(value);
   expect(value.is_object(), R"(a tensor or {"scalar": NUMBER})", value);
   if (!value.contains("scalar")) return read_layout(value, memory_limit);
@@ -183,7 +184,10 @@ Input read_input(const Json& value, int64_t memory_limit) {
   return required(value, "scalar", as_number);
 }
 
+bool is_tensor(const Json& value) { return value.is_object() && !value.contains("scalar"); }
+
 Arg as_arg(const Json& value) {
+  if (value.is_object()) return std::get<Number>(read_input(value, 0));
   if (value.is_null()) return None{};
   if (value.is_string()) return as_string(value);
   if (!value.is_array()) return as_number(value);
@@ -195,6 +199,7 @@ Args as_args(const Json& object) {
   expect(object.is_object(), "an object", object);
   Args args;
   for (const auto& item : object.items()) {
+    if (is_tensor(item.value())) continue;
     args.set(item.key(), reading(printable(item.key(), 60), [&] { return as_arg(item.value()); }));
   }
   return args;
@@ -211,59 +216,89 @@ Args as_options(const Json& object) {
   return options;
 }
 
-// Contents come last, since their order depends on which views overlap.
-void read_all_contents(const Json& object, Case& c, int64_t memory_limit) {
-  const auto read = [&](const char* key, size_t index, Tensor& tensor) {
-    reading(fmt::format("{}: item {}", key, index), [&] {
-      const Json& described = object[key][index];
-      tensor.contents = in_storage_order(c, tensor)
-                            ? read_in_storage_order(described, tensor, memory_limit)
-                            : read_contents(described, tensor);
-      const bool borrows = std::ranges::any_of(c.tensors(), [&](const Tensor* other) {
-        return share_storage(*other, tensor) &&
-               !std::holds_alternative<Unset>(other->contents.base);
-      });
-      const bool read_by_call = std::string_view(key) == "inputs" && tensor.numel() > 0;
-      if (std::holds_alternative<Unset>(tensor.contents.base) && read_by_call && !borrows) {
-        throw InputError("it needs one of values, fill and random");
-      }
-    });
-  };
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    if (Tensor* tensor = c.tensor(i)) read("inputs", i, *tensor);
+// Where in the file an operand is.
+struct Described {
+  std::string place;
+  const Json* json;
+};
+using Descriptions = std::vector<Described>;
+
+Descriptions items_of(const Json& list, std::string_view key) {
+  reading(key, [&] {
+    expect(list.is_array(), "a list", list);
+    expect(list.size() <= 64, "at most 64 operands", list);
+  });
+  Descriptions items;
+  for (const Json& item : list)
+    items.push_back({fmt::format("{}: item {}", key, items.size()), &item});
+  return items;
+}
+
+// Those of "inputs", or of the one list there, and then those among the arguments.
+Descriptions find_inputs(const Json& object, Case& c) {
+  const Json& list = *required(object, "inputs", [](const Json& value) { return &value; });
+  c.listed = list.is_array() && list.size() == 1 && list[0].is_array();
+  Descriptions inputs = items_of(c.listed ? list[0] : list, "inputs");
+  if (!object.contains("args")) return inputs;
+  for (const auto& item : object["args"].items()) {
+    if (!is_tensor(item.value())) continue;
+    if (c.keywords.size() == 64) throw InputError("args: expected at most 64 operands");
+    c.keywords.push_back(item.key());
+    inputs.push_back({"args: " + printable(item.key(), 60), &item.value()});
   }
-  for (size_t i = 0; i < c.out.size(); ++i) read("out", i, c.out[i]);
+  return inputs;
+}
+
+// Contents come last, since their order depends on which views overlap.
+void fill(Tensor& tensor, const Json& described, const Case& c, int64_t memory_limit) {
+  tensor.contents = in_storage_order(c, tensor)
+                        ? read_in_storage_order(described, tensor, memory_limit)
+                        : read_contents(described, tensor);
+  const bool has_values = std::ranges::any_of(c.tensors(), [&](const Tensor* other) {
+    return (other == &tensor || share_storage(*other, tensor)) &&
+           !std::holds_alternative<Unset>(other->contents.base);
+  });
+  if (!has_values && tensor.numel() > 0 && std::ranges::count(c.input_tensors(), &tensor) > 0) {
+    throw InputError("it needs one of values, fill and random");
+  }
+}
+
+void read_operands(const Json& object, Case& c, int64_t memory_limit) {
+  const Descriptions inputs = find_inputs(object, c);
+  const bool has_out = object.contains("out") && !object["out"].is_null();
+  const Descriptions out = has_out ? items_of(object["out"], "out") : Descriptions{};
+  for (const Described& input : inputs)
+    reading(input.place, [&] { c.inputs.push_back(read_input(*input.json, memory_limit)); });
+  for (const Described& tensor : out)
+    reading(tensor.place, [&] { c.out.push_back(read_layout(*tensor.json, memory_limit)); });
+  if ((c.form == Form::Out) == c.out.empty())
+    throw InputError(R"(out: it goes with "call": "out")");
+  if (const std::string error = layout_error(c); !error.empty()) throw InputError(error);
+
+  const auto read = [&](const Described& where, Tensor* tensor) {
+    if (tensor != nullptr)
+      reading(where.place, [&] { fill(*tensor, *where.json, c, memory_limit); });
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) read(inputs[i], c.tensor(i));
+  for (size_t i = 0; i < out.size(); ++i) read(out[i], &c.out[i]);
 }
 
 Case read_call(const Json& object, int64_t memory_limit) {
   expect_object(object, {"version", "op", "args", "inputs", "call", "spelling", "positional", "out",
                          "options", "before", "note"});
-  const auto operands = [](const Json& list, auto read) {
-    expect(list.size() <= 64, "at most 64 operands", list);
-    return as_list(list, read);
-  };
   Case c;
   c.op = required(object, "op", as_string);
   optional(object, "args", c.args, as_args);
-  c.inputs = required(object, "inputs", [&](const Json& list) {
-    return operands(list, [&](const Json& value) { return read_input(value, memory_limit); });
-  });
-  optional(object, "out", c.out, [&](const Json& list) {
-    return operands(list, [&](const Json& value) { return read_layout(value, memory_limit); });
-  });
   optional(object, "call", c.form, [](const Json& value) {
     return static_cast<Form>(choose("call form", as_string(value), kFormNames));
   });
-  if ((c.form == Form::Out) == c.out.empty())
-    throw InputError(R"(out: it goes with "call": "out")");
   optional(object, "spelling", c.spelling, [](const Json& value) {
     return static_cast<Spelling>(choose("spelling", as_string(value), kSpellingNames));
   });
   optional(object, "positional", c.positional, as_bool);
   optional(object, "options", c.options, as_options);
   optional(object, "note", c.note, as_string);
-  if (const std::string error = layout_error(c); !error.empty()) throw InputError(error);
-  read_all_contents(object, c, memory_limit);
+  read_operands(object, c, memory_limit);
   return c;
 }
 

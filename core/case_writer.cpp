@@ -31,7 +31,11 @@ std::string args_json(const Args& args) {
   Names parts;
   for (const auto& [name, arg] : args) {
     std::string value = "null";
-    if (const auto* number = std::get_if<Number>(&arg)) value = number_json(*number);
+    if (const auto* number = std::get_if<Number>(&arg)) {
+      // [re, im] alone would read as a list.
+      value = number_json(*number);
+      if (number->kind == Category::Complex) value = R"({"scalar": )" + value + "}";
+    }
     if (const auto* text = std::get_if<std::string>(&arg)) value = json_string(*text);
     if (const auto* dims = std::get_if<Shape>(&arg)) value = to_text(*dims);
     if (const auto* names = std::get_if<Names>(&arg)) value = list_of(*names, json_string);
@@ -111,12 +115,13 @@ std::string call_json(const Case& c, const std::string& indent) {
   if (!c.args.empty()) text += line + R"("args": )" + args_json(c.args);
   if (!c.options.empty()) text += line + R"("options": )" + args_json(c.options);
   const auto tensor = [&](const Tensor& t) { return tensor_json(c, t); };
-  const auto input = [&](const Input& operand) {
-    const auto* scalar = std::get_if<Number>(&operand);
-    return scalar != nullptr ? R"({"scalar": )" + number_json(*scalar) + "}"
-                             : tensor(std::get<Tensor>(operand));
+  const auto input = [&](const Input& operand) -> std::string {
+    if (const auto* scalar = std::get_if<Number>(&operand))
+      return R"({"scalar": )" + number_json(*scalar) + "}";
+    return std::holds_alternative<None>(operand) ? "null" : tensor(std::get<Tensor>(operand));
   };
-  text += line + R"("inputs": )" + list_of(c.inputs, input, line + std::string(11, ' '));
+  const std::string inputs = list_of(c.inputs, input, line + std::string(c.listed ? 12 : 11, ' '));
+  text += line + R"("inputs": )" + (c.listed ? "[" + inputs + "]" : inputs);
   if (c.out.empty()) return text;
   return text + line + R"("out": )" + list_of(c.out, tensor, line + std::string(8, ' '));
 }

@@ -45,6 +45,14 @@ Wide ulp(Wide value, DType dtype);
 // Modulo 2^bits; for bool, whether it is not zero.
 int64_t wrap_to(int64_t value, DType dtype);
 
+// As two's complement does it.
+inline int64_t wrapping_product(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+inline int64_t wrapping_sum(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+
 // The value must be representable. A NaN keeps its sign alone.
 uint16_t to_half_bits(double value, DType dtype);
 

@@ -12,6 +12,8 @@ using Shape = std::vector<int64_t>;
 inline int rank_of(const Shape& shape) { return static_cast<int>(shape.size()); }
 
 int64_t numel(const Shape& shape);
+// The same with each 0 taken for a 1, and with no overflow.
+double volume(const Shape& shape);
 Shape contiguous_strides(const Shape& shape);
 // Whether the strides give row-major order with no gaps; those of dimensions of 1 do not matter.
 bool is_contiguous(const Shape& shape, const Shape& strides);
@@ -28,6 +30,16 @@ int64_t offset_of(int64_t index, const Shape& shape, const Shape& strides);
 
 // "[2, 3]"
 std::string to_text(const Shape& shape);
+
+// Calls `visit` with the row-major index and the coordinates of each element.
+template <typename Visit>
+void each_place(const Shape& shape, Visit visit) {
+  Shape at(shape.size());
+  for (int64_t i = 0, count = numel(shape); i < count; ++i) {
+    visit(i, at);
+    for (int d = rank_of(shape) - 1; d >= 0 && ++at[d] == shape[d]; --d) at[d] = 0;
+  }
+}
 
 // Visits the offsets of a view's elements in row-major order, and then starts again.
 class Cursor {

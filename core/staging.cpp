@@ -23,8 +23,8 @@ Staged::Staged(const Case& c)
            .form = c.form,
            .spelling = c.spelling,
            .args = c.args,
-           .options = c.options},
-      elements(numel(frame_of(c))) {
+           .options = c.options,
+           .listed = c.listed} {
   const std::vector<const Tensor*> tensors = c.tensors();
   std::vector<Placed> places;
   places.reserve(tensors.size());
@@ -45,8 +45,10 @@ Staged::Staged(const Case& c)
   for (const Input& input : c.inputs) {
     if (const auto* scalar = std::get_if<Number>(&input)) {
       call.inputs.emplace_back(*scalar);
-    } else {
+    } else if (std::holds_alternative<Tensor>(input)) {
       call.inputs.emplace_back(*place++);
+    } else {
+      call.inputs.emplace_back(None{});
     }
   }
   call.out.assign(place, std::make_move_iterator(places.end()));

@@ -24,12 +24,12 @@ struct Buffer {
 struct Placed : Layout {
   int buffer = 0;
 };
-using Operand = std::variant<Placed, Number>;
+using Operand = std::variant<Placed, Number, None>;
 
 // All that a device is told. It never holds the expected answer.
 struct Call {
   std::string op;
-  std::string callee;  // what the spelling calls: "divide", "div_", "/="
+  std::string callee;  // what the spelling calls: "divide", "nn.functional.gelu", "div_", "/="
   Form form = Form::Function;
   Spelling spelling = Spelling::Function;
   Args args;
@@ -38,6 +38,8 @@ struct Call {
   std::vector<Operand> inputs;
   std::vector<Placed> out;
   std::vector<Buffer> buffers;
+  bool listed = false;  // the inputs go as one list
+  Names keywords;       // of the last inputs, which go by name
 };
 
 // Elements to read, owned elsewhere.
@@ -56,7 +58,7 @@ struct View {
 class Staged {
  public:
   // Gives each storage a buffer, and poisons every byte that no element covers. How the call is
-  // spelled (callee and positional) is left for the caller, who knows the operator.
+  // spelled and how much work it is are left for the caller, who knows the operator.
   explicit Staged(const Case& c);
 
   std::span<const std::byte> memory() const { return {memory_.get(), size_}; }

@@ -16,6 +16,12 @@ Tensor reshaped(const Tensor& tensor, const Shape& shape, const Window& window) 
 
 }  // namespace
 
+int64_t Layout::stored() const {
+  const int64_t padded =
+      blocked() ? opsieve::numel(BlockedLayout(format, shape, dtype).storage_shape()) : 0;
+  return std::max({extent(), numel(), padded});
+}
+
 Tensor make_tensor(DType dtype, const Shape& shape, Contents contents) {
   Tensor tensor;
   tensor.shape = shape;

@@ -28,6 +28,9 @@ struct Layout {
   // The elements of storage that it needs.
   int64_t extent() const { return offset + span_of(shape, strides); }
 
+  // Those that a device holds for it. A blocked format pads a thin tensor many times over.
+  int64_t stored() const;
+
   bool operator==(const Layout&) const = default;
 };
 

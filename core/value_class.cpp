@@ -31,7 +31,10 @@ ValueClass class_of(const Number& element, DType dtype) {
 }
 
 ValueClass class_of_scalar(const Number& scalar, const Case& c) {
-  const DType dtype = c.input_tensors().front()->dtype;
+  // A mask says nothing of the dtype that the scalar meets.
+  const std::vector<const Tensor*> tensors = c.input_tensors();
+  const auto data = std::ranges::find_if(tensors, [](auto* t) { return t->dtype != DType::Bool; });
+  const DType dtype = data == tensors.end() ? DType::Bool : (*data)->dtype;
   if (is_integral(dtype) && scalar.is_integral()) {
     if (dtype == DType::Bool) return class_of(scalar, DType::Int64);
     const bool fits = wrap_to(scalar.integer, dtype) == scalar.integer;
@@ -48,10 +51,8 @@ ValueClass class_of_scalar(const Number& scalar, const Case& c) {
 ValueClasses::ValueClasses(const Case& c) {
   const auto add = [&](ValueClass kind) { bits_.set(static_cast<size_t>(kind)); };
   for (const Input& input : c.inputs) {
-    if (const auto* scalar = std::get_if<Number>(&input)) {
-      add(class_of_scalar(*scalar, c));
-      continue;
-    }
+    if (const auto* scalar = std::get_if<Number>(&input)) add(class_of_scalar(*scalar, c));
+    if (!std::holds_alternative<Tensor>(input)) continue;
     const auto& tensor = std::get<Tensor>(input);
     if (tensor.numel() == 0) continue;
     const auto add_value = [&](const Number& value) { add(class_of(value, tensor.dtype)); };

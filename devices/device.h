@@ -23,9 +23,10 @@ struct DeviceSpec {
 
 // What differs between kinds of device.
 struct Backend {
-  std::function<void()> supervisor;    // the life of that process; see supervisor.h
-  std::shared_ptr<Coverage> coverage;  // null if its code cannot be instrumented
-  std::string preload;                 // put in the request memory for it to start from
+  std::function<void()> supervisor;              // the life of that process; see supervisor.h
+  std::shared_ptr<Coverage> coverage;            // null if its code cannot be instrumented
+  std::string preload;                           // put in the request memory for it to start from
+  std::function<bool(std::string_view op)> has;  // null if only a call can tell
   double timeout = 0;
   double first_call_factor = 1;  // a framework does much on its first call
   std::string if_silent;         // what to say when it ends without a word
@@ -43,6 +44,8 @@ class Device {
   // Versions and hardware, as the worker reports them.
   const std::string& description() const { return description_; }
 
+  // False for an operator that it is known to lack.
+  bool has(std::string_view op) const { return !backend_.has || backend_.has(op); }
   const Coverage* coverage() const { return backend_.coverage.get(); }
 
   // Gives `receive` each call's outcome, in order. After a crash, a hang or a runtime failure the

@@ -6,12 +6,9 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/embedded.h"
 #include "core/text.h"
 
 namespace opsieve {
-
-const EmbeddedFiles& embedded_python();
 
 Backend torch_backend(const std::string& python, const std::string& device) {
   Names sources;

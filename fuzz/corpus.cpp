@@ -6,6 +6,7 @@
 #include <set>
 
 #include "fuzz/features.h"
+#include "oracles/frame.h"
 #include "oracles/signature.h"
 #include "search/sources.h"
 

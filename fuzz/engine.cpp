@@ -13,7 +13,7 @@ namespace opsieve {
 namespace {
 
 template <typename T, size_t kRoom>
-struct Slot {
+struct Field {
   size_t size;
   std::array<T, kRoom> items;
 
@@ -23,11 +23,11 @@ struct Slot {
     std::copy_n(from.begin(), size, items.begin());
   }
 };
-using Text = Slot<char, kMaxCaseBytes>;
+using Text = Field<char, kMaxCaseBytes>;
 
 // The engine is a fork, so pointers to operators hold on both sides.
 struct Answer {
-  Slot<uint32_t, 1 << 14> features;
+  Field<uint32_t, 1 << 14> features;
   OperatorSet wanted;
   const Operator* op;
   Advice::Use use;

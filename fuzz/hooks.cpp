@@ -66,10 +66,7 @@ std::string_view as_text(const uint8_t* data, size_t size) {
 }  // namespace
 
 bool FuzzScope::has(const Case& c) const {
-  return std::ranges::count(ops, &find_operator(c.op)) > 0 &&
-         numel(frame_of(c)) <= scope.max_elements &&
-         std::ranges::all_of(c.input_tensors(),
-                             [&](const Tensor* t) { return scope.has(t->dtype); });
+  return std::ranges::count(ops, &find_operator(c.op)) > 0 && Scope{scope.dtypes, largest}.has(c);
 }
 
 std::optional<Case> FuzzScope::read(std::string_view text) const {

@@ -17,6 +17,7 @@ struct FuzzScope {
   std::vector<const Operator*> ops;
   Scope scope;
   std::span<const uint32_t> constants;  // see Coverage::constants
+  int64_t largest = INT64_MAX;          // case that is run; mutations stay within `scope`
 
   bool has(const Case& c) const;
   // Nothing unless the text is a case in scope.

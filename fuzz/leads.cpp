@@ -1,6 +1,8 @@
 #include "fuzz/leads.h"
 
 #include "fuzz/nudge.h"
+#include "oracles/frame.h"
+
 namespace opsieve {
 namespace {
 

@@ -36,7 +36,8 @@ void redraw_values(const Mutation& m, const Case& c, Tensor& tensor) {
 }
 
 void change_values(const Mutation& m, Case& c) {
-  if (c.inputs.size() == 2 && m.draw.percent(20))
+  if (c.inputs.size() == 2 && find_operator(c.op).family == Family::Elementwise &&
+      m.draw.percent(20))
     return m.draw.pick({pair_hard_values, relate_quotients})(m.draw, c);
   redraw_values(m, c, *m.draw.pick(c.input_tensors()));
 }
@@ -71,14 +72,20 @@ void change_layout(const Mutation& m, Case& c) {
 }
 
 void change_operand(const Mutation& m, Case& c) {
+  const Operator& op = find_operator(c.op);
   if (c.inputs.size() < 2) return;
   if (m.draw.percent(20)) return std::swap(c.inputs[0], c.inputs[1]);
-  const DType dtype = c.input_tensors().front()->dtype;
-  const Shape shape = m.draw.percent(50) ? frame_of(c) : Shape{};
+  const int64_t place = m.draw.percent(75) ? m.draw.between(1, std::ssize(c.inputs) - 1) : 0;
+  const Slot& slot = op.slot(place);
+  const DType dtype =
+      (c.tensor(place) != nullptr ? c.tensor(place) : c.input_tensors().front())->dtype;
+  const Shape shape =
+      slot.fit == Fit::Broadcast && m.draw.percent(50) ? Shape{} : Frame(c).shape_of(slot.axes);
   Tensor tensor = draw_tensor(m.draw, dtype, shape, {});
-  tensor.host = shape.empty() && m.draw.percent(50);
-  Input& input = c.inputs[m.draw.percent(75) ? 1 : 0];
-  input = m.draw.percent(30) ? Input(draw_scalar(m.draw, dtype)) : Input(tensor);
+  tensor.host = shape.empty() && op.family == Family::Elementwise && m.draw.percent(50);
+  c.inputs[place] =
+      slot.number && m.draw.percent(30) ? Input(draw_scalar(m.draw, dtype)) : Input(tensor);
+  if (slot.optional && m.draw.percent(40)) c.inputs[place] = None{};
 }
 
 void change_length(const Mutation& m, Case& c) {
@@ -124,19 +131,27 @@ void change_arg(const Mutation& m, Case& c) {
 
 void change_call(const Mutation& m, Case& c) { c = draw_call_form(m.draw, c, m.scope); }
 
+// Only a large call is split among threads.
 void change_threads(const Mutation& m, Case& c) {
-  c.options.erase("threads");
-  if (numel(frame_of(c)) > 4096) c.options.set("threads", Number::of_int(m.draw.between(2, 4)));
+  Shape frame = frame_of(c);
+  if (numel(frame) <= 4096) {
+    frame.assign(std::max<size_t>(frame.size(), 1), 1);
+    frame.back() = m.draw.between(4097, 9000);
+    c = resize(c, frame);
+    for (Tensor* tensor : c.input_tensors()) redraw_values(m, c, *tensor);
+  }
+  c.options.set("threads", Number::of_int(m.draw.between(2, 4)));
 }
 
 bool fits(const Scope& scope, const Case& c) {
   const auto within = [&](const Tensor* t) {
-    return scope.has(t->dtype) && t->extent() <= 16 * Scope::kUsualLargest + scope.max_elements;
+    return t->extent() <= 16 * Scope::kUsualLargest + scope.max_elements;
   };
-  if (!signature_error(c).empty() || numel(frame_of(c)) > scope.max_elements) return false;
+  if (!scope.has(c)) return false;
   const Plan plan = find_operator(c.op).plan(c);
   return std::ranges::all_of(c.input_tensors(), within) && plan.invalid.empty() &&
-         plan.meaningless.empty() && !plan.unspecified;
+         plan.meaningless.empty() && !plan.unspecified &&
+         volume(plan.results[0].shape) <= std::max<double>(scope.max_elements, 128);
 }
 
 template <typename Apply>
@@ -149,6 +164,8 @@ Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
     edited.note.clear();
     apply(edited);
     order_args(edited);
+    if (!signature_error(edited).empty()) continue;
+    refit(edited);
     if (edited != c && fits(m.scope, edited)) return edited;
   }
   return fresh_case(m, op);

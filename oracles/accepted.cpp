@@ -10,7 +10,7 @@ namespace {
 bool below(double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
 
 Wide distance(const Number& value, const WideComplex& centre) {
-  return std::sqrt(std::norm(WideComplex(value.re, value.im) - centre));
+  return modulus(wide(value) - centre);
 }
 
 }  // namespace
@@ -46,6 +46,66 @@ void Accepted::add_integer(int64_t value) {
   if (std::ranges::count(integers, value) == 0) integers.push_back(value);
 }
 
+void Accepted::add_bound(const Bound& bound, DType common, DType out) {
+  if (empty()) {
+    set_truth(round_to(bound.truth, common), out);
+    if (common == out) exact = bound.truth;
+    whole = true;
+  }
+  nan |= bound.or_nan;
+  whole &= bound.whole;
+  const bool signless = bound.whole || bound.signless;
+  const auto add_ends = [&](double lo, double hi) {
+    add(signless && lo == 0 ? -0.0 : lo, signless && hi == 0 ? 0.0 : hi);
+  };
+  const double lo = round_to(bound.lo, working_dtype(common));
+  const double hi = round_to(bound.hi, working_dtype(common));
+  any |= lo == -INFINITY && hi == INFINITY;
+  add_ends(round_to(lo, out), round_to(hi, out));
+  if (common == out && !is_half(out)) return;
+  add_ends(round_to(round_to(lo, common), out), round_to(round_to(hi, common), out));
+  add_ends(round_to(bound.truth, out), round_to(bound.truth, out));
+  if (common == DType::Float64 && is_half(out)) {
+    add_ends(round_to(round_to(lo, DType::Float32), out),
+             round_to(round_to(hi, DType::Float32), out));
+  } else if (is_half(common) && out != common) {
+    const double once = round_to(round_to(bound.truth, common), out);
+    add_ends(once, once);
+  }
+}
+
+void Accepted::add_disc(Disc disc, DType common, DType out) {
+  const auto [re, im] = std::pair(disc.centre.real(), disc.centre.imag());
+  const FloatLimits& working = float_limits(common);
+  const FloatLimits& stored = float_limits(out);
+  if (empty()) truth = Number::of_complex(round_to(re, out), round_to(im, out));
+  if (stored.digits < working.digits)
+    disc.radius += stored.unit * modulus(disc.centre) + stored.min_subnormal;
+  nan |= std::max(std::abs(re), std::abs(im)) + disc.radius > std::min(working.max, stored.max);
+  any |= !std::isfinite(re + im + disc.radius);
+  discs.push_back(disc);
+}
+
+void Accepted::add_cast(const Number& value, DType out) {
+  const Number result = cast(value, out);
+  if (empty()) {
+    truth = result;
+    exact = result.wide();
+    whole = value.is_integral();
+  }
+  if (is_integral(out)) {
+    any |= out != DType::Bool && !value.is_integral() && std::trunc(value.wide()) != result.wide();
+    add_integer(result.integer);
+  } else if (is_complex(out)) {
+    nan |= !result.is_finite();
+    discs.push_back({{result.re, result.im}, 0});
+  } else {
+    add(result.re);
+    add(cast(cast(value, working_dtype(out)), out).re);
+    if (value.is_integral() && value.integer == 0) add(-0.0);
+  }
+}
+
 void Accepted::relax(const Rules& rules, DType dtype) {
   if (is_integral(dtype) || (!rules.flush_subnormals && !rules.saturate)) return;
   const FloatLimits& limits = float_limits(dtype);
@@ -59,6 +119,7 @@ void Accepted::relax(const Rules& rules, DType dtype) {
   for (const double sign : {-1, 1}) {
     if (rules.saturate && contains(Number::of_float(sign * INFINITY))) add(sign * limits.max);
   }
+  any |= rules.saturate && nan && !discs.empty();
   for (Disc& disc : discs) disc.radius += rules.flush_subnormals ? 2 * limits.min_normal : 0;
 }
 
@@ -80,6 +141,7 @@ bool Accepted::contains(const Number& value) const {
 
 bool Accepted::vacuous(DType dtype) const {
   if (any) return true;
+  if (dtype == DType::Bool) return integers.size() > 1;
   if (is_integral(dtype) || !truth.is_finite()) return false;
   if (std::max(std::abs(truth.re), std::abs(truth.im)) < float_limits(dtype).min_normal)
     return false;
@@ -91,8 +153,10 @@ double Accepted::share_of_bound(const Number& value) const {
   if (any || value == truth || !truth.is_finite() || value.is_integral()) return 0;
   if (!value.is_finite()) return 0;
   Wide least = INFINITY;
-  for (const Disc& disc : discs)
-    least = std::min(least, distance(value, disc.centre) / disc.radius);
+  for (const Disc& disc : discs) {
+    const Wide off = distance(value, disc.centre);
+    least = std::min(least, off == 0 ? 0 : off / disc.radius);
+  }
   for (const Interval& interval : intervals) {
     const Wide allowed = value.re > exact ? interval.hi - exact : exact - interval.lo;
     if (allowed > 0) least = std::min(least, std::abs(value.re - exact) / allowed);
@@ -104,7 +168,7 @@ double Accepted::ulps_off(const Number& value, DType dtype) const {
   if (any || !truth.is_finite() || !value.is_finite() || value.is_integral()) return 0;
   if (discs.empty()) return static_cast<double>(std::abs(value.re - exact) / ulp(exact, dtype));
   const WideComplex centre = discs.front().centre;
-  return static_cast<double>(distance(value, centre) / ulp(std::sqrt(std::norm(centre)), dtype));
+  return static_cast<double>(distance(value, centre) / ulp(modulus(centre), dtype));
 }
 
 std::string Accepted::text(DType dtype) const {

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/number.h"
-#include "oracles/profile.h"
+#include "oracles/bound.h"
 
 namespace opsieve {
 
@@ -17,6 +16,9 @@ struct Interval {
   double lo = 0;
   double hi = 0;
 };
+
+inline WideComplex wide(const Number& value) { return {value.wide(), value.im}; }
+inline Wide modulus(const WideComplex& value) { return std::sqrt(std::norm(value)); }
 
 struct Disc {
   WideComplex centre;
@@ -33,6 +35,9 @@ struct Accepted {
   std::vector<int64_t> integers;
   std::vector<Disc> discs;
 
+  bool empty() const {
+    return !any && !nan && intervals.empty() && integers.empty() && discs.empty();
+  }
   // Empties it, keeping its memory.
   void clear();
   void set_truth(Wide value, DType dtype);
@@ -40,6 +45,15 @@ struct Accepted {
   void add(double value) { add(value, value); }
   void add(double lo, double hi);
   void add_integer(int64_t value);
+
+  // Each of these adds one allowed answer, cast to `out`. The first gives the true value.
+  // Computed in `common`, and then cast with one rounding or two.
+  void add_bound(const Bound& bound, DType common, DType out);
+  // The same within `disc.radius`. A result that may overflow need not be finite.
+  void add_disc(Disc disc, DType common, DType out);
+  // A value that is not computed with. It takes anything for a float beyond an integer dtype.
+  void add_cast(const Number& value, DType out);
+
   // Adds what flushing and saturation may make of the values already there.
   void relax(const Rules& rules, DType dtype);
 

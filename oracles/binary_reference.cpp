@@ -31,7 +31,7 @@ struct Source {
       view = context.staged.input(input);
       sparse = tensor->sparse;
     } else {
-      scalar = std::get<Number>(context.c.inputs[input]);
+      scalar = *context.c.number(input);
     }
     view.strides = broadcast_strides(view.shape, view.strides, rank_of(shape));
     view.shape = shape;
@@ -46,14 +46,17 @@ struct Source {
   bool sparse = false;
 };
 
-WideComplex wide(const Number& value) { return {value.wide(), value.im}; }
-
 WideComplex rounded(const WideComplex& value, DType dtype) {
   return {round_to(value.real(), dtype), round_to(value.imag(), dtype)};
 }
 
 bool is_normal(Wide value, DType dtype) {
   return std::isfinite(value) && std::abs(value) >= float_limits(dtype).min_normal;
+}
+
+Number factor_of(const Case& c) {
+  const auto* factor = std::get_if<Number>(&arg_of(c, Role::Scalar));
+  return factor != nullptr ? *factor : Number::of_int(1);
 }
 
 class BinaryReference final : public Reference {
@@ -64,7 +67,8 @@ class BinaryReference final : public Reference {
         b_(context, 1),
         common_(context.plan.common),
         out_(context.plan.results[0].dtype),
-        precision_{common_, context.rules, b_.scalar || context.c.tensor(1)->host},
+        precision_{common_, context.rules, b_.scalar || context.c.tensor(1)->host,
+                   factor_of(context.c)},
         by_reciprocal_(rule.reflects_by_reciprocal && a_.scalar &&
                        context.c.spelling == Spelling::Operator) {}
 
@@ -132,7 +136,7 @@ class BinaryReference final : public Reference {
 
   std::optional<int64_t> integer_result(const Number& a, const Number& b) const {
     const auto result =
-        rule_.integer(wrap_to(a.integer, common_), wrap_to(b.integer, common_), common_);
+        rule_.integer(wrap_to(a.integer, common_), wrap_to(b.integer, common_), precision_);
     return result ? std::optional(wrap_to(*result, common_)) : std::nullopt;
   }
 
@@ -144,9 +148,7 @@ class BinaryReference final : public Reference {
     if (unstored(a_, a) || unstored(b_, b)) {
       add_integer(0);
     } else if (is_integral(common_)) {
-      const std::optional<int64_t> result = integer_result(a, b);
-      accepted_.any = !result;
-      add_integer(result.value_or(0));
+      add_integers(a, b);
     } else {
       add_floats(readings(a_, a), readings(b_, b));
     }
@@ -188,37 +190,32 @@ class BinaryReference final : public Reference {
   }
 
   void add_floats(const Readings& as, const Readings& bs) {
-    bool first = true;
     for (const WideComplex& a : as) {
       for (const WideComplex& b : bs) {
         if (is_complex(common_)) {
-          add_complex(a, b, first);
+          add_complex(a, b);
         } else {
-          add_real(a.real(), b.real(), first);
+          add_real(a.real(), b.real());
         }
-        first = false;
       }
     }
   }
 
-  void add_integer(int64_t value) {
-    if (is_integral(out_)) {
-      accepted_.truth = {category(out_), wrap_to(value, out_)};
-      accepted_.add_integer(accepted_.truth.integer);
-      return;
-    }
-    accepted_.set_truth(value, out_);
-    accepted_.whole = true;
-    accepted_.add(accepted_.truth.re);
-    accepted_.add(round_to(round_to(Wide(value), working_dtype(out_)), out_));
-    if (value == 0) accepted_.add(-0.0);
+  void add_integer(int64_t value) { accepted_.add_cast(Number::of_int(value), out_); }
+
+  void add_integers(const Number& a, const Number& b) {
+    const std::optional<int64_t> result = integer_result(a, b);
+    add_integer(result.value_or(0));
+    accepted_.any = !result;
+    if (!rule_.takes_wide_integers) return;
+    if (const auto unwrapped = rule_.integer(a.integer, b.integer, precision_))
+      add_integer(wrap_to(*unwrapped, common_));
   }
 
-  void add_real(Wide a, Wide b, bool first) {
+  void add_real(Wide a, Wide b) {
     const Bound bound = rule_.real(a, b, precision_);
-    if (first) accepted_.set_truth(round_to(bound.truth, common_), out_);
-    if (first && common_ == out_) accepted_.exact = bound.truth;
-    add_bound(bound);
+    if (rule_.compares) return add_integer(bound.truth != 0);
+    accepted_.add_bound(bound, common_, out_);
     if (!by_reciprocal_) return;
     // The reciprocal is a tensor of the dtype. Where it is not normal, the answer is not excused.
     const Bound inverse = within_ulps(1 / b, precision_.rules.ulps, common_);
@@ -228,48 +225,18 @@ class BinaryReference final : public Reference {
     const auto product = [&](Wide value) {
       return within_ulps(value, precision_.rules.ulps, common_);
     };
-    add_bound(
-        {bound.truth, product(std::min(a * lo, a * hi)).lo, product(std::max(a * lo, a * hi)).hi});
+    accepted_.add_bound(
+        {bound.truth, product(std::min(a * lo, a * hi)).lo, product(std::max(a * lo, a * hi)).hi},
+        common_, out_);
   }
 
-  // With one rounding or two on the way to the result's dtype.
-  void add_bound(const Bound& bound) {
-    accepted_.nan |= bound.or_nan;
-    accepted_.whole = bound.whole;
-    const auto add = [&](double lo, double hi) {
-      accepted_.add(bound.whole && lo == 0 ? -0.0 : lo, bound.whole && hi == 0 ? 0.0 : hi);
-    };
-    const double lo = round_to(bound.lo, working_dtype(common_));
-    const double hi = round_to(bound.hi, working_dtype(common_));
-    add(round_to(lo, out_), round_to(hi, out_));
-    add(round_to(round_to(lo, common_), out_), round_to(round_to(hi, common_), out_));
-    add(round_to(bound.truth, out_), round_to(bound.truth, out_));
-    if (common_ == DType::Float64 && is_half(out_)) {
-      add(round_to(round_to(lo, DType::Float32), out_),
-          round_to(round_to(hi, DType::Float32), out_));
-    } else if (is_half(common_) && out_ != common_) {
-      const double once = round_to(round_to(bound.truth, common_), out_);
-      add(once, once);
-    }
-  }
-
-  void add_complex(const WideComplex& a, const WideComplex& b, bool first) {
-    const WideComplex truth = rule_.complex(a, b);
-    const Wide modulus = std::sqrt(std::norm(truth));
+  void add_complex(const WideComplex& a, const WideComplex& b) {
+    const auto [truth, size] = rule_.complex(a, b, precision_);
+    if (rule_.compares) return add_integer(truth.real() != 0);
     const FloatLimits& working = float_limits(common_);
-    const FloatLimits& stored = float_limits(out_);
-    Wide radius = (by_reciprocal_ ? 8 : 4) * (working.unit * modulus + working.min_subnormal);
-    if (stored.digits < working.digits) radius += stored.unit * modulus + stored.min_subnormal;
-    const Wide reach = std::max(std::abs(truth.real()), std::abs(truth.imag())) + radius;
-    const bool overflows = reach > std::min(working.max, stored.max);
-    accepted_.nan |= overflows;
-    accepted_.any |= !std::isfinite(std::norm(a) + std::norm(b) + modulus) ||
-                     (overflows && precision_.rules.saturate);
-    accepted_.discs.push_back({truth, radius});
-    if (first) {
-      accepted_.truth =
-          Number::of_complex(round_to(truth.real(), out_), round_to(truth.imag(), out_));
-    }
+    const Wide radius = (by_reciprocal_ ? 8 : 4) * (working.unit * size + working.min_subnormal);
+    accepted_.add_disc({truth, radius}, common_, out_);
+    accepted_.any |= !std::isfinite(std::norm(a) + std::norm(b));
   }
 
   const BinaryRule& rule_;

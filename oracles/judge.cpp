@@ -7,6 +7,7 @@
 
 #include "core/value_class.h"
 #include "oracles/memory_check.h"
+#include "oracles/signature.h"
 
 namespace opsieve {
 namespace {
@@ -71,7 +72,7 @@ std::optional<Verdict> judge_types(const Case& c, const Plan& plan, const Outcom
     const Result& result = outcome.results[i];
     if (result.dtype != plan.results[i].dtype) return wrong("the wrong dtype");
     if (result.shape != plan.results[i].shape) return wrong("the wrong shape");
-    if (c.form == Form::Function && result.aliases_input) {
+    if (c.form == Form::Function && result.aliases_input && !plan.may_alias) {
       return failure(Kind::Meta, "aliases an input", "a view of an input", "a new tensor");
     }
     if (c.form != Form::Function && !result.is_destination) {
@@ -107,13 +108,21 @@ Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, bool near) {
 Verdict judge_values(const Context& context, const Outcome& outcome) {
   const Operator& op = find_operator(context.c.op);
   Verdict verdict;
-  op.reference(context)->judge(outcome.results, verdict.tally);
+  std::vector<Result> results = outcome.results;
+  for (size_t i = 0; context.plan.updates && i < op.slots.size(); ++i) {
+    if (!op.slots[i].updated) continue;
+    View updated = context.staged.input(i);
+    updated.data = &outcome.memory[updated.data - context.staged.memory().data()];
+    results.push_back({updated});
+  }
+  op.reference(context)->judge(results, verdict.tally);
   const Tally& tally = verdict.tally;
   if (tally.elements > 0 && tally.vacuous == tally.elements) verdict.status = Status::Vacuous;
   if (!tally.first) return verdict;
 
   const WrongElement& wrong = *tally.first;
-  const ResultType& type = context.plan.results[wrong.output];
+  const Result& type = results[wrong.output];
+  for (const Result& result : results) verdict.results.push_back({result.dtype, result.shape});
   verdict.status = Status::Fail;
   verdict.near = is_near(op, wrong, type.dtype);
   verdict.kind = kind_of_wrong_number(context.c, wrong, verdict.near);
@@ -146,9 +155,7 @@ Verdict judge_outcome(const Context& context, const Outcome& outcome) {
   if (auto wrong = raised ? std::nullopt : judge_types(context.c, plan, outcome))
     return *std::move(wrong);
 
-  const std::vector<ResultType> none;
-  if (const auto damage =
-          find_damage(context.c, context.staged, outcome.memory, raised ? none : plan.results)) {
+  if (const auto damage = find_damage(context, outcome.memory, raised)) {
     return failure(Kind::Memory, damage->to_input ? "changed an input" : "wrote outside its output",
                    damage->where, "writes to the output alone");
   }
@@ -159,8 +166,12 @@ Verdict judge_outcome(const Context& context, const Outcome& outcome) {
 
 std::string type_text(DType dtype, const Shape& shape) { return name(dtype) + to_text(shape); }
 
+std::string output_name(const Operator& op, int output) {
+  return output < std::ssize(op.results) ? op.results[output] : input_name(output);
+}
+
 std::string element_name(const Operator& op, int output, const Shape& shape, int64_t index) {
-  return op.results[output] + (shape.empty() ? "" : to_text(coordinates_of(index, shape)));
+  return output_name(op, output) + (shape.empty() ? "" : to_text(coordinates_of(index, shape)));
 }
 
 Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile) {
@@ -169,7 +180,7 @@ Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const
   verdict.fell_back = outcome.fell_back;
   verdict.retired = retires(outcome.status);
   verdict.invalid = !plan.invalid.empty();
-  if (verdict.failed()) verdict.results = std::move(plan.results);
+  if (verdict.failed() && verdict.results.empty()) verdict.results = std::move(plan.results);
   return verdict;
 }
 

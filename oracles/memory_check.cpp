@@ -73,13 +73,18 @@ Damage describe(const Case& c, const Call& call, int buffer, int64_t byte) {
 
 }  // namespace
 
-std::optional<Damage> find_damage(const Case& c, const Staged& before,
-                                  std::span<const std::byte> after,
-                                  const std::vector<ResultType>& results) {
+std::optional<Damage> find_damage(const Context& context, std::span<const std::byte> after,
+                                  bool raised) {
+  const Staged& before = context.staged;
   const Call& call = before.call;
+  const std::vector<ResultType>& results = context.plan.results;
   std::vector<const Placed*> destinations;
   if (call.form == Form::InPlace) destinations.push_back(std::get_if<Placed>(call.inputs.data()));
   for (const Placed& out : call.out) destinations.push_back(&out);
+  for (size_t i = 0; context.plan.updates && i < call.inputs.size(); ++i) {
+    if (find_operator(call.op).slot(i).updated)
+      destinations.push_back(std::get_if<Placed>(&call.inputs[i]));
+  }
 
   for (int buffer = 0; buffer < std::ssize(call.buffers); ++buffer) {
     std::vector<const Placed*> written;
@@ -87,12 +92,13 @@ std::optional<Damage> find_damage(const Case& c, const Staged& before,
     for (size_t i = 0; i < destinations.size(); ++i) {
       if (destinations[i]->buffer != buffer) continue;
       written.push_back(destinations[i]);
-      free_to_rewrite |= results.empty() || results[i].shape != destinations[i]->shape;
+      free_to_rewrite |=
+          raised || (i < call.out.size() && results[i].shape != destinations[i]->shape);
     }
     if (free_to_rewrite) continue;
     const auto [begin, size] = call.buffers[buffer];
     if (const auto byte = stray_write(&before.memory()[begin], &after[begin], size, written)) {
-      return describe(c, call, buffer, *byte);
+      return describe(context.c, call, buffer, *byte);
     }
   }
   return std::nullopt;

@@ -14,10 +14,9 @@ struct Damage {
   std::string where;
 };
 
-// The first byte that the call changed and was not meant to. `results` are what it returned, or
-// empty when it raised: a destination of another shape may have its whole storage rewritten.
-std::optional<Damage> find_damage(const Case& c, const Staged& before,
-                                  std::span<const std::byte> after,
-                                  const std::vector<ResultType>& results);
+// The first byte that the call changed and was not meant to. A destination may have its whole
+// storage rewritten if it was resized, or if the call raised.
+std::optional<Damage> find_damage(const Context& context, std::span<const std::byte> after,
+                                  bool raised);
 
 }  // namespace opsieve

@@ -8,48 +8,42 @@
 
 #include "core/outcome.h"
 #include "oracles/profile.h"
+#include "oracles/signature_parts.h"
 #include "oracles/tally.h"
 
 namespace opsieve {
 
-enum class Family : uint8_t { Elementwise, Reduction, Selection, Calibration };
-inline const Names kFamilyNames{"elementwise", "reduction", "selection", "calibration"};
-
-// What an argument means. Generators and the shrinker go by this, never by its name.
-enum class Role : uint8_t {
-  Flag,
-  Choice,      // one of `choices`; any other string makes an invalid call
-  Dim,         // one dimension of the input
-  Dims,        // none, one or several, by number or name
-  Count,       // from 0 to the length of the dimension
-  Correction,  // subtracted from the number of elements
-  Integer,     // from `low` to `high`
-  Real,        // the same
+enum class Family : uint8_t {
+  Elementwise,
+  Movement,
+  Reduction,
+  Selection,
+  Normalization,
+  Contraction,
+  Indexing,
+  Calibration,
 };
-
-struct Param {
-  std::string name;
-  Role role = Role::Flag;
-  Arg fallback;  // its value when it is left out
-  bool required = false;
-  bool keyword_only = false;
-  std::vector<Arg> choices;
-  double low = 0;
-  double high = 0;
-  std::string excludes;  // a parameter that cannot be given with it
-};
-
-// A Python operator, and the arguments that it stands for.
-struct Symbol {
-  std::string text;
-  Args args;
-};
+inline const Names kFamilyNames{"elementwise",   "movement",    "reduction", "selection",
+                                "normalization", "contraction", "indexing",  "calibration"};
 
 // Kinds of input that are hard for this operator, or that it takes at all.
 struct Hints {
   bool quotients = false;  // the second operand divides the first
+  bool ties = false;       // operands that are equal or opposite, or nearly, are hard
+  bool powers = false;     // the second operand is an exponent, where few integers are of interest
+  bool casts = false;      // a value outside the result's dtype has no answer
   bool sparse = false;
+  bool named = false;
   bool finite = false;  // the result is unspecified for other data
+  // Rounding error grows with the magnitude of the data, and not with that of the result. So large
+  // values, or a large mean in a long row, leave little to check.
+  bool amplifies = false;
+  // Value number k of those near which the last operand is hard: the poles, zeros and steps.
+  double (*landmark)(int64_t k, const FloatLimits& limits) = nullptr;
+  int min_batch = 0;  // dimensions that '*' stands for
+  int max_batch = 6;
+  int usual_batch = -1;    // that fused kernels take
+  std::string short_axes;  // those of a window
 };
 
 struct ResultType {
@@ -66,6 +60,9 @@ struct Plan {
   bool unspecified = false;  // so is any result
   DType common = DType::Float32;  // the dtype that it is computed in
   std::vector<ResultType> results;
+  std::optional<DType> computed;  // the result's, before it is cast to a destination
+  bool may_alias = false;         // the result may be an input
+  bool updates = false;           // it writes to the inputs whose slots say so
 };
 
 // Judges the values of one valid call.
@@ -75,7 +72,7 @@ class Reference {
 
   // What one element may be, taken alone.
   virtual Accepted accepted(int output, int64_t index) = 0;
-  // The results have the dtypes and shapes of the plan.
+  // The results have the dtypes and shapes of the plan. The inputs that it updates follow them.
   virtual void judge(const std::vector<Result>& results, Tally& tally) = 0;
   // Whether these values allow an error.
   virtual bool may_raise() { return false; }
@@ -87,18 +84,26 @@ struct Context {
   const Plan& plan;
   const Staged& staged;
   Rules rules;
+  Arithmetic math{plan.common, rules};
+
+  const Shape& shape() const { return plan.results[0].shape; }
 };
 
 struct Operator {
   std::string name;
   std::string summary;
   Family family = Family::Elementwise;
-  int arity = 1;
+  std::vector<Slot> slots{Slot{}};
+  bool takes_list = false;  // of any number of tensors, which the one slot describes
+  bool promotes = false;    // its data may be of several dtypes
+  // The axes of the result, as in Slot, with '.' for one that no input has. Empty when they are
+  // those of the input that no Dim or Dims names.
+  std::string result_axes;
   std::vector<Param> params;
-  DTypes dtypes;
+  DTypes dtypes;  // that the oracle knows
   Names results{"result"};
 
-  std::string function = "torch." + name;
+  std::string function = "torch." + name;  // empty for one that is only ever in place
   std::string alias;
   std::vector<Symbol> symbols;
   bool has_method = false;
@@ -111,12 +116,29 @@ struct Operator {
   // Completes the call with what the device needs and the case leaves implicit.
   std::function<void(const Case&, Staged&)> derive;
 
+  const Slot& slot(size_t input) const { return slots[takes_list ? 0 : input]; }
+  // The form of a call that asks for no other.
+  Form plain_form() const { return function.empty() ? Form::InPlace : Form::Function; }
   // Null when it has none.
   const Param* param(Role role) const;
   const Param* param(std::string_view name) const;
 };
 
-const std::vector<Operator>& all_operators();
+using Operators = std::vector<Operator>;
+
+// An argument as the case gives it, or else its default. None if the operator has no such one.
+const Arg& arg_of(const Case& c, std::string_view name);
+const Arg& arg_of(const Case& c, Role role);
+// The same for one that is a number.
+inline const Number& number_of(const Case& c, std::string_view name) {
+  return std::get<Number>(arg_of(c, name));
+}
+
+// The inputs whose dtype is that of the call's numbers: no masks and no indices.
+bool is_data(const Case& c, size_t input);
+std::vector<const Tensor*> data_tensors(const Case& c);
+
+const Operators& all_operators();
 // Takes any letter case, an alias, and a prefix such as "torch.". Throws InputError.
 const Operator& find_operator(std::string_view name);
 

@@ -22,7 +22,7 @@ double as_ulps(const Json& value) {
 }
 
 Profile::Section read_section(const Json& table, Names keys) {
-  keys.insert(keys.end(), {"ulps", "scalar_division_ulps", "flush_subnormals",
+  keys.insert(keys.end(), {"ulps", "scalar_division_ulps", "function_ulps", "flush_subnormals",
                            "approximate_division", "saturate", "note"});
   expect_object(table, keys);
   Profile::Section section;
@@ -38,6 +38,7 @@ Profile::Section read_section(const Json& table, Names keys) {
   });
   optional(table, "ulps", section.ulps, as_ulps);
   optional(table, "scalar_division_ulps", section.scalar_division_ulps, as_ulps);
+  optional(table, "function_ulps", section.function_ulps, as_ulps);
   optional(table, "flush_subnormals", section.flush_subnormals, as_bool);
   optional(table, "approximate_division", section.approximate_division, as_bool);
   optional(table, "saturate", section.saturate, as_bool);
@@ -97,6 +98,7 @@ Rules Profile::rules(std::string_view op, DType dtype) const {
     if (!s.dtypes.empty() && std::ranges::count(s.dtypes, dtype) == 0) continue;
     rules = {s.ulps.value_or(rules.ulps),
              s.scalar_division_ulps.value_or(rules.scalar_division_ulps),
+             s.function_ulps.value_or(rules.function_ulps),
              s.flush_subnormals.value_or(rules.flush_subnormals),
              s.approximate_division.value_or(rules.approximate_division),
              s.saturate.value_or(rules.saturate)};

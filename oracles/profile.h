@@ -15,6 +15,7 @@ namespace opsieve {
 struct Rules {
   double ulps = 0;
   double scalar_division_ulps = 0;
+  double function_ulps = 0;           // exp, log, sin, pow and the like
   bool flush_subnormals = false;      // operands and results may become zero
   bool approximate_division = false;  // floor and trunc may start from an approximate quotient
   bool saturate = false;              // infinity may become the greatest value, and NaN zero
@@ -35,6 +36,7 @@ class Profile {
     DTypes dtypes;
     std::optional<double> ulps;
     std::optional<double> scalar_division_ulps;
+    std::optional<double> function_ulps;
     std::optional<bool> flush_subnormals;
     std::optional<bool> approximate_division;
     std::optional<bool> saturate;

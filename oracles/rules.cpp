@@ -26,9 +26,10 @@ DType promote(DType a, DType b) {
 std::optional<DType> result_type(const Case& c) {
   // Python numbers, 0-dim tensors, other tensors. A weaker tier counts only for its category.
   std::array<std::optional<DType>, 3> tiers;
-  for (const Input& input : c.inputs) {
-    const auto* tensor = std::get_if<Tensor>(&input);
-    const DType dtype = tensor != nullptr ? tensor->dtype : python_type(std::get<Number>(input));
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (c.number(i) == nullptr && !is_data(c, i)) continue;
+    const Tensor* tensor = c.tensor(i);
+    const DType dtype = tensor != nullptr ? tensor->dtype : python_type(*c.number(i));
     std::optional<DType>& tier = tiers[tensor == nullptr ? 0 : tensor->rank() == 0 ? 1 : 2];
     tier = promote(tier.value_or(dtype), dtype);
   }
@@ -45,12 +46,27 @@ std::optional<DType> result_type(const Case& c) {
   return result;
 }
 
-bool broadcasts(const Case& c) {
-  const Shape frame = frame_of(c);
-  return std::ranges::all_of(c.input_tensors(), [&](const Tensor* tensor) {
-    return std::equal(tensor->shape.rbegin(), tensor->shape.rend(), frame.rbegin(),
-                      [](int64_t own, int64_t wanted) { return own == 1 || own == wanted; });
-  });
+bool converts(const Number& scalar, DType dtype) {
+  if (dtype == DType::Bool) return true;
+  if (scalar.im != 0 && !is_complex(dtype)) return false;
+  if (is_integral(dtype)) {
+    return scalar.wide() >= integer_limits(dtype).min && scalar.wide() <= integer_limits(dtype).max;
+  }
+  const auto fits = [&](Wide x) {
+    return !std::isfinite(x) || std::abs(x) <= float_limits(dtype).max;
+  };
+  return fits(scalar.wide()) && fits(scalar.im);
+}
+
+std::optional<DType> dtype_arg(const Case& c) {
+  const auto* name = std::get_if<std::string>(&arg_of(c, Role::Dtype));
+  return name != nullptr ? std::optional(parse_dtype(*name)) : std::nullopt;
+}
+
+DTypes dtypes_of(Category least, Category greatest) {
+  DTypes dtypes = all_dtypes();
+  std::erase_if(dtypes, [&](DType d) { return category(d) < least || category(d) > greatest; });
+  return dtypes;
 }
 
 std::optional<int> wrap_dim(int64_t dim, int rank) {
@@ -81,28 +97,21 @@ std::optional<std::vector<bool>> named_dims(const Arg* dims, const Layout& input
   return named;
 }
 
-void plan_placement(const Case& c, Plan& plan) {
-  const Operator& op = find_operator(c.op);
-  const std::vector<const Tensor*> tensors = c.tensors();
-  const std::vector<const Tensor*> destinations = c.destinations();
-  for (size_t i = 0; i < destinations.size(); ++i) {
-    const Tensor& written = *destinations[i];
-    const bool resized = written.shape != plan.results[i].shape;
-    plan.unspecified |= overlaps_itself(written);
-    for (const Tensor* other : tensors) {
-      if (other == &written || !share_storage(written, *other)) continue;
-      const bool also_written = std::ranges::count(destinations, other) > 0;
-      plan.unspecified |=
-          resized || (overlap(written, *other) && (also_written || !same_view(written, *other)));
-    }
-    plan.may_raise |= written.host;
-  }
-  for (const Tensor* tensor : tensors) {
-    plan.may_raise |= tensor->host && tensor->rank() > 0;
-    plan.may_raise |= tensor->sparse && !op.hints.sparse;
-    plan.may_raise |= !tensor->names.empty() && op.param(Role::Dims) == nullptr;
-  }
-  plan.may_raise |= plan.unspecified;
+std::optional<std::vector<bool>> dims_of(const Case& c) {
+  const Role role = find_operator(c.op).param(Role::Dim) != nullptr ? Role::Dim : Role::Dims;
+  return named_dims(&arg_of(c, role), *c.tensor(0));
+}
+
+int dim_of(const Case& c) {
+  const std::vector<bool> named = dims_of(c).value_or(std::vector<bool>{});
+  const auto first = std::ranges::find(named, true);
+  return first == named.end() ? 0 : static_cast<int>(first - named.begin());
+}
+
+int64_t index_limit(const Case& c, size_t input) {
+  const char axis = find_operator(c.op).slot(input).indexes;
+  if (axis != 0) return Frame(c).length(axis);
+  return c.tensor(0)->rank() == 0 ? 1 : c.tensor(0)->shape[dim_of(c)];
 }
 
 }  // namespace opsieve

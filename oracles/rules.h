@@ -3,19 +3,26 @@
 
 #include <optional>
 
-#include "oracles/operator.h"
+#include "oracles/frame.h"
 
 namespace opsieve {
 
 // torch.promote_types
 DType promote(DType a, DType b);
-// torch.result_type of the inputs. Nothing when it would be a complex of 16-bit parts.
+// torch.result_type of the inputs, masks apart. Nothing when it would be a complex of 16-bit parts.
 std::optional<DType> result_type(const Case& c);
 // torch.can_cast
 inline bool can_cast(DType from, DType to) { return category(from) <= category(to); }
 
-// Whether the inputs broadcast to frame_of(c).
-bool broadcasts(const Case& c);
+// Whether PyTorch converts a Python number to the dtype without complaint of an overflow.
+bool converts(const Number& scalar, DType dtype);
+// The argument of Role::Dtype, if it is given.
+std::optional<DType> dtype_arg(const Case& c);
+
+// Those of these categories and the ones between.
+DTypes dtypes_of(Category least, Category greatest);
+inline DTypes float_dtypes() { return dtypes_of(Category::Float, Category::Float); }
+inline DTypes ordered_dtypes() { return dtypes_of(Category::Bool, Category::Float); }
 
 // A dimension counted from 0. Nothing when it is out of range. A 0-dim tensor takes 0 and -1.
 std::optional<int> wrap_dim(int64_t dim, int rank);
@@ -24,8 +31,12 @@ std::optional<int> wrap_dim(int64_t dim, int rank);
 // Nothing when one is out of range, unknown or repeated.
 std::optional<std::vector<bool>> named_dims(const Arg* dims, const Layout& input);
 
-// Adds to the plan of a valid call what follows from where its tensors live: overlap, resizing,
-// the host, and layouts that the operator does not promise to take.
-void plan_placement(const Case& c, Plan& plan);
+// The same for the call's argument of Role::Dim or Role::Dims, and its first input.
+std::optional<std::vector<bool>> dims_of(const Case& c);
+// The first of those, or 0.
+int dim_of(const Case& c);
+
+// The length of what an input of Holds::Index is into.
+int64_t index_limit(const Case& c, size_t input);
 
 }  // namespace opsieve

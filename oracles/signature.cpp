@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "oracles/frame.h"
+
 namespace opsieve {
 namespace {
 
@@ -13,16 +15,44 @@ const char* type_error(const Param& param, const Arg& arg) {
   const bool is_int = number != nullptr && number->kind == Category::Integer;
   const bool is_real = is_int || (number != nullptr && number->kind == Category::Float);
   const bool is_none = std::holds_alternative<None>(arg);
+  const auto* text = std::get_if<std::string>(&arg);
+  const auto* list = std::get_if<Shape>(&arg);
+  const bool is_choice = std::ranges::count(param.choices, arg) > 0;
+  if (is_none && !param.required && param.fallback == arg) return nullptr;
   switch (param.role) {
     case Role::Flag:
+    case Role::Sharing:
       return number != nullptr && number->kind == Category::Bool ? nullptr : "true or false";
-    case Role::Choice:
-      return is_none || std::holds_alternative<std::string>(arg) ? nullptr : "a string or null";
+    case Role::Choice: return text != nullptr ? nullptr : "a string";
+    case Role::Dtype: return is_choice ? nullptr : "a dtype";
     case Role::Dims: return number == nullptr || is_int ? nullptr : "dimensions";
     case Role::Correction: return is_real || is_none ? nullptr : "a number";
     case Role::Real: return is_real ? nullptr : "a number";
+    case Role::Scalar: return number != nullptr ? nullptr : "a number";
+    case Role::Padding:
+    case Role::Trailing: return list != nullptr ? nullptr : "a list of integers";
+    case Role::Window: {
+      const bool is_pair = list != nullptr && (list->size() == 1 || list->size() == 2);
+      return is_int || is_pair || is_choice ? nullptr : "an integer or two";
+    }
     default: return is_int ? nullptr : "an integer";
   }
+}
+
+std::string inputs_error(const Operator& op, const Case& c) {
+  if (c.listed != op.takes_list)
+    return fmt::format("inputs: {} takes {} list", op.name, op.takes_list ? "a" : "no");
+  if (!op.takes_list && c.inputs.size() != op.slots.size())
+    return fmt::format("inputs: {} takes {}, not {}", op.name, op.slots.size(), c.inputs.size());
+  if (c.input_tensors().empty()) return "inputs: at least one must be a tensor";
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const Slot& slot = op.slot(i);
+    if (!c.has(i) && !slot.optional)
+      return fmt::format("inputs: {} needs '{}'", op.name, slot.name);
+    if (c.number(i) != nullptr && !slot.number)
+      return fmt::format("inputs: item {}: '{}' must be a tensor", i, slot.name);
+  }
+  return {};
 }
 
 std::string args_error(const Operator& op, const Case& c) {
@@ -47,18 +77,22 @@ std::string args_error(const Operator& op, const Case& c) {
 
 const Symbol* symbol_for(const Operator& op, const Case& c) {
   const auto found = std::ranges::find_if(op.symbols, [&](const Symbol& symbol) {
-    return std::ranges::all_of(op.params, [&](const Param& param) {
-      const auto value_in = [&](const Args& args) {
-        return args.find(param.name) != nullptr ? *args.find(param.name) : param.fallback;
-      };
-      return value_in(symbol.args) == value_in(c.args);
-    });
+    return std::ranges::all_of(op.params,
+                               [&](const Param& param) {
+                                 const auto value_in = [&](const Args& args) {
+                                   return args.find(param.name) != nullptr ? *args.find(param.name)
+                                                                           : param.fallback;
+                                 };
+                                 return value_in(symbol.args) == value_in(c.args);
+                               }) &&
+           (symbol.augments || c.form != Form::InPlace);
   });
   return found == op.symbols.end() ? nullptr : &*found;
 }
 
 std::string form_error(const Operator& op, const Case& c) {
-  if ((c.form == Form::InPlace && !op.has_in_place) || (c.form == Form::Out && !op.has_out)) {
+  if ((c.form == Form::InPlace && !op.has_in_place) || (c.form == Form::Out && !op.has_out) ||
+      (c.form == Form::Function && op.function.empty())) {
     return fmt::format("call: {} has no {} form", op.name, name(c.form));
   }
   if (c.out.size() != (c.form == Form::Out ? op.results.size() : 0)) {
@@ -78,49 +112,21 @@ std::string form_error(const Operator& op, const Case& c) {
   return {};
 }
 
-// People type "Floor", 2.0 for a count, and 0 for false.
-Arg as_meant(const Param& param, Arg arg) {
-  if (const auto* text = std::get_if<std::string>(&arg);
-      text != nullptr && param.role != Role::Dims) {
-    std::string plain = lower(*text);
-    if (std::ranges::count(param.choices, Arg(plain)) > 0) return plain;
-    if (plain == "none") return None{};
-    if (const auto special = parse_non_finite(plain); special && param.role != Role::Choice) {
-      return Number::of_float(*special);
-    }
-  }
-  const auto* number = std::get_if<Number>(&arg);
-  if (number == nullptr || number->kind == Category::Bool) return arg;
-  const double real = number->real();
-  if (param.role == Role::Flag && (real == 0 || real == 1)) return Number::of_bool(real == 1);
-  const bool counts = param.role != Role::Real && param.role != Role::Correction;
-  if (counts && number->kind == Category::Float && real == std::trunc(real) &&
-      std::abs(real) < 0x1p53) {
-    return Number::of_int(static_cast<int64_t>(real));
-  }
-  return arg;
-}
-
-void check_total_size(const Case& c, int64_t memory_limit) {
-  Wide frame = 1;
-  for (const int64_t size : frame_of(c)) frame *= std::max<int64_t>(size, 1);
-  if (frame > 0x1p58) throw InputError("inputs: the size of the result overflows");
-  Wide bytes = 0;
-  for (const Tensor* t : c.tensors()) {
-    const int64_t blocked =
-        t->blocked() ? numel(BlockedLayout(t->format, t->shape, t->dtype).storage_shape()) : 0;
-    bytes += Wide(std::max({t->extent(), t->numel(), blocked})) * size_of(t->dtype);
-  }
-  for (const ResultType& result : find_operator(c.op).plan(c).results) {
-    bytes += Wide(numel(result.shape)) * size_of(result.dtype);
-  }
-  check_memory("with its results, the case", bytes, memory_limit);
-}
-
 std::string callee_of(const Operator& op, const Case& c) {
   const bool in_place = c.form == Form::InPlace;
   if (c.spelling == Spelling::Operator) return symbol_for(op, c)->text + (in_place ? "=" : "");
-  return (c.spelling == Spelling::Alias ? op.alias : op.name) + (in_place ? "_" : "");
+  const std::string& name = c.spelling == Spelling::Alias ? op.alias : op.name;
+  if (in_place) return name.ends_with('_') ? name : name + "_";
+  const bool by_path = c.spelling == Spelling::Function && op.function.starts_with("torch.");
+  return by_path ? op.function.substr(op.function.find('.') + 1) : name;
+}
+
+Names keywords_of(const Operator& op) {
+  Names keywords;
+  for (const Slot& slot : op.slots) {
+    if (slot.keyword) keywords.push_back(slot.name);
+  }
+  return keywords;
 }
 
 int count_positional(const Operator& op, const Case& c) {
@@ -135,10 +141,7 @@ int count_positional(const Operator& op, const Case& c) {
 
 std::string signature_error(const Case& c) {
   const Operator& op = find_operator(c.op);
-  if (std::ssize(c.inputs) != op.arity) {
-    return fmt::format("inputs: {} takes {}, not {}", op.name, op.arity, c.inputs.size());
-  }
-  if (c.input_tensors().empty()) return "inputs: at least one must be a tensor";
+  if (std::string error = inputs_error(op, c); !error.empty()) return error;
   for (std::string error : {args_error(op, c), form_error(op, c), layout_error(c)}) {
     if (!error.empty()) return error;
   }
@@ -153,42 +156,21 @@ void order_args(Case& c) {
   c.args = std::move(ordered);
 }
 
-Case admit(Case c, int64_t memory_limit) {
-  const Operator& op = *reading("op", [&] { return &find_operator(c.op); });
-  if (c.spelling == Spelling::Function && !op.alias.empty() && lower(c.op).ends_with(op.alias)) {
-    c.spelling = Spelling::Alias;
-  }
-  c.op = op.name;
-  for (const Param& param : op.params) {
-    if (const Arg* arg = c.args.find(param.name)) c.args.set(param.name, as_meant(param, *arg));
-  }
-  if (const std::string error = signature_error(c); !error.empty()) throw InputError(error);
-  order_args(c);
-  check_total_size(c, memory_limit);
-  for (Case& earlier : c.before) {
-    earlier = reading("before", [&] { return admit(std::move(earlier), memory_limit); });
-  }
-  return c;
-}
-
-Case load_case(const Path& path, int64_t memory_limit) {
-  return reading(path.string(), [&] {
-    // Parsed, a listed value takes up to 32 times the room of its text.
-    const int64_t max_bytes = std::max<int64_t>(memory_limit / 32, 1 << 16);
-    return admit(parse_case(read_text(path, max_bytes), memory_limit), memory_limit);
-  });
-}
-
 Staged stage(const Case& c) {
   const Operator& op = find_operator(c.op);
   Staged staged(c);
   staged.call.callee = callee_of(op, c);
   staged.call.positional = count_positional(op, c);
+  staged.call.keywords = keywords_of(op);
+  staged.elements = numel(frame_of(c));
+  for (const Tensor* t : c.tensors()) staged.elements = std::max(staged.elements, t->stored());
   if (op.derive) op.derive(c, staged);
   return staged;
 }
 
-std::string input_name(size_t index) { return {static_cast<char>('a' + index)}; }
+std::string input_name(size_t index) {
+  return index < 26 ? std::string{static_cast<char>('a' + index)} : fmt::format("x{}", index);
+}
 
 std::string out_name(const Case& c, size_t index) {
   return c.out.size() == 1 ? "out" : fmt::format("out{}", index);
@@ -197,19 +179,29 @@ std::string out_name(const Case& c, size_t index) {
 std::string call_text(const Case& c) {
   const Operator& op = find_operator(c.op);
   const std::string callee = callee_of(op, c);
+  const Names keywords = keywords_of(op);
+  const size_t leading = c.inputs.size() - keywords.size();
   Names parts;
-  for (size_t i = 0; i < c.inputs.size(); ++i) parts.push_back(input_name(i));
+  for (size_t i = 0; i < leading; ++i) parts.push_back(c.has(i) ? input_name(i) : "None");
   if (c.spelling == Spelling::Operator) return join(parts, " " + callee + " ");
+  if (c.listed) parts = {"[" + join(parts, ", ") + "]"};
 
   int by_position = count_positional(op, c);
   for (const auto& [name, value] : c.args) {
-    parts.push_back((by_position-- > 0 ? "" : name + "=") + to_text(value));
+    const auto* dtype =
+        op.param(name)->role == Role::Dtype ? std::get_if<std::string>(&value) : nullptr;
+    parts.push_back((by_position-- > 0 ? "" : name + "=") +
+                    (dtype != nullptr ? "torch." + *dtype : to_text(value)));
+  }
+  for (size_t i = leading; i < c.inputs.size(); ++i) {
+    if (c.has(i)) parts.push_back(keywords[i - leading] + "=" + input_name(i));
   }
   Names out;
   for (size_t i = 0; i < c.out.size(); ++i) out.push_back(out_name(c, i));
   if (!out.empty()) parts.push_back(out.size() == 1 ? "out=out" : "out=(" + join(out, ", ") + ")");
-  if (c.form == Form::InPlace || c.spelling == Spelling::Method) {
-    return fmt::format("a.{}({})", callee, join({parts.begin() + 1, parts.end()}, ", "));
+  if (c.form == Form::InPlace || c.spelling == Spelling::Method || callee.starts_with("Tensor.")) {
+    return fmt::format("a.{}({})", split(callee, '.').back(),
+                       join({parts.begin() + 1, parts.end()}, ", "));
   }
   const std::string function = c.spelling == Spelling::Alias ? "torch." + callee : op.function;
   return fmt::format("{}({})", function, join(parts, ", "));

@@ -8,7 +8,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "core/contents.h"
+#include "oracles/frame.h"
 
 namespace opsieve {
 
@@ -20,6 +20,11 @@ struct Scope {
   int64_t max_elements = kUsualLargest;  // of any one tensor
 
   bool has(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }
+  // Masks and indices have dtypes of their own.
+  bool has(const Case& c) const {
+    return elements_of(c) <= max_elements &&
+           std::ranges::all_of(data_tensors(c), [&](const Tensor* t) { return has(t->dtype); });
+  }
   // Those of `wanted` that are in scope.
   DTypes among(DTypes wanted) const {
     std::erase_if(wanted, [&](DType dtype) { return !has(dtype); });

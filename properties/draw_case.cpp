@@ -1,10 +1,11 @@
 // How a call is made: forms, spellings, layouts, aliasing and options.
 #include "properties/draw_case.h"
 
-#include "oracles/rules.h"
+#include "oracles/planning.h"
 #include "oracles/signature.h"
 #include "properties/draw_layout.h"
 #include "properties/draw_values.h"
+#include "properties/refit.h"
 
 namespace opsieve {
 namespace {
@@ -37,7 +38,10 @@ Tensor draw_out(Draw& draw, const Case& c, const ResultType& result, const Scope
 void draw_out_as_input(Draw& draw, Case& c, const ResultType& result) {
   Tensor* input = c.tensor(draw.between(0, std::ssize(c.inputs) - 1));
   if (!can_be_written(input, result) || input->blocked() || input->sparse) return;
-  if (find_operator(c.op).family != Family::Elementwise && input->dtype != result.dtype) return;
+  const Family family = find_operator(c.op).family;
+  if (family != Family::Elementwise &&
+      (family != Family::Selection || input->dtype != result.dtype))
+    return;
   if (input->storage.empty()) input->storage = "shared";
   c.out[0] = *input;
   if (draw.percent(5)) ++c.out[0].offset;
@@ -55,7 +59,7 @@ void draw_aliasing(Draw& draw, Case& c) {
   Tensor* first = c.tensor(0);
   Tensor* second = c.tensor(1);
   if (first == nullptr || second == nullptr || first->dtype != second->dtype) return;
-  if (first->blocked() || second->blocked()) return;
+  if (first->blocked() || second->blocked() || is_data(c, 0) != is_data(c, 1)) return;
   first->storage = second->storage = "shared";
   if (draw.percent(70) && first->shape == second->shape) {
     *first = *second;
@@ -85,8 +89,7 @@ bool draw_sparse(Draw& draw, Case& c) {
 
 Case draw_call_form(Draw& draw, Case c, const Scope& scope) {
   const Operator& op = find_operator(c.op);
-  c.form = Form::Function;
-  c.out.clear();
+  c = as_function(std::move(c));
   const Plan plan = op.plan(c);
   const auto form = draw.weighted<Form>({{3, Form::Function}, {3, Form::InPlace}, {4, Form::Out}});
   if (form == Form::InPlace && op.has_in_place && !plan.results.empty() &&
@@ -96,6 +99,9 @@ Case draw_call_form(Draw& draw, Case c, const Scope& scope) {
     c.form = form;
     for (const ResultType& result : plan.results) c.out.push_back(draw_out(draw, c, result, scope));
     if (draw.percent(15)) draw_out_as_input(draw, c, plan.results[0]);
+    if (lacks_dim(c) && op.param(Role::Dims) != nullptr) c.args.set("dim", None{});
+    order_args(c);
+    if (!op.plan(c).meaningless.empty()) c = as_function(std::move(c));
   }
   draw_spelling(draw, c);
   return c;
@@ -123,9 +129,10 @@ Case draw_case(Draw& draw, const Operator& op, const Scope& scope) {
     const std::vector<Tensor*> tensors = c.input_tensors();
     Tensor& some = *draw.pick(tensors);
     if (draw.percent(4)) some = draw_repetition(draw, some);
-    if (tensors.size() == 2 && some.rank() == 0 && draw.percent(40)) {
+    if (op.slots.size() == 2 && tensors.size() == 2 && some.rank() == 0 &&
+        op.family == Family::Elementwise && draw.percent(40)) {
       some.host = true;
-    } else if (tensors.size() == 2 && draw.percent(5)) {
+    } else if (tensors.size() >= 2 && draw.percent(5)) {
       draw_aliasing(draw, c);
     }
   }

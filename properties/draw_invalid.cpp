@@ -3,6 +3,7 @@
 #include "oracles/signature.h"
 #include "properties/draw_case.h"
 #include "properties/draw_values.h"
+#include "properties/refit.h"
 
 namespace opsieve {
 namespace {
@@ -18,6 +19,14 @@ void spoil_arg(Draw& draw, Case& c, const Scope& /*scope*/) {
   switch (param.role) {
     case Role::Choice: return c.args.set(param.name, draw.pick<std::string>({"ceil", "round", ""}));
     case Role::Dim: return c.args.set(param.name, Number::of_int(beyond));
+    case Role::NewDim: return c.args.set(param.name, Number::of_int(2 * beyond));
+    case Role::Groups:
+    case Role::Window: return c.args.set(param.name, Number::of_int(draw.pick({0, -1, 1000})));
+    case Role::Scalar:
+      return c.args.set(param.name, draw.pick({Number::of_float(0.5), Number::of_complex(1, 1)}));
+    case Role::Padding:
+    case Role::Trailing:
+      return c.args.set(param.name, Shape(draw.between(1, 2 * rank + 2), draw.pick({1, 1000})));
     case Role::Dims:
       return c.args.set(param.name, draw.pick<Shape>({{beyond}, {dim, dim}, {dim, dim - rank}}));
     case Role::Count: {
@@ -37,18 +46,28 @@ void spoil_arg(Draw& draw, Case& c, const Scope& /*scope*/) {
 }
 
 void spoil_shape(Draw& draw, Case& c, const Scope& scope) {
-  const std::vector<Tensor*> tensors = c.input_tensors();
-  Shape shape = frame_of(c);
-  if (tensors.size() < 2 || shape.empty()) return;
+  Tensor& tensor = *draw.pick(c.input_tensors());
+  Shape shape = tensor.shape;
+  if (shape.empty() || draw.percent(20)) shape.insert(shape.begin(), 1);
   int64_t& size = shape[draw.between(0, rank_of(shape) - 1)];
   size = draw.percent(15) ? 0 : size + (size > 2 ? draw.pick({-1, 1}) : 1);
-  if (numel(shape) <= scope.max_elements)
-    *tensors[1] = draw_tensor(draw, tensors[1]->dtype, shape, {});
+  if (numel(shape) <= scope.max_elements) tensor = reshape_like(tensor, shape);
 }
 
 void spoil_dtype(Draw& draw, Case& c, const Scope& scope) {
   Tensor& input = *c.input_tensors().front();
   input = draw_tensor(draw, draw.pick(scope.dtypes), input.shape, {});
+}
+
+void spoil_index(Draw& draw, Case& c, const Scope& /*scope*/) {
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (find_operator(c.op).slot(i).holds != Holds::Index) continue;
+    const int64_t limit = index_limit(c, i);
+    Tensor& index = *c.tensor(i);
+    index.contents = {
+        cast(Number::of_int(draw.pick<int64_t>({-1, limit, limit, -limit - 1, int64_t{1} << 32})),
+             index.dtype)};
+  }
 }
 
 // In place where the result does not fit, or an `out` that cannot hold it.
@@ -59,8 +78,7 @@ void spoil_destination(Draw& draw, Case& c, const Scope& /*scope*/) {
     c.out.clear();
     return;
   }
-  c.out.clear();
-  c.form = Form::Function;
+  c = as_function(std::move(c));
   for (const ResultType& result : op.plan(c).results) {
     const DType dtype = draw.percent(70) ? draw.pick(all_dtypes()) : result.dtype;
     c.out.push_back(make_tensor(dtype, result.shape, {Number{}}));
@@ -74,8 +92,8 @@ Case draw_invalid(Draw& draw, const Case& c, const Scope& scope) {
   const Operator& op = find_operator(c.op);
   for (int attempt = 0; attempt < 40; ++attempt) {
     Case spoiled = c;
-    draw.pick({spoil_arg, spoil_arg, spoil_shape, spoil_dtype, spoil_destination})(draw, spoiled,
-                                                                                   scope);
+    draw.pick({spoil_arg, spoil_arg, spoil_shape, spoil_dtype, spoil_index, spoil_destination})(
+        draw, spoiled, scope);
     order_args(spoiled);
     if (signature_error(spoiled).empty() && !op.plan(spoiled).invalid.empty()) return spoiled;
   }

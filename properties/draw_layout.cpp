@@ -17,6 +17,23 @@ int64_t draw_budget(Draw& draw, int64_t max_elements) {
   return std::min(budget, max_elements);
 }
 
+// Either the short dimensions come first and one long one takes the rest, or all share evenly.
+Shape share_out(Draw& draw, int64_t budget, size_t rank, bool one_long) {
+  Shape shape(rank);
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const auto left = static_cast<double>(shape.size() - d);
+    const auto share = static_cast<int64_t>(std::pow(static_cast<double>(budget), 1 / left) + 1);
+    shape[d] =
+        draw_length(draw, left == 1 ? budget : std::min({budget, share, one_long ? 3 : share}));
+    budget /= shape[d];
+  }
+  return shape;
+}
+
+void now_and_then_empty(Draw& draw, Shape& shape) {
+  if (!shape.empty() && draw.percent(3)) shape[draw.between(0, rank_of(shape) - 1)] = 0;
+}
+
 }  // namespace
 
 int64_t draw_length(Draw& draw, int64_t most) {
@@ -28,20 +45,39 @@ int64_t draw_length(Draw& draw, int64_t most) {
 }
 
 Shape draw_shape(Draw& draw, int64_t max_elements) {
-  int64_t budget = draw_budget(draw, max_elements);
-  Shape shape(draw.weighted<size_t>({{4, 0}, {30, 1}, {29, 2}, {17, 3}, {12, 4}, {4, 5}, {4, 6}}));
-  // Either the short dimensions come first and one long one takes the rest, or all share evenly.
-  const bool one_long = draw.percent(60);
-  for (size_t d = 0; d < shape.size(); ++d) {
-    const auto left = static_cast<double>(shape.size() - d);
-    const auto share = static_cast<int64_t>(std::pow(static_cast<double>(budget), 1 / left) + 1);
-    shape[d] =
-        draw_length(draw, left == 1 ? budget : std::min({budget, share, one_long ? 3 : share}));
-    budget /= shape[d];
-  }
+  const int64_t budget = draw_budget(draw, max_elements);
+  const auto rank =
+      draw.weighted<size_t>({{4, 0}, {30, 1}, {29, 2}, {17, 3}, {12, 4}, {4, 5}, {4, 6}});
+  Shape shape = share_out(draw, budget, rank, draw.percent(60));
   if (draw.percent(50)) draw.shuffle(shape);
-  if (!shape.empty() && draw.percent(3)) shape[draw.between(0, rank_of(shape) - 1)] = 0;
+  now_and_then_empty(draw, shape);
   return shape;
+}
+
+Frame draw_frame(Draw& draw, const Operator& op, int64_t max_elements) {
+  const Hints& hints = op.hints;
+  const std::string letters = letters_of(op);
+  if (letters.empty()) {
+    Shape shape = draw_shape(draw, max_elements);
+    while (rank_of(shape) < hints.min_batch) shape = draw_shape(draw, max_elements);
+    return {op, shape};
+  }
+  const bool batched = op.slots[0].axes.find('*') != std::string::npos;
+  int64_t batch = batched ? draw.between(hints.min_batch, hints.max_batch) : 0;
+  if (hints.usual_batch >= 0 && draw.percent(60)) batch = hints.usual_batch;
+  // No one tensor has all the axes, so their product may be greater than its size.
+  const double room = std::pow(static_cast<double>(draw_budget(draw, max_elements)), 1.25) * 2;
+  const size_t long_axes = batch + letters.size() - hints.short_axes.size();
+  Shape lengths =
+      share_out(draw, static_cast<int64_t>(std::min(room, 0x1p40)), long_axes, draw.percent(30));
+  draw.shuffle(lengths);
+  now_and_then_empty(draw, lengths);
+  const auto side = draw.pick<int64_t>({1, 1, 2, 3, 3, 3, 5, 7});
+  for (const char letter : hints.short_axes) {
+    const int64_t length = draw.percent(70) ? side : draw.between(1, 4);
+    lengths.insert(lengths.begin() + batch + static_cast<int64_t>(letters.find(letter)), length);
+  }
+  return {op, lengths};
 }
 
 Tensor draw_layout(Draw& draw, const Tensor& tensor) {

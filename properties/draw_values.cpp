@@ -44,7 +44,9 @@ class Elements {
       : draw_(draw.bulk()), dtype_(dtype), flavour_(flavour), finite_(hints.finite) {
     const double most = is_integral(dtype) ? static_cast<double>(integer_limits(dtype).max)
                                            : float_limits(dtype).max;
-    high_ = std::min(most, std::pow(10.0, draw_.between(is_integral(dtype) ? 1 : -2, 4)));
+
+    high_ = std::min(
+        most, std::pow(10.0, draw_.between(is_integral(dtype) ? 1 : -2, hints.amplifies ? 1 : 4)));
     if (flavour == Flavour::Extreme) {
       const double octaves = std::log2(most) * draw_.uniform(0.5, 0.999);
       high_ = std::exp2(is_integral(dtype) || draw_.percent(50) ? octaves : -octaves);
@@ -157,20 +159,23 @@ Number near_multiple(Draw& draw, const Number& divisor, DType dtype, int64_t mos
 
 }  // namespace
 
-Tensor draw_tensor(Draw& draw, DType dtype, const Shape& shape, const Hints& hints) {
+Tensor draw_tensor(Draw& draw, DType dtype, const Shape& shape, Hints hints) {
   using enum Flavour;
-  const auto flavour = draw.weighted<Flavour>({{20, Whole},
-                                               {18, Decimal},
-                                               {26, Uniform},
-                                               {6, Spread},
-                                               {4, Extreme},
-                                               {5, LargeMean},
-                                               {5, Ties},
-                                               {7, Constant},
-                                               {5, Sparse},
-                                               {4, Hard}});
-  Elements elements(draw, dtype, flavour, hints);
+  auto flavour = draw.weighted<Flavour>({{20, Whole},
+                                         {18, Decimal},
+                                         {26, Uniform},
+                                         {6, Spread},
+                                         {4, Extreme},
+                                         {5, LargeMean},
+                                         {5, Ties},
+                                         {7, Constant},
+                                         {5, Sparse},
+                                         {4, Hard}});
   const int64_t count = numel(shape);
+  hints.amplifies = hints.amplifies && draw.percent(85);
+  if (hints.amplifies && count > kMaxListed && (flavour == LargeMean || flavour == Constant))
+    flavour = Uniform;
+  Elements elements(draw, dtype, flavour, hints);
   const int64_t sprinkled = count > 0 && draw.percent(15) ? draw.between(1, 3) : 0;
   if (count > kMaxListed) {
     Contents contents = elements.described(count);
@@ -180,6 +185,13 @@ Tensor draw_tensor(Draw& draw, DType dtype, const Shape& shape, const Hints& hin
   Values values(count);
   for (Number& value : values) value = elements.next();
   for (int64_t i = 0; i < sprinkled; ++i) values[elements.place(count)] = elements.hard();
+  return make_tensor(dtype, shape, {std::move(values)});
+}
+
+Tensor draw_hard_tensor(Draw& draw, DType dtype, const Shape& shape) {
+  Elements elements(draw, dtype, Flavour::Hard, {});
+  Values values(numel(shape));
+  for (Number& value : values) value = elements.hard();
   return make_tensor(dtype, shape, {std::move(values)});
 }
 
@@ -229,6 +241,10 @@ void pair_hard_values(Draw& draw, Case& c) {
 }
 
 void relate_quotients(Draw& draw, Case& c) {
+  relate_multiples(draw, c, int64_t{1} << draw.pick({1, 3, 6, 8, 11, 20, 25}));
+}
+
+void relate_multiples(Draw& draw, Case& c, int64_t most) {
   Tensor* dividend = c.tensor(0);
   if (dividend == nullptr || dividend->numel() > kMaxListed || dividend->shape != frame_of(c))
     return;
@@ -236,12 +252,30 @@ void relate_quotients(Draw& draw, Case& c) {
   const Values divisors = divisor != nullptr
                               ? expand(*divisor, dividend->shape).values()
                               : Values(dividend->numel(), std::get<Number>(c.inputs[1]));
-  const int64_t most = int64_t{1} << draw.pick({1, 3, 6, 8, 11, 20, 25});
   Draw bulk = draw.bulk();
   Values values;
   for (const Number& value : divisors)
     values.push_back(near_multiple(bulk, value, dividend->dtype, most));
   dividend->contents = {std::move(values)};
+}
+
+void approach_landmarks(Draw& draw, Input& input, DType common, const Hints& hints) {
+  const DType dtype = is_integral(common) ? DType::Float32 : real_dtype(common);
+  const int64_t farthest = int64_t{1} << draw.pick({2, 3, 3, 6, 12, 20});
+  const double reach =
+      draw.percent(40) ? 0 : std::exp2(-draw.uniform(3, float_limits(dtype).digits));
+  Draw bulk = draw.bulk();
+  const auto next = [&] {
+    const FloatLimits& limits = float_limits(bulk.percent(50) ? dtype : working_dtype(dtype));
+    const double mark = hints.landmark(bulk.between(-farthest, farthest), limits);
+    return Number::of_float(mark * (1 + bulk.uniform(-reach, reach)));
+  };
+  if (auto* tensor = std::get_if<Tensor>(&input)) {
+    Contents::each_number(tensor->contents,
+                          [&](Number& value) { value = cast(next(), tensor->dtype); });
+  } else if (auto& scalar = std::get<Number>(input); scalar.kind == Category::Float) {
+    scalar = next();
+  }
 }
 
 void avoid_zeros(Input& divisor, DType dtype) {

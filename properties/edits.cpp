@@ -9,31 +9,43 @@
 namespace opsieve {
 namespace {
 
-// The tensor's own dimension along an axis of the frame; negative if it has none.
-int dim_of(const Tensor& tensor, int axis, const Shape& frame) {
-  return axis - (rank_of(frame) - tensor.rank());
+// Calls `visit` with each input and its dimension along an axis, where it has one.
+template <typename Visit>
+void each_along(Case& c, int axis, Visit visit) {
+  const Frame frame(c);
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    Tensor* tensor = c.tensor(i);
+    for (int dim = 0; tensor != nullptr && dim < tensor->rank(); ++dim) {
+      if (frame.axis_of(find_operator(c.op).slot(i).axes, tensor->rank(), dim) != axis) continue;
+      visit(*tensor, dim);
+      break;
+    }
+  }
 }
 
-void clamp_count(Case& c) {
-  const Param* count = find_operator(c.op).param(Role::Count);
-  if (count == nullptr) return;
-  const std::vector<bool> free = free_axes(c);
-  const auto axis = std::ranges::find(free, false);
-  const int64_t length = axis == free.end() ? 1 : frame_of(c)[axis - free.begin()];
-  if (c.args.integer(count->name, 0) > length) c.args.set(count->name, Number::of_int(length));
+// An invalid call stays as invalid as it was.
+Case refitted(const Case& before, Case after) {
+  if (find_operator(before.op).plan(before).invalid.empty()) refit(after);
+  refit_out(before, after);
+  return after;
 }
 
 template <typename Edit>
 Case edit_along(const Case& c, int axis, Edit edit) {
-  const Shape frame = frame_of(c);
   Case result = c;
-  for (Tensor* tensor : result.input_tensors()) {
-    const int dim = dim_of(*tensor, axis, frame);
-    if (dim >= 0 && tensor->shape[dim] > 1) *tensor = edit(*tensor, dim);
-  }
-  if (find_operator(c.op).plan(c).invalid.empty()) clamp_count(result);
-  refit_out(c, result);
-  return result;
+  each_along(result, axis, [&](Tensor& tensor, int dim) {
+    if (tensor.shape[dim] > 1) tensor = edit(tensor, dim);
+  });
+  return refitted(c, std::move(result));
+}
+
+// Drops the entries for an axis from a list that has so many for each of the last dimensions.
+void drop_entries(Case& c, const std::string& name, int64_t first, int64_t count) {
+  const auto* given = c.args.get<Shape>(name);
+  if (given == nullptr || first < 0 || first + count > std::ssize(*given)) return;
+  Shape entries = *given;
+  entries.erase(entries.begin() + first, entries.begin() + first + count);
+  c.args.set(name, entries);
 }
 
 // Renumbers the dimensions that arguments name, for a frame that has lost `axis`.
@@ -44,7 +56,11 @@ void renumber_dims(Case& c, int axis, const Layout& input) {
     return dim + rank < axis || (dim == -rank && rank > 1) ? dim + 1 : dim;
   };
   for (const Param& param : find_operator(c.op).params) {
-    if (param.role != Role::Dim && param.role != Role::Dims) continue;
+    if (param.role == Role::Padding) drop_entries(c, param.name, 2 * (rank - 1 - axis), 2);
+    if (const auto* trailing = c.args.get<Shape>(param.name);
+        trailing != nullptr && param.role == Role::Trailing)
+      drop_entries(c, param.name, axis - rank + rank_of(*trailing), 1);
+    if (param.role != Role::Dim && param.role != Role::NewDim && param.role != Role::Dims) continue;
     if (const auto* dim = c.args.get<Number>(param.name))
       c.args.set(param.name, Number::of_int(renumber(dim->integer)));
     if (const auto* listed = c.args.get<Shape>(param.name)) {
@@ -86,26 +102,40 @@ Number carry(Number value, DType from, DType to) {
 
 std::vector<bool> free_axes(const Case& c) {
   const Operator& op = find_operator(c.op);
-  const int rank = rank_of(frame_of(c));
-  std::vector<bool> free(rank, op.family != Family::Calibration);
-  if (const Param* dim = op.param(Role::Dim); dim != nullptr && rank > 0) {
-    const int64_t named = c.args.integer(dim->name, std::get<Number>(dim->fallback).integer);
-    free[wrap_dim(named, rank).value_or(0)] = false;
+  const Frame frame(c);
+  std::vector<bool> free(frame.lengths.size(), op.result_axes.empty());
+  const int result_rank = rank_of(frame.shape_of(op.result_axes));
+  for (int dim = 0; dim < result_rank; ++dim) {
+    if (const int axis = frame.axis_of(op.result_axes, result_rank, dim); axis >= 0)
+      free[axis] = true;
   }
-  if (const Param* dims = op.param(Role::Dims)) {
-    free = named_dims(c.args.find(dims->name), *c.tensor(0)).value_or(free);
-    free.flip();
+  if (op.param(Role::Dim) != nullptr || op.param(Role::Dims) != nullptr) {
+    const std::vector<bool> named = dims_of(c).value_or(std::vector<bool>{});
+    for (size_t dim = 0; dim < named.size(); ++dim) free[dim] = !named[dim];
   }
+  const auto* trailing = std::get_if<Shape>(&arg_of(c, Role::Trailing));
+  if (trailing != nullptr)
+    std::fill_n(free.rbegin(), std::min(free.size(), trailing->size()), false);
   return free;
 }
 
 Shape source_of(const Case& c, const Shape& result_shape, int64_t index) {
+  const std::string& axes = find_operator(c.op).result_axes;
+  const Frame frame(c);
   const std::vector<bool> free = free_axes(c);
   const Shape coordinates = coordinates_of(index, result_shape);
-  const bool same_rank = coordinates.size() == free.size();
   Shape source(free.size());
-  for (size_t axis = 0, next = 0; axis < free.size(); ++axis) {
-    if (free[axis]) source[axis] = coordinates.at(same_rank ? axis : next++);
+  if (!axes.empty()) {
+    for (int dim = 0; dim < rank_of(coordinates); ++dim) {
+      const int axis = frame.axis_of(axes, rank_of(coordinates), dim);
+      if (axis >= 0) source[axis] = coordinates[dim];
+    }
+    return source;
+  }
+  const bool same_rank = rank_of(coordinates) == frame.batch_rank();
+  for (size_t axis = 0, next = 0; axis < static_cast<size_t>(frame.batch_rank()); ++axis) {
+    if (free[axis] && next < coordinates.size())
+      source[axis] = coordinates[same_rank ? axis : next++];
   }
   return source;
 }
@@ -133,23 +163,28 @@ Case erase_stretch(const Case& c, int axis, int64_t start, int64_t length) {
 }
 
 Case drop_axis(const Case& c, int axis) {
-  const Shape frame = frame_of(c);
+  const Frame frame(c);
+  if (axis >= frame.batch_rank()) return c;
   Case result = c;
   renumber_dims(result, axis, *c.input_tensors().front());
-  for (Tensor* tensor : result.tensors()) {
-    const int dim = dim_of(*tensor, axis, frame);
-    if (dim >= 0 && tensor->shape[dim] == 1) *tensor = squeeze(*tensor, dim);
+  each_along(result, axis, [](Tensor& tensor, int dim) {
+    if (tensor.shape[dim] == 1) tensor = squeeze(tensor, dim);
+  });
+  for (Tensor& out : result.out) {
+    const int dim = axis - (frame.batch_rank() - out.rank());
+    if (dim >= 0 && out.shape[dim] == 1) out = squeeze(out, dim);
   }
   refit_out(c, result);
   return result;
 }
 
 std::optional<Case> flatten(const Case& c) {
-  const Shape frame = frame_of(c);
+  const Frame frame(c);
+  if (!frame.letters.empty()) return std::nullopt;
   Case result = c;
   for (Tensor* tensor : result.input_tensors()) {
     if (tensor->rank() == 0) continue;
-    if (!tensor->contiguous() || (tensor->numel() != 1 && tensor->shape != frame))
+    if (!tensor->contiguous() || (tensor->numel() != 1 && tensor->shape != frame.lengths))
       return std::nullopt;
     auto* random = std::get_if<Random>(&tensor->contents.base);
     if (random != nullptr) random->window.strides = {1};
@@ -158,76 +193,61 @@ std::optional<Case> flatten(const Case& c) {
     tensor->names.clear();
   }
   for (const Param& param : find_operator(c.op).params) {
-    const auto* dims = c.args.get<Shape>(param.name);
     const bool names_dims = param.role == Role::Dim || param.role == Role::Dims;
-    if (names_dims && (dims == nullptr || !dims->empty())) result.args.erase(param.name);
+    if (!names_dims || arg_of(c, param.name) == Arg(Shape{})) continue;
+    param.required ? result.args.set(param.name, Number::of_int(0)) : result.args.erase(param.name);
   }
-  refit_out(c, result);
-  return result;
+  return refitted(c, std::move(result));
 }
 
-Tensor reshape_like(const Tensor& tensor, const Shape& shape) {
-  Tensor result = tensor;
-  result.shape = shape;
-  result.strides = contiguous_strides(shape);
-  result.storage.clear();
-  result.host &= shape.empty();
-  if (tensor.rank() != result.rank()) {
-    result.names.clear();
-  } else if (!tensor.contiguous()) {
-    int64_t step = std::clamp<int64_t>(std::ranges::min(tensor.strides), 1, 3);
-    for (const int d : dims_by_stride(tensor.strides)) {
-      result.strides[d] =
-          tensor.strides[d] == 0 ? 0 : std::exchange(step, step * std::max<int64_t>(shape[d], 1));
-    }
-  }
-  constexpr int64_t kMaxListed = 64;
-  const int64_t count = result.numel();
-  if (count > kMaxListed || tensor.numel() == 0) {
-    result.contents =
-        make_tensor(tensor.dtype, shape, {Random{1, 100, static_cast<uint64_t>(count)}}).contents;
-    return result;
-  }
-  Values values(count);
-  for (int64_t i = 0; i < count; ++i) values[i] = tensor.at(i % tensor.numel());
-  result.contents = {std::move(values)};
-  return result;
-}
-
-Case resize(const Case& c, const Shape& frame) {
-  const Shape old = frame_of(c);
+Case resize(const Case& c, Shape lengths) {
+  const Operator& op = find_operator(c.op);
+  const Frame old(c);
+  while (lengths.size() < old.letters.size()) lengths.insert(lengths.begin(), 1);
+  const Frame frame(op, lengths);
   Case result = c;
-  for (Tensor* tensor : result.input_tensors()) {
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    Tensor* tensor = result.tensor(i);
+    if (tensor == nullptr) continue;
+    const Shape was = old.shape_of(op.slot(i).axes);
+    Shape shape = frame.shape_of(op.slot(i).axes);
     // A broadcast operand stays one.
-    Shape shape = tensor->shape == old
-                      ? frame
-                      : Shape(frame.end() - std::min(tensor->rank(), rank_of(frame)), frame.end());
-    for (int back = 1; tensor->shape != old && back <= rank_of(shape); ++back) {
-      if (tensor->shape.end()[-back] == 1 && old.end()[-back] != 1) shape.end()[-back] = 1;
+    if (tensor->shape != was)
+      shape.erase(shape.begin(), shape.end() - std::min(tensor->rank(), rank_of(shape)));
+    for (int back = 1; tensor->shape != was && back <= std::min(rank_of(shape), rank_of(was));
+         ++back) {
+      if (tensor->shape.end()[-back] == 1 && was.end()[-back] != 1) shape.end()[-back] = 1;
     }
     *tensor = reshape_like(*tensor, shape);
   }
-  clamp_count(result);
+  refit(result);
   refit_out(c, result);
   return result;
 }
 
 Case expand_inputs(const Case& c) {
-  const Shape frame = frame_of(c);
+  const Frame frame(c);
   Case result = c;
-  for (Tensor* tensor : result.input_tensors()) {
-    const Names names = tensor->names;
-    *tensor = expand(*tensor, frame);
-    tensor->names = names;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const Slot& slot = find_operator(c.op).slot(i);
+    Tensor* tensor = result.tensor(i);
+    if (tensor == nullptr) continue;
+    *tensor =
+        expand(*tensor, slot.fit == Fit::Broadcast ? frame.shape_of(slot.axes) : tensor->shape);
+    tensor->names = c.tensor(i)->names;
   }
   return result;
 }
 
 Case retype(Case c, DType from, DType to) {
-  for (Tensor* tensor : c.tensors()) {
-    // An index result keeps its dtype.
-    const bool is_index = c.out.size() > 1 && tensor == &c.out.back();
-    if (tensor->dtype != from || is_index) continue;
+  std::vector<Tensor*> tensors;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (is_data(c, i)) tensors.push_back(c.tensor(i));
+  }
+  // A second result holds indices.
+  if (!c.out.empty()) tensors.push_back(c.out.data());
+  for (Tensor* tensor : tensors) {
+    if (tensor->dtype != from) continue;
     Contents::each_number(tensor->contents, [&](Number& value) { value = carry(value, from, to); });
     *tensor = with_dtype(std::move(*tensor), to);
   }
@@ -236,41 +256,8 @@ Case retype(Case c, DType from, DType to) {
 
 Case retype_inputs(const Case& c, DType to) {
   Case result = c;
-  for (const Tensor* input : c.input_tensors())
-    result = retype(std::move(result), input->dtype, to);
+  for (const Tensor* input : data_tensors(c)) result = retype(std::move(result), input->dtype, to);
   return result;
-}
-
-void refit_out(const Case& before, Case& after) {
-  if (after.out.empty()) return;
-  const auto shapes = [](Case c) {
-    c.form = Form::Function;
-    c.out.clear();
-    return find_operator(c.op).plan(c).results;
-  };
-  const std::vector<ResultType> old_results = shapes(before);
-  const std::vector<ResultType> results = shapes(after);
-  for (size_t i = 0; i < std::min(results.size(), old_results.size()); ++i) {
-    if (before.out[i].shape != old_results[i].shape) continue;
-    Tensor& out = after.out[i];
-    const Shape& shape = results[i].shape;
-    const bool fits =
-        out.rank() == rank_of(shape) && std::ranges::equal(shape, out.shape, std::less_equal<>());
-    if (fits) {
-      for (int d = 0; d < out.rank(); ++d) out = slice(out, d, 0, shape[d]);
-    } else {
-      out.contents = {out.numel() > 0 ? out.at(0) : cast({}, out.dtype)};
-      out.shape = shape;
-      out.strides = contiguous_strides(shape);
-      out.names.clear();
-    }
-    for (size_t input = 0; input < before.inputs.size(); ++input) {
-      const Tensor* twin = after.tensor(input);
-      const bool was_twin =
-          before.tensor(input) != nullptr && same_view(*before.tensor(input), before.out[i]);
-      if (was_twin && twin != nullptr && twin->shape == shape) out = *twin;
-    }
-  }
 }
 
 }  // namespace opsieve

@@ -4,7 +4,8 @@
 
 #include <optional>
 
-#include "oracles/operator.h"
+#include "oracles/frame.h"
+#include "properties/refit.h"
 
 namespace opsieve {
 
@@ -16,24 +17,19 @@ Shape source_of(const Case& c, const Shape& result_shape, int64_t index);
 Case slice_axis(const Case& c, int axis, int64_t start, int64_t length);
 // Cuts a stretch out of the middle. It lists the values, so it is for small cases.
 Case erase_stretch(const Case& c, int axis, int64_t start, int64_t length);
-// Removes an axis of length 1.
+// Removes a batch axis of length 1.
 Case drop_axis(const Case& c, int axis);
 // The inputs as vectors, if they are contiguous and each is whole or a single element.
 std::optional<Case> flatten(const Case& c);
 // The inputs at another frame, each as much like it was as it can be.
-Case resize(const Case& c, const Shape& frame);
-// A tensor of another shape with the same kind of layout, and the same values over again.
-Tensor reshape_like(const Tensor& tensor, const Shape& shape);
-// Every input as a contiguous tensor of the frame's shape.
+Case resize(const Case& c, Shape lengths);
+// Every input as a contiguous tensor, and as a whole one where it was broadcast.
 Case expand_inputs(const Case& c);
 
-// Gives every tensor of dtype `from` the dtype `to`. A limit stays a limit, and an extreme
+// Gives the data of dtype `from` the dtype `to`. A limit stays a limit, and an extreme
 // magnitude stays extreme.
 Case retype(Case c, DType from, DType to);
 // The same for the dtype of each input.
 Case retype_inputs(const Case& c, DType to);
-
-// Gives each `out` that had the right shape in `before` the right shape for `after`.
-void refit_out(const Case& before, Case& after);
 
 }  // namespace opsieve

@@ -29,18 +29,15 @@ CasePair layouts_agree(Draw& draw, const Operator& op, const Scope& scope) {
 
 CasePair broadcast_equals_expansion(Draw& draw, const Operator& op, const Scope& scope) {
   Case c = draw_plain_case(draw, op, scope);
-  const Shape frame = frame_of(c);
   const std::vector<Tensor*> tensors = c.input_tensors();
-  if (std::ranges::all_of(tensors, [&](const Tensor* t) { return t->shape == frame; })) {
-    *tensors.back() = draw_repetition(draw, *tensors.back());
-  }
+  if (expand_inputs(c) == c) *tensors.back() = draw_repetition(draw, *tensors.back());
   Case expanded = expand_inputs(c);
   // A 0-dim tensor has less say in promotion than its expansion would.
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i]->rank() == 0 && tensors[i]->dtype != tensors[tensors.size() - 1 - i]->dtype) {
-      *expanded.input_tensors()[i] = *tensors[i];
-    }
+  const auto differs = [&](const Tensor* t) { return t->dtype != tensors[0]->dtype; };
+  for (size_t i = 0; i < tensors.size() && std::ranges::any_of(tensors, differs); ++i) {
+    if (tensors[i]->rank() == 0) *expanded.input_tensors()[i] = *tensors[i];
   }
+  if (!scope.has(expanded)) expanded = draw_case(draw, op, scope);
   return {c, expanded};
 }
 

@@ -11,12 +11,6 @@
 namespace opsieve {
 namespace {
 
-Case as_function(Case c) {
-  c.form = Form::Function;
-  c.out.clear();
-  return c;
-}
-
 Plan plan_of(const Case& c) { return find_operator(c.op).plan(as_function(c)); }
 
 void plain_form(Shrinker& s) {
@@ -96,7 +90,7 @@ std::optional<Tensor> as_tensor(const Case& c, size_t input, const Shape& shape,
     return old->numel() == 1 || shape == frame_of(c) ? std::optional(expand(*old, shape))
                                                      : std::nullopt;
   }
-  const auto& scalar = std::get<Number>(c.inputs[input]);
+  const Number& scalar = *c.number(input);
   const Tensor whole = make_tensor(dtype, shape, {scalar});
   const bool stranger = class_of(cast(scalar, dtype), dtype) > class_of_scalar(scalar, c);
   return stranger ? std::nullopt : std::optional(whole);
@@ -105,7 +99,16 @@ std::optional<Tensor> as_tensor(const Case& c, size_t input, const Shape& shape,
 // Python numbers, 0-dim tensors and broadcasts take their own paths through a kernel. If a whole
 // tensor fails as well, they are not the cause.
 void whole_operands(Shrinker& s) {
-  for (size_t i = 0; i < s.current().inputs.size() && broadcasts(s.current()); ++i) {
+  // With 0-dim tensors alone, all must become vectors at once.
+  s.attempt_edit([&](Case& c) {
+    if (!frame_of(c).empty()) return;
+    for (Tensor* t : c.input_tensors()) *t = with_rank(*t, 1);
+    refit_out(s.current(), c);
+  });
+  if (find_operator(s.current().op).family != Family::Elementwise) return;
+  for (size_t i = 0; i < s.current().inputs.size() && conforms(s.current()); ++i) {
+    if (!s.current().has(i)) continue;
+    const bool is_mask = s.current().tensor(i) != nullptr && !is_data(s.current(), i);
     const Shape frame = frame_of(s.current());
     for (const Shape& shape : {frame.empty() ? Shape{1} : frame, Shape{1}, Shape{}}) {
       for (const bool recast : {true, false}) {
@@ -114,18 +117,12 @@ void whole_operands(Shrinker& s) {
           const std::optional<Tensor> whole =
               as_tensor(c, i, shape, recast ? common : DType::Float64);
           if (!whole) return;
-          c.inputs[i] = recast ? with_dtype(*whole, common) : *whole;
+          c.inputs[i] = recast && !is_mask ? with_dtype(*whole, common) : *whole;
           refit_out(s.current(), c);
         });
       }
     }
   }
-  // With 0-dim tensors alone, all must become vectors at once.
-  s.attempt_edit([&](Case& c) {
-    if (!frame_of(c).empty()) return;
-    for (Tensor* t : c.input_tensors()) *t = with_rank(*t, 1);
-    refit_out(s.current(), c);
-  });
   // A 0-dim tensor has less say in promotion, so a vector in its place may need the other's dtype.
   s.attempt_edit([&](Case& c) {
     const std::vector<Tensor*> t = c.input_tensors();
@@ -134,6 +131,22 @@ void whole_operands(Shrinker& s) {
     *t[0] = with_dtype(with_rank(first, 1), t[1]->dtype);
     *t[1] = with_dtype(with_rank(*t[1], 1), first.dtype);
   });
+}
+
+// One of a list, or those that may be left out; two at once, for those that go together.
+void fewer_operands(Shrinker& s) {
+  const Operator& op = find_operator(s.current().op);
+  for (const size_t count : {1, 2}) {
+    for (size_t end = s.current().inputs.size(); end >= count; --end) {
+      s.attempt_edit([&](Case& c) {
+        if (end > c.inputs.size()) return;
+        const auto first = c.inputs.begin() + static_cast<int64_t>(end - count);
+        if (op.takes_list) c.inputs.erase(first, first + static_cast<int64_t>(count));
+        if (!op.takes_list) std::fill_n(first, count, None{});
+        if (signature_error(c).empty()) refit_out(s.current(), c);
+      });
+    }
+  }
 }
 
 // A cast must not make a value stranger: 1e200 as a float32 is another defect's infinity.
@@ -147,7 +160,7 @@ void attempt_retyped(Shrinker& s, Case candidate) {
   const auto in_scope = [&](const Tensor* t) {
     return std::ranges::count(s.limits().dtypes, t->dtype) > 0;
   };
-  if (std::ranges::all_of(candidate.input_tensors(), in_scope)) s.attempt(std::move(candidate));
+  if (std::ranges::all_of(data_tensors(candidate), in_scope)) s.attempt(std::move(candidate));
 }
 
 void plain_dtypes(Shrinker& s) {
@@ -178,6 +191,12 @@ std::vector<Arg> plainer_args(const Arg& arg, const Case& c) {
       Shape fewer = *dims;
       fewer.erase(fewer.begin() + static_cast<int64_t>(i));
       if (!fewer.empty()) plainer.emplace_back(fewer);
+      if (i + 2 == dims->size()) plainer.emplace_back(Shape(dims->begin(), dims->end() - 2));
+      for (const int64_t entry : {int64_t{0}, int64_t{1}, (*dims)[i] / 2}) {
+        Shape shorter = *dims;
+        shorter[i] = entry;
+        plainer.emplace_back(shorter);
+      }
     }
   }
   if (std::holds_alternative<Names>(arg) ||
@@ -198,7 +217,9 @@ void plain_args(Shrinker& s) {
       const auto attempt = [&](const std::optional<Arg>& value) {
         return s.attempt_edit([&](Case& c) {
           value ? (c.*list).set(arg.name, *value) : (c.*list).erase(arg.name);
-          if (signature_error(c).empty()) refit_out(s.current(), c);
+          if (!signature_error(c).empty()) return;
+          if (!s.best().verdict.invalid) refit(c);
+          refit_out(s.current(), c);
         });
       };
       if (attempt(std::nullopt)) continue;
@@ -216,7 +237,8 @@ void plain_args(Shrinker& s) {
 }  // namespace
 
 void shrink_call(Shrinker& s) {
-  for (const auto pass : {plain_form, plain_layouts, plain_args, whole_operands, plain_dtypes})
+  for (const auto pass :
+       {plain_form, fewer_operands, plain_layouts, plain_args, whole_operands, plain_dtypes})
     pass(s);
 }
 

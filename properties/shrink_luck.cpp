@@ -13,7 +13,9 @@ constexpr int kNeighbours = 32;
 // Each value within a factor of two of what it was, and in every other neighbour negated.
 Case neighbour(Case c, int number) {
   Draw draw(number);
-  for (Tensor* tensor : c.input_tensors()) {
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (!is_data(c, i)) continue;
+    Tensor* tensor = c.tensor(i);
     Values values = tensor->values();
     const uint64_t salt = draw.bits();
     for (Number& value : values) {

@@ -68,6 +68,24 @@ void erase_middle(Shrinker& s, int axis) {
   }
 }
 
+// A part of a list or an index is as long as it likes.
+void trim_ragged(Shrinker& s) {
+  for (size_t i = 0; i < s.current().inputs.size(); ++i) {
+    if (find_operator(s.current().op).slot(i).fit < Fit::Joined) continue;
+    for (int dim = 0; dim < s.current().tensor(i)->rank(); ++dim) {
+      const auto halve = [&](bool keeps_end) {
+        return s.attempt_edit([&](Case& c) {
+          const int64_t n = c.tensor(i)->shape[dim];
+          if (n > 1) *c.tensor(i) = slice(*c.tensor(i), dim, keeps_end ? n / 2 : 0, n - n / 2);
+          refit_out(s.current(), c);
+        });
+      };
+      while (halve(false) || halve(true)) {
+      }
+    }
+  }
+}
+
 // A tail of a [3, 7] tensor is a tail of 21 elements, which can then be cut further.
 void drop_dimensions(Shrinker& s) {
   for (int axis = rank_of(frame_of(s.current())) - 1; axis >= 0; --axis) {
@@ -93,6 +111,7 @@ void shrink_sizes(Shrinker& s) {
   for (const auto pass : {try_short_lengths, trim_ends, erase_middle}) {
     for (int axis = 0; axis < rank_of(frame_of(s.current())); ++axis) pass(s, axis);
   }
+  trim_ragged(s);
   drop_dimensions(s);
 }
 

@@ -42,6 +42,7 @@ Number one_of(const Tensor& t) { return cast(Number::of_int(1), t.dtype); }
 void make_ones(Shrinker& s, size_t index) {
   constexpr int64_t kMaxPieces = 32;
   if (s.attempt_tensor(index, [](Tensor& t) { t.contents = {one_of(t)}; })) return;
+  s.attempt_tensor(index, [](Tensor& t) { t.contents = {cast({}, t.dtype)}; });
   s.attempt_tensor(index, [](Tensor& t) { t.contents = {t.at(0)}; });
   for (const auto& [place, value] : std::map(tensor_of(s, index).contents.set)) {
     s.attempt_tensor(index, [&, place = place](Tensor& t) { t.contents.set.erase(place); });
@@ -91,6 +92,22 @@ void rescale(Shrinker& s) {
       };
       while (s.attempt_edit(scale_inputs)) {
       }
+    }
+  }
+}
+
+// What fails at 5e25 may fail at 1e10 too, and at neither of the steps that `rescale` can take.
+void scale_into_range(Shrinker& s) {
+  for (size_t i = 0; i < s.current().input_tensors().size(); ++i) {
+    double greatest = 0;
+    Contents::each_number(tensor_of(s, i).contents, [&](const Number& value) {
+      if (value.is_finite())
+        greatest = std::max({greatest, std::abs(value.re), std::abs(value.im)});
+    });
+    for (const int exponent : {0, 12, 24, 30, 36, 60}) {
+      if (greatest > 0x1p38 &&
+          s.attempt_tensor(i, [&](Tensor& t) { scale(t, exponent - std::ilogb(greatest)); }))
+        break;
     }
   }
 }
@@ -151,8 +168,8 @@ void shorten_scalars(Shrinker& s) {
     const auto replace = [&](const Number& value) {
       return s.attempt_edit([&](Case& c) { c.inputs[i] = value; });
     };
-    while (s.current().tensor(i) == nullptr &&
-           std::ranges::any_of(plainer_numbers(std::get<Number>(s.current().inputs[i])), replace)) {
+    while (s.current().number(i) != nullptr &&
+           std::ranges::any_of(plainer_numbers(*s.current().number(i)), replace)) {
     }
   }
 }
@@ -179,6 +196,7 @@ void shrink_values(Shrinker& s) {
     if (tensor_of(s, i).numel() > 0) make_ones(s, i);
   }
   rescale(s);
+  scale_into_range(s);
   for (size_t i = 0; i < count; ++i) {
     make_ordinary(s, i);
     shorten_values(s, i);

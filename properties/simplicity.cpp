@@ -4,7 +4,8 @@
 #include <array>
 
 #include "core/value_class.h"
-#include "oracles/operator.h"
+#include "oracles/frame.h"
+#include "properties/refit.h"
 
 namespace opsieve {
 namespace {
@@ -33,22 +34,29 @@ double oddities_of(const Tensor& t) {
 }
 
 double oddities_of(const Case& c) {
-  const Shape frame = frame_of(c);
-  const std::vector<const Tensor*> inputs = c.input_tensors();
-  double count = 4.0 * static_cast<double>(c.inputs.size() - inputs.size());
+  const Operator& op = find_operator(c.op);
+  const Frame frame(c);
+  const std::vector<const Tensor*> data = data_tensors(c);
+  double count = 0;
   for (const Tensor* t : c.tensors()) count += oddities_of(*t);
-  for (const Tensor* t : inputs)
-    count += (t->shape != frame) + 2 * (t->rank() == 0) + (t->dtype != inputs[0]->dtype);
+  for (const Tensor* t : data) count += t->dtype != data[0]->dtype;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const Slot& slot = op.slot(i);
+    count += 4 * (c.number(i) != nullptr) + (c.has(i) && (slot.optional || op.takes_list));
+    const Tensor* t = c.tensor(i);
+    if (t == nullptr) continue;
+    count += (slot.fit == Fit::Broadcast && t->shape != frame.shape_of(slot.axes)) +
+             2 * (t->rank() == 0);
+  }
   if (!c.out.empty()) {
-    Case plain{.op = c.op, .args = c.args, .inputs = c.inputs};
-    const std::vector<ResultType> results = find_operator(c.op).plan(plain).results;
+    const std::vector<ResultType> results = op.plan(as_function(c)).results;
     for (size_t i = 0; i < results.size(); ++i) {
       count += (c.out[i].shape != results[i].shape) + (c.out[i].dtype != results[i].dtype);
     }
   }
   count += c.form == Form::InPlace ? 4 : c.form == Form::Out ? 1 : 0;
-  return count + (numel(frame) == 0 ? 2 : 0) + static_cast<double>(c.spelling) + c.positional +
-         static_cast<double>(c.options.size() + c.args.size());
+  return count + (numel(frame.lengths) == 0 ? 2 : 0) + static_cast<double>(c.spelling) +
+         c.positional + static_cast<double>(c.options.size() + c.args.size());
 }
 
 double cost_of_args(const Args& args) {
@@ -69,9 +77,7 @@ std::array<double, 8> structure_of(const Case& c) {
   std::array<double, 8> key{};
   auto& [earlier, size, oddities, rank, lengths, dtypes, args, strides] = key;
   earlier = static_cast<double>(c.before.size());
-  size = 1;
-  for (const int64_t length : frame_of(c))
-    size *= static_cast<double>(std::max<int64_t>(length, 1));
+  size = volume(frame_of(c));
   oddities = oddities_of(c);
   args = cost_of_args(c.args) + cost_of_args(c.options);
   for (const Tensor* t : c.tensors()) {

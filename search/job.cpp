@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "oracles/frame.h"
+
 namespace opsieve {
 
 // One in so many of the cases that match a crash still runs: its trigger may be too broad.

@@ -19,6 +19,13 @@ bool is_case_file(const Path& path) {
   return by_libfuzzer || lower(path.extension().string()) == ".json";
 }
 
+double shares_of(const Operator& op) {
+  size_t shares = std::min<size_t>(op.slots.size(), 2);
+  for (const Param& param : op.params)
+    shares *= param.role == Role::Choice ? param.choices.size() : 1;
+  return static_cast<double>(shares);
+}
+
 }  // namespace
 
 Generated::Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
@@ -34,11 +41,13 @@ Generated::Generated(const std::vector<const Operator*>& ops, Scope scope, uint6
   }
 }
 
-Batch Generated::next(size_t /*job*/) {
+Batch Generated::next(size_t job) {
   std::unique_lock lock(mutex_);
   std::erase_if(streams_, [](const Stream& stream) { return stream.next >= stream.end; });
   if (streams_.empty()) return {};
-  Stream& stream = streams_[turn_++ % streams_.size()];
+  Stream& stream = counted_ ? streams_[turn_++ % streams_.size()]
+                            : *std::ranges::min_element(streams_, {}, &Stream::usage);
+  running_[job] = {stream.op, {}};
   // The first batches are small: if every case hangs, it is found out after a few.
   const int64_t count = std::min(
       {kBatchSize, std::max<int64_t>(stream.next - stream.first, 4), stream.end - stream.next});
@@ -48,10 +57,13 @@ Batch Generated::next(size_t /*job*/) {
   return {sample(op, scope_, seed_, first, count)};
 }
 
-// Time is better spent than on an operator that the device lacks.
-void Generated::learn(size_t /*job*/, const Job& ran) {
+void Generated::learn(size_t job, const Job& ran) {
   if (counted_) return;
   const std::scoped_lock lock(mutex_);
+  const auto& [op, clock] = running_.at(job);
+  for (Stream& stream : streams_)
+    stream.usage += stream.op == op ? clock.seconds() / shares_of(*op) : 0;
+  // Time is better spent than on an operator that the device lacks.
   std::erase_if(streams_, [&](const Stream& stream) {
     const auto counts = ran.statistics.by_op.find(stream.op->name);
     return counts != ran.statistics.by_op.end() && counts->second.judged == 0 &&

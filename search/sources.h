@@ -1,6 +1,7 @@
 // Cases from the generators, and cases from files.
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "properties/draw.h"
@@ -16,8 +17,9 @@ struct Shard {
   int64_t count = 1;
 };
 
-// Takes the operators in turn. With a count, each gets an equal share of it, so the same seed and
-// count give the same cases however many jobs there are.
+// With a count, each operator gets an equal share of it, so the same seed and count give the same
+// cases however many jobs there are. Without one they share the time, and an operator with more
+// operands or modes gets more of it.
 class Generated final : public Source {
  public:
   Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
@@ -32,6 +34,7 @@ class Generated final : public Source {
     int64_t first;
     int64_t next;
     int64_t end;
+    double usage = 0;  // seconds, for each of its shares
   };
 
   Scope scope_;
@@ -40,6 +43,7 @@ class Generated final : public Source {
   std::mutex mutex_;
   std::vector<Stream> streams_;
   size_t turn_ = 0;
+  std::map<size_t, std::pair<const Operator*, Stopwatch>> running_;  // by job
 };
 
 // The files under some paths.

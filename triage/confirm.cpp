@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "oracles/frame.h"
+
 namespace opsieve {
 namespace {
 
@@ -42,10 +44,8 @@ std::optional<Failure> fails_only_after(Tester& tester, const Failure& failure,
 
 // A broken device fails whichever call comes next. One such call stands for all, of any operator.
 Failure with_plainest_last_call(Tester& tester, const Failure& sequence) {
-  const Operator& op = all_operators().front();
   const Tensor one = make_tensor(DType::Float32, {1}, {Number::of_int(1)});
-  const Case plain{
-      .op = op.name, .inputs = std::vector<Input>(op.arity, one), .before = sequence.c.before};
+  const Case plain{.op = "mul", .inputs = {one, one}, .before = sequence.c.before};
   const Verdict verdict = tester.test_alone(plain);
   return same_failure(sequence.verdict, verdict) ? Failure{plain, verdict} : sequence;
 }

@@ -117,7 +117,11 @@ std::string entry_for(const Finding& finding) {
 
 }  // namespace
 
-bool KnownIssue::explains(const Confirmed& minimal, const Look& look) const {
+bool KnownIssue::explains(const Confirmed& minimal, Look look) const {
+  // What is known to be wrong on ordinary values is no news on huge or tiny ones.
+  if (kind == Kind::Value && minimal.kind() == Kind::Range &&
+      std::ranges::count(trigger.conditions, "values", &Condition::facet) == 0)
+    look.traits &= ~look.table.of_facet("values");
   const auto same_manner = [&](const std::string& manner) {
     return lower(manner) == lower(minimal.manner()) ||
            lower(manner) == lower(minimal.verdict.manner);

@@ -24,7 +24,7 @@ struct KnownIssue {
   std::string link;
   bool fixed = false;  // its example passes, so it excuses nothing
 
-  bool explains(const Confirmed& minimal, const Look& look) const;
+  bool explains(const Confirmed& minimal, Look look) const;
 };
 
 // Throws InputError, naming the file and the key.

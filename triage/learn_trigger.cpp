@@ -24,13 +24,14 @@ void vary_dtype(const Case& c, Variations& into) {
 
 void vary_args(const Case& c, Variations& into) {
   for (const Param& param : find_operator(c.op).params) {
-    const std::vector<Arg> flags{Number::of_bool(false), Number::of_bool(true)};
-    for (const Arg& choice : param.role == Role::Flag ? flags : param.choices) {
+    // Without it, the dtype of the input stands for every cast to that dtype.
+    if (param.role == Role::Dtype && c.args.find(param.name) == nullptr) continue;
+    for (const Arg& choice : choices_of(param)) {
       Case varied = c;
       varied.args.set(param.name, choice);
       order_args(varied);
       if (signature_error(varied).empty()) refit_out(c, varied);
-      into.push_back({param.name, std::move(varied)});
+      into.push_back({facet_of(param), std::move(varied)});
     }
   }
 }
@@ -63,7 +64,7 @@ void vary_layout(const Case& c, Variations& into) {
 }
 
 void vary_operands(const Case& c, Variations& into) {
-  if (c.inputs.size() != 2 || c.input_tensors().size() != 1) return;
+  if (c.inputs.size() != 2 || (c.number(0) == nullptr && c.number(1) == nullptr)) return;
   into.push_back({"operands", c});
   std::ranges::reverse(into.back().c.inputs);
 }
@@ -103,7 +104,7 @@ Trigger learn_trigger(Tester& tester, const Failure& failure, int runs, double s
         test_until(tester, varied, failure.verdict, clock.seconds() < seconds ? runs : 0);
     if (same_failure(failure.verdict, verdict)) {
       condition.allow(traits);
-    } else if (verdict.status != Verdict::Status::Unsupported) {
+    } else if (verdict.failed() || verdict.status == Verdict::Status::Pass) {
       matter.push_back(facet);
     }
   }

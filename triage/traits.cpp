@@ -14,7 +14,9 @@ namespace {
 using Sort = Trait::Sort;
 
 DType dtype_in(const Case& c, const Plan& plan) {
-  return plan.results.empty() ? c.input_tensors().front()->dtype : plan.common;
+  if (!plan.results.empty()) return plan.common;
+  const std::vector<const Tensor*> data = data_tensors(c);
+  return (data.empty() ? c.input_tensors() : data).front()->dtype;
 }
 
 }  // namespace
@@ -56,11 +58,16 @@ struct Traits::Facts {
   std::vector<const Tensor*> tensors = c.tensors();
   DType dtype = dtype_in(c, plan);
   ValueClasses values{c};
+  int64_t elements = elements_of(c);
   int64_t row_length = 1;
   bool gaps = false;
   bool transposed = false;
   bool repeats = false;
 };
+
+std::string facet_of(const Param& param) {
+  return param.role == Role::Dtype ? "to dtype" : param.name;
+}
 
 DType dtype_of(const Case& c) { return dtype_in(c, find_operator(c.op).plan(c)); }
 
@@ -98,10 +105,10 @@ void Traits::add_plain(const std::string& facet, const std::string& value) {
 }
 
 void Traits::add_param(const Param& param) {
-  const std::string& name = param.name;
+  const std::string name = facet_of(param);
   const auto add_if = [&](const std::string& value, const auto& holds) {
-    add(name, value, [=](const Facts& f) {
-      const Arg* given = f.c.args.find(name);
+    add(name, value, [holds, &param](const Facts& f) {
+      const Arg* given = f.c.args.find(param.name);
       return given != nullptr && holds(*given, f);
     });
   };
@@ -117,11 +124,10 @@ void Traits::add_param(const Param& param) {
   };
   switch (param.role) {
     case Role::Flag:
+    case Role::Sharing:
+    case Role::Dtype:
     case Role::Choice:
-      for (const Arg& choice :
-           param.role == Role::Choice
-               ? param.choices
-               : std::vector<Arg>{Number::of_bool(false), Number::of_bool(true)}) {
+      for (const Arg& choice : choices_of(param)) {
         if (choice != param.fallback)
           add_if(label(choice), [=](const Arg& arg, const Facts&) { return arg == choice; });
       }
@@ -130,8 +136,10 @@ void Traits::add_param(const Param& param) {
     case Role::Dims:
       if (param.role == Role::Dims)
         add_if("an empty list", [](const Arg& arg, const Facts&) { return arg == Arg(Shape{}); });
-      add_if("not the innermost",
-             [](const Arg&, const Facts& f) { return !f.frame.empty() && free_axes(f.c).back(); });
+      add_if("not the innermost", [](const Arg&, const Facts& f) {
+        const int rank = f.inputs[0]->rank();
+        return rank > 0 && free_axes(f.c)[rank - 1];
+      });
       return add_plain(name, "the innermost");
     case Role::Count:
       add_number("0", [](double k, double) { return k == 0; });
@@ -142,26 +150,48 @@ void Traits::add_param(const Param& param) {
       add_number("negative",
                  [](double x, double) { return x < 0 && x >= INT32_MIN && x == std::trunc(x); });
       return add_plain(name, "ordinary");
+    case Role::Scalar:
+    case Role::Window:
+    case Role::Groups:
+    case Role::Ignored:
+      if (param.required) return;
+      add_if("given", [&param](const Arg& arg, const Facts&) { return arg != param.fallback; });
+      return add_plain(name, "the default");
+    case Role::Padding:
+      add_if("negative", [](const Arg& arg, const Facts&) {
+        return std::ranges::any_of(std::get<Shape>(arg), [](int64_t margin) { return margin < 0; });
+      });
+      return add_plain(name, "not negative");
     default: return;
   }
 }
 
 void Traits::add_operands() {
   const std::string facet = "operands";
-  if (op_.arity > 1) {
-    add(facet, "a scalar first", [](const Facts& f) { return f.c.tensor(0) == nullptr; });
-    add(facet, "a scalar second", [](const Facts& f) { return f.c.tensor(1) == nullptr; });
+  for (size_t i = 0; i < op_.slots.size(); ++i) {
+    const Slot& slot = op_.slots[i];
+    const std::string place = op_.slots.size() > 2 ? slot.name : i == 0 ? "first" : "second";
+    if (slot.number)
+      add(facet, "a scalar " + place, [=](const Facts& f) { return f.c.number(i) != nullptr; });
+    if (slot.optional) add(facet, "with " + slot.name, [=](const Facts& f) { return f.c.has(i); });
+  }
+  if (op_.promotes) {
     add(facet, "mixed dtypes", [](const Facts& f) {
-      return f.any_input([&](auto* t) { return t->dtype != f.inputs[0]->dtype; });
+      const std::vector<const Tensor*> data = data_tensors(f.c);
+      return std::ranges::any_of(data, [&](auto* t) { return t->dtype != data[0]->dtype; });
     });
+  }
+  if (op_.family == Family::Elementwise && op_.slots.size() > 1) {
     add(facet, "broadcast", [](const Facts& f) {
       return f.any_input([&](auto* t) { return t->rank() > 0 && t->shape != f.frame; });
     });
+  }
+  if (op_.family == Family::Elementwise && op_.slots.size() == 2)
     add(facet, "on the host",
         [](const Facts& f) { return f.any_input([](auto* t) { return t->host; }); });
-  }
-  add(facet, "0-dim",
-      [](const Facts& f) { return f.any_input([](auto* t) { return t->rank() == 0; }); });
+  if (op_.slots[0].axes == "*" && op_.hints.min_batch == 0)
+    add(facet, "0-dim",
+        [](const Facts& f) { return f.any_input([](auto* t) { return t->rank() == 0; }); });
   if (op_.family != Family::Calibration)
     add(facet, "empty", [](const Facts& f) { return numel(f.frame) == 0; });
   add_plain(facet, "whole tensors");
@@ -193,16 +223,15 @@ void Traits::add_layouts() {
     add_if_any(fmt::format("format {}", format),
                [=](auto* t) { return t->format == format && t->blocked(); });
   }
-  if (op_.arity > 1 || op_.has_out)
+  if (op_.slots.size() > 1 || op_.has_out)
     add_if_any("shared storage", [](auto* t) { return !t->storage.empty(); });
   if (op_.hints.sparse) add_if_any("sparse", [](auto* t) { return t->sparse; });
-  if (op_.param(Role::Dims) != nullptr)
-    add_if_any("named", [](auto* t) { return !t->names.empty(); });
+  if (op_.hints.named) add_if_any("named", [](auto* t) { return !t->names.empty(); });
   add_plain(facet, "contiguous");
 }
 
 void Traits::add_call() {
-  if (op_.has_in_place)
+  if (op_.has_in_place && !op_.function.empty())
     add("call", "inplace", [](const Facts& f) { return f.c.form == Form::InPlace; });
   if (op_.has_out) {
     add("call", "out", [](const Facts& f) { return f.c.form == Form::Out; });
@@ -210,9 +239,10 @@ void Traits::add_call() {
       return f.any_out([](auto& out, auto& result) { return out.shape != result.shape; });
     });
   }
-  if (op_.family == Family::Elementwise) {
+  if (op_.family == Family::Elementwise && (op_.has_out || op_.function.empty())) {
     add("call", "cast", [](const Facts& f) {
-      return !f.plan.results.empty() && f.plan.results[0].dtype != f.plan.common;
+      if (f.plan.results.empty() || f.c.form == Form::Function) return false;
+      return f.plan.results[0].dtype != f.plan.computed.value_or(f.plan.common);
     });
   }
   add_plain("call", "function");
@@ -240,15 +270,17 @@ void Traits::add_sizes() {
     const std::string label =
         high == INT64_MAX ? "over " + with_commas(low - 1) : "up to " + with_commas(high);
     const auto within = [=](int64_t size) { return size >= low && size <= high; };
-    add("elements", label, [=](const Facts& f) { return within(numel(f.frame)); }, Sort::Counted);
-    if (op_.family == Family::Reduction || op_.family == Family::Selection) {
+    add("elements", label, [=](const Facts& f) { return within(f.elements); }, Sort::Counted);
+    if (op_.param(Role::Dim) != nullptr || op_.param(Role::Dims) != nullptr) {
       add("row length", label, [=](const Facts& f) { return within(f.row_length); }, Sort::Counted);
     }
     if (high != INT64_MAX) low = high + 1;
   }
-  for (int rank = 0; rank <= 6; ++rank) {
+  for (int rank = op_.hints.min_batch; rank <= op_.hints.max_batch && op_.slots[0].axes == "*";
+       ++rank) {
     add(
-        "rank", std::to_string(rank), [=](const Facts& f) { return rank_of(f.frame) == rank; },
+        "rank", std::to_string(rank),
+        [rank, &op = op_](const Facts& f) { return Frame(op, f.frame).batch_rank() == rank; },
         Sort::Counted);
   }
   add(

@@ -72,6 +72,9 @@ class Traits {
   std::vector<std::pair<size_t, size_t>> siblings_;
 };
 
+// Its name, except that "dtype" is taken.
+std::string facet_of(const Param& param);
+
 // The dtype that the call is computed in; that of its first tensor if it is invalid.
 DType dtype_of(const Case& c);
 

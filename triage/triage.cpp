@@ -98,7 +98,7 @@ Triage::Match Triage::recognize(const Verdict& verdict, const Look& look) {
   for (size_t i = 0; i < look.traits.size(); ++i)
     novel |= look.traits[i] && best->samples_by_trait[i] < kSamplesPerTrait;
   const bool due = ++best->matches % kSampleEvery == 0 && verdict.kind != Kind::Hang;
-  if (((novel && !verdict.retired) || due) && sampling_seconds_ < 2 + clock_.seconds() / 3)
+  if (((novel && !verdict.retired) || due) && sampling_seconds_ < 2 + clock_.seconds() / 5)
     return Match::Sample;
   ++best->finding.cases;
   return Match::Counted;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "oracles/frame.h"
+
 namespace opsieve {
 namespace {
 
@@ -40,7 +42,7 @@ std::string dtype_group(DType dtype) {
 }
 
 Look::Look(const Case& c)
-    : table(Traits::of(c.op)), traits(table.in(c)), elements(numel(frame_of(c))) {}
+    : table(Traits::of(c.op)), traits(table.in(c)), elements(elements_of(c)) {}
 
 bool Condition::holds(const TraitSet& traits) const {
   return any || std::ranges::any_of(alternatives,

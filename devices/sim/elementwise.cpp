@@ -4,6 +4,7 @@
 
 #include "devices/sim/kernels.h"
 #include "devices/sim/lanes.h"
+#include "devices/sim/operands.h"
 
 namespace opsieve::sim {
 namespace {
@@ -14,28 +15,6 @@ Opcode opcode_of(const Call& call) {
   if (mode == nullptr) return Opcode::Div;
   require(*mode == "trunc" || *mode == "floor", "rounding_mode must be None, 'trunc' or 'floor'");
   return *mode == "trunc" ? Opcode::Trunc : Opcode::Floor;
-}
-
-// Walks a tensor in the order of the output, repeating it where it is broadcast.
-Cursor walk(const DeviceTensor& tensor, const Shape& shape) {
-  Shape strides(shape.size() - tensor.shape.size(), 0);
-  for (int d = 0; d < tensor.rank(); ++d)
-    strides.push_back(tensor.shape[d] > 1 ? tensor.strides[d] : 0);
-  return {shape, strides};
-}
-
-// A Python number goes up as a 0-dim tensor that holds it exactly.
-DeviceTensor as_tensor(const Argument& operand, DType common, bool round_to_common) {
-  const auto* number = std::get_if<Number>(&operand);
-  if (number == nullptr) return std::get<DeviceTensor>(operand);
-  const DType exact = number->is_integral() ? DType::Int64 : DType::Complex128;
-  DeviceTensor tensor = DeviceTensor::allocate(round_to_common ? common : exact, {});
-  if (number->is_integral()) {
-    write(number->integer, tensor.dtype, tensor.address(0));
-  } else {
-    write(std::complex(number->re, number->im), tensor.dtype, tensor.address(0));
-  }
-  return tensor;
 }
 
 template <typename T>

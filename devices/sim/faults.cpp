@@ -57,6 +57,13 @@ std::span<const FaultInfo> planted_faults() {
       {DivNewton, "div-newton", "div", "a float32 reciprocal's error peaks just past half an ULP"},
       {StdShifted, "std-shifted", "std_mean", "the variance is taken about the first element"},
       {StdChopped, "std-chopped", "std_mean", "float32 lanes are added rounding toward zero"},
+      {ReluNan, "relu-nan", "relu", "NaN becomes 0"},
+      {WhereMaskDense, "where-mask-dense", "where", "a transposed mask is read in storage order"},
+      {CatEmptyPart, "cat-empty-part", "cat", "the parts after an empty one are not copied"},
+      {SumHalfAccumulator, "sum-half-accumulator", "sum", "16-bit data has a 16-bit accumulator"},
+      {SoftmaxNoMax, "softmax-no-max", "softmax", "the greatest value is not subtracted first"},
+      {MmDepthTail, "mm-depth-tail", "mm", "the terms after the last full vector are dropped"},
+      {IndexInt8, "index-int8", "index_select", "an index is kept in 8 bits"},
   };
   return faults;
 }

@@ -51,6 +51,13 @@ enum class Fault : uint8_t {
   DivNewton,
   StdShifted,
   StdChopped,
+  ReluNan,
+  WhereMaskDense,
+  CatEmptyPart,
+  SumHalfAccumulator,
+  SoftmaxNoMax,
+  MmDepthTail,
+  IndexInt8,
 };
 
 struct FaultInfo {

@@ -64,6 +64,13 @@ Tensors run_elementwise(const Launch& launch);
 Tensors run_std_mean(const Launch& launch);
 Tensors run_topk(const Launch& launch);
 Tensors run_ifmr(const Launch& launch);
+Tensors run_unary(const Launch& launch);
+Tensors run_where(const Launch& launch);
+Tensors run_cat(const Launch& launch);
+Tensors run_index_select(const Launch& launch);
+Tensors run_sum(const Launch& launch);
+Tensors run_softmax(const Launch& launch);
+Tensors run_mm(const Launch& launch);
 
 // `args` are those of the launch.
 void plant_dispatch_faults(Launch& launch, Args& args);

@@ -3,34 +3,10 @@
 #include <array>
 #include <cmath>
 
-#include "devices/sim/convert.h"
-#include "devices/sim/kernels.h"
+#include "devices/sim/operands.h"
 
 namespace opsieve::sim {
 namespace {
-
-std::vector<bool> dims_to_reduce(const Launch& launch) {
-  const DeviceTensor& input = launch.tensor(0);
-  const Args& args = launch.call.args;
-  std::vector<bool> reduce(input.rank() + 1);  // a 0-dim tensor has a dimension 0 to name
-  const auto mark = [&](int64_t dim) {
-    const int d = from_front(dim, input.rank());
-    require(!reduce[d], "a dim appears multiple times");
-    reduce[d] = true;
-  };
-  const auto mark_name = [&](const std::string& name) {
-    const auto found = std::ranges::find(input.names, name);
-    require(found != input.names.end(), "no dimension has that name");
-    mark(found - input.names.begin());
-  };
-  if (const auto* dim = args.get<Number>("dim")) mark(dim->integer);
-  if (const auto* dims = args.get<Shape>("dim")) std::ranges::for_each(*dims, mark);
-  if (const auto* name = args.get<std::string>("dim")) mark_name(*name);
-  if (const auto* names = args.get<Names>("dim")) std::ranges::for_each(*names, mark_name);
-  const bool literal = launch.has(Fault::StdEmptyDims) && args.get<Shape>("dim") != nullptr;
-  if (std::ranges::count(reduce, true) == 0 && !literal) reduce.flip();
-  return reduce;
-}
 
 double correction_of(const Launch& launch) {
   const Args& args = launch.call.args;

@@ -11,13 +11,16 @@
 namespace opsieve::sim {
 namespace {
 
+const std::map<std::string, Tensors (*)(const Launch&), std::less<>> kKernels{
+    {"mul", run_elementwise}, {"div", run_elementwise},
+    {"exp", run_unary},       {"relu", run_unary},
+    {"where", run_where},     {"cat", run_cat},
+    {"sum", run_sum},         {"std_mean", run_std_mean},
+    {"topk", run_topk},       {"softmax", run_softmax},
+    {"mm", run_mm},           {"index_select", run_index_select},
+    {"ifmr", run_ifmr}};
+
 Tensors dispatch(const Launch& launch) {
-  static const std::map<std::string, Tensors (*)(const Launch&)> kKernels{
-      {"mul", run_elementwise},
-      {"div", run_elementwise},
-      {"std_mean", run_std_mean},
-      {"topk", run_topk},
-      {"ifmr", run_ifmr}};
   if (launch.chip.broken)
     throw Refusal(Outcome::Status::Failed, "an illegal memory access was encountered");
   const auto kernel = kKernels.find(launch.call.op);
@@ -31,11 +34,9 @@ bool answer(Chip& chip, Request& request, ReplyWriter& reply) {
   Transfer transfer(call, request.memory);
   Launch launch{chip, call};
   for (const Operand& operand : call.inputs) {
-    if (const auto* tensor = std::get_if<Placed>(&operand)) {
+    if (const auto* tensor = std::get_if<Placed>(&operand))
       launch.inputs.emplace_back(transfer.upload(*tensor));
-    } else {
-      launch.inputs.emplace_back(std::get<Number>(operand));
-    }
+    if (const auto* number = std::get_if<Number>(&operand)) launch.inputs.emplace_back(*number);
   }
   if (call.form == Form::InPlace) launch.destinations.push_back(launch.tensor(0));
   for (const Placed& out : call.out) launch.destinations.push_back(transfer.upload(out));
@@ -98,6 +99,7 @@ Backend backend(std::string_view faults) {
   const auto coverage = std::make_shared<Coverage>();
   return {.supervisor = [=] { supervise(description, [&] { serve(on, *coverage); }); },
           .coverage = coverage,
+          .has = [](std::string_view op) { return kKernels.contains(op); },
           .timeout = 5,
           .if_silent = "its process could not be made"};
 }

@@ -13,7 +13,8 @@ namespace {
 struct Target {
   Target() {
     for (const Operator& op : all_operators()) {
-      if (op.family == Family::OPSIEVE_FAMILY) scope.ops.push_back(&op);
+      if (op.family == Family::OPSIEVE_FAMILY && tester.device().has(op.name))
+        scope.ops.push_back(&op);
     }
     if (coverage != nullptr) scope.constants = coverage->constants();
     install_mutator(scope);

@@ -38,6 +38,7 @@ void configure_rapidcheck() {
 void check_property(const std::string& name, const Operator& op, const Property& property) {
   configure_rapidcheck();
   Trial trial(name, {&op});
+  if (!trial.device().has(op.name)) GTEST_SKIP() << "unsupported: the device has no " << op.name;
   const rc::Gen<CasePair> pairs = generator(op, property, {});
   EXPECT_TRUE(rc::check(name, [&] {
     const CasePair pair = *pairs;
@@ -48,7 +49,7 @@ void check_property(const std::string& name, const Operator& op, const Property&
 
 void replay_folder(const std::string& name, const Path& folder) {
   Trial trial(name, {});
-  FromFiles files(list_files({folder}).cases, kDefaultMemoryLimit,
+  FromFiles files(list_files({folder}).cases, 2 * kDefaultMemoryLimit,
                   [](const Case&) { return true; });
   for (Batch batch = files.next(0); !batch.cases.empty(); batch = files.next(0)) trial.run(batch);
   EXPECT_EQ(files.errors(), Names{});

@@ -20,14 +20,10 @@ from opsieve.worker import CannotStart
 
 DTYPE_NUMBERS = {dtype: number for number, dtype in enumerate(DTYPES)}
 VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
-SYMBOLS: dict[str, Callable[..., Any]] = {
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": operator.floordiv,
-    "*=": operator.imul,
-    "/=": operator.itruediv,
-    "//=": operator.ifloordiv,
-}
+ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv"}
+ARITHMETIC.update({"%": "mod", "**": "pow"})
+SYMBOLS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge", **ARITHMETIC}
+SYMBOLS.update({f"{symbol}=": f"i{name}" for symbol, name in ARITHMETIC.items()})
 
 
 class TorchAdapter:
@@ -84,18 +80,21 @@ class TorchAdapter:
             raise NotImplementedError("jit_compile is an option of torch:npu")
 
     def function(self, call: wire.Call) -> Callable[..., Any]:
-        if not hasattr(torch, call.callee):
-            raise NotImplementedError(f"PyTorch has no {call.op}")
-        function: Callable[..., Any] = getattr(torch, call.callee)
+        try:
+            function: Callable[..., Any] = operator.attrgetter(call.callee)(torch)
+        except AttributeError:
+            raise NotImplementedError(f"PyTorch has no {call.op}") from None
         return function
 
     def callable(self, call: wire.Call) -> Callable[..., Any]:
+        function: Callable[..., Any]
         if call.spelling == wire.OPERATOR:
-            return SYMBOLS[call.callee]
-        if call.form == wire.INPLACE or call.spelling == wire.METHOD:
-            method: Callable[..., Any] = getattr(torch.Tensor, call.callee)
-            return method
-        return self.function(call)
+            function = getattr(operator, SYMBOLS[call.callee])
+        elif call.form == wire.INPLACE or call.spelling == wire.METHOD:
+            function = getattr(torch.Tensor, call.callee)
+        else:
+            function = self.function(call)
+        return function
 
     def status_of(self, error: Exception) -> Status:
         for pattern, status in self.ERRORS:
@@ -108,10 +107,16 @@ class TorchAdapter:
 
     def invoke(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> object:
         keywords = {} if call.spelling == wire.OPERATOR else dict(call.args)
-        by_position = [keywords.pop(name) for name in list(keywords)[: call.positional]]
+        if isinstance(dtype := keywords.get("dtype"), str):
+            keywords["dtype"] = getattr(torch, dtype)
+        leading = operands.inputs[: len(operands.inputs) - len(call.keywords)]
+        by_position: list[object] = [leading] if call.listed else [*leading]
+        by_position += [keywords.pop(name) for name in list(keywords)[: call.positional]]
+        named = zip(call.keywords, operands.inputs[len(leading) :])
+        keywords.update((name, operand) for name, operand in named if operand is not None)
         if operands.out:
             keywords["out"] = tuple(operands.out) if len(operands.out) > 1 else operands.out[0]
-        returned = function(*operands.inputs, *by_position, **keywords)
+        returned = function(*by_position, **keywords)
         if hasattr(self.runtime, "synchronize"):  # an accelerator's errors are asynchronous
             self.runtime.synchronize()  # type: ignore[union-attr]
         return returned

@@ -57,8 +57,10 @@ class Call(NamedTuple):
     args: dict[str, object]
     options: dict[str, object]
     buffers: list[tuple[int, int]]  # where each starts in the request, and its size
-    inputs: list[Placed | complex]
+    inputs: list[Placed | complex | None]
     out: list[Placed]
+    listed: int  # the inputs go as one list
+    keywords: tuple[str, ...]  # of the last inputs, which go by name
 
 
 def remap(fd: int, mapping: mmap.mmap | None, size: int = 0) -> mmap.mmap:
@@ -122,15 +124,20 @@ class RequestReader:
         strides = self.take(rank + 1)[1:]
         return Placed(buffer, dtype, offset, fmt, host, sparse, shape, strides, self.texts())
 
+    def operand(self) -> Placed | complex | None:
+        kind = self.word()
+        return self.placed() if kind == 0 else self.number() if kind == 1 else None
+
     def call(self) -> Call:
         memory = self.start + self.take(2)[0]
         op, callee = self.text(), self.text()
         form, spelling, positional = self.take(3)
         args, options = self.args(), self.args()
         buffers = [(memory + self.word(), self.word()) for _ in range(self.word())]
-        inputs = [self.number() if self.word() else self.placed() for _ in range(self.word())]
+        inputs = [self.operand() for _ in range(self.word())]
         out = [self.placed() for _ in range(self.word())]
-        return Call(op, callee, form, spelling, positional, args, options, buffers, inputs, out)
+        rest = (args, options, buffers, inputs, out, self.word(), self.texts())
+        return Call(op, callee, form, spelling, positional, *rest)
 
 
 class ReplyWriter:

@@ -1,120 +1,114 @@
-"""Confirms findings on PyTorch without the oracle: by their repros, and in exact fractions.
+"""Confirms findings on PyTorch without the oracle: by their repros, and by exact.py.
 
-Run as a script, in the interpreter that has the defect, it takes a case and its repro, and exits
-with 0 if the result is really wrong.
+Run as a script, in the interpreter that has the defect, it takes the folders of findings. Each is
+confirmed in a process of its own, and those that are not are printed.
 """
 
-import cmath
 import json
-import math
+import os
+import re
 import subprocess
 import sys
-from fractions import Fraction
+import traceback
+from pathlib import Path
+
+WRONG_NUMBERS = ("value", "special", "range", "precision")
 
 
 def confirm_all(done, python):
-    for finding in done.findings:
-        case, repro = (done.out / finding[key] for key in ("case", "repro"))
-        wrong_number = finding["kind"] in ("value", "special", "range", "precision")
-        command = [python, __file__, case, repro] if wrong_number else [python, repro]
-        ran = subprocess.run(command, capture_output=True, text=True)
-        assert (ran.returncode == 0) == wrong_number, repro.read_text() + ran.stderr
+    # A dead worker is no claim of the oracle's, and a damaged heap does not repeat in a script.
+    lasting = (
+        f
+        for f in done.findings
+        if not (
+            f["manner"].startswith("died") and (f["kind"] == "flaky" or "before" in done.case(f))
+        )
+    )
+    folders = [(done.out / finding["case"]).parent for finding in lasting]
+    ran = subprocess.run([python, __file__, *folders], capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout) == (0, ""), ran.stdout + ran.stderr
 
 
-def parts(x):
-    return Fraction(x.real), Fraction(x.imag)
-
-
-def exact_binary(op, mode, a, b):
-    """A pair of fractions, or a float where IEEE 754 and Python's // fix the answer."""
-    if not (cmath.isfinite(a) and cmath.isfinite(b)) or (op == "div" and b == 0):
-        if op == "mul":
-            return a * b
-        if b == 0:
-            return a * math.copysign(math.inf, b)
-        return a // b if mode == "floor" and math.isfinite(a) else a / b
-    (p, q), (r, s) = parts(a), parts(b)
-    if op == "mul":
-        return p * r - q * s, p * s + q * r
-    real, imag = (p * r + q * s) / (r * r + s * s), (q * r - p * s) / (r * r + s * s)
-    return {"floor": math.floor, "trunc": math.trunc, None: Fraction}[mode](real), imag
-
-
-def exact_moments(data, correction):
-    """The std and the mean."""
-    if not all(map(cmath.isfinite, data)):
-        return math.nan, sum(x for x in data if not cmath.isfinite(x))
-    columns = list(zip(*map(parts, data)))
-    mean = tuple(sum(column) / len(data) for column in columns)
-    squares = sum((x - centre) ** 2 for column, centre in zip(columns, mean) for x in column)
-    if len(data) <= correction:
-        return math.inf if squares else math.nan, mean
-    scale = 1 << 2400
-    variance = squares / (len(data) - Fraction(correction))
-    return (Fraction(math.isqrt(int(variance * scale * scale)), scale), 0), mean
-
-
-def is_wrong(got, truth, limits, whole):
-    if not isinstance(truth, tuple):
-        return not (got == truth or (cmath.isnan(got) and cmath.isnan(truth)))
-    size = max(map(abs, truth))
-    if size > limits.max:
-        return not cmath.isinf(got) or cmath.isnan(got)
-    if not cmath.isfinite(got):
+def fails(source, names):
+    try:
+        exec(source, names)
+    except Exception:
         return True
-    spacing = Fraction(limits.eps) * Fraction(2) ** math.frexp(max(float(size), limits.tiny))[1] / 2
-    # A 16-bit result is computed in float32, so it is the nearest value.
-    if whole or limits.bits == 16:
-        return got != round(truth[0] / spacing) * spacing
-    error = sum((x - y) ** 2 for x, y in zip(parts(got), truth))
-    return error > max(spacing**2, (2 * Fraction(limits.eps)) ** 2 * sum(x * x for x in truth))
+    return False
 
 
-def main(case_file, repro_file):
-    import torch
+def as_array(x):
+    if isinstance(x, torch.Tensor):
+        dense = (
+            (x.to_dense() if x.is_sparse else x).rename(None)
+            if hasattr(x, "rename")
+            else x.to_dense()
+        )
+        return np.array(dense.tolist(), object).reshape(x.shape)
+    return None if x is None else np.array(x, object)
 
-    with open(case_file) as file, open(repro_file) as repro:
-        case, lines = json.load(file), repro.read().splitlines()
-    call = next(i for i, line in enumerate(lines) if line.startswith(("result", "std, mean")))
+
+def nearest(true, dtype):
+    """The value of the dtype, in one rounding."""
+    if dtype.is_complex:
+        parts = torch.ones(1, dtype=dtype).real.dtype
+        return complex(nearest(true.real, parts), nearest(true.imag, parts))
+    if not dtype.is_floating_point or not np.isfinite(true):
+        return float(true)
+    limits = torch.finfo(dtype)
+    spacing = np.ldexp(exact.WIDE(limits.eps), np.frexp(max(abs(true), limits.tiny))[1] - 1)
+    rounded = np.rint(true / spacing) * spacing
+    return float(rounded if abs(rounded) <= limits.max else rounded * np.inf)
+
+
+def confirm_number(case, lines):
+    """The repro accepts the true value and refuses PyTorch's, which no few roundings explain."""
+    call = next(i for i, line in enumerate(lines) if re.match(r"(result|\w+, mean) = ", line))
     names = {}
     exec("\n".join(lines[:call]), names)
+    inputs = [as_array(names.get(name)) for name in "abcde"[: len(case["inputs"])]]
+    exec("\n".join(lines[call:-1]), names)
+    assert fails(lines[-1], names), "the repro passes"
 
-    def flat(x, shape=None):
-        if not isinstance(x, torch.Tensor):
-            return [x] * math.prod(shape)
-        dense = x.to_dense() if x.is_sparse else x
-        return (dense if shape is None else dense.expand(shape)).reshape(-1).tolist()
+    output, place = re.match(r"got = (\w+)(?:.to_dense\(\))?(.*).item", lines[-2]).groups()
+    results = exact.truth(case["op"], inputs, case.get("args", {}))
+    true = results[{"mean": 1, "b": 1, "c": 2}.get(output, 0)][tuple(json.loads(place or "[]"))]
+    dtype = names[output].dtype
+    got, right = names["got"], nearest(true, dtype)
+    assert not fails(lines[-1], {"got": right}), f"the repro refuses the true value, {right}"
+    # A 16-bit result is computed in float32, so it is the nearest value or one as near.
+    if (dtype.is_floating_point or dtype.is_complex) and torch.finfo(dtype).bits > 16:
+        whole = right == round(right.real) if np.isfinite(right) else True
+        close = (2 if case["op"] in ("mul", "div") else 64) * torch.finfo(dtype).eps * abs(true)
+        assert whole or not abs(got - true) <= close, "it is close"
 
-    inputs = [names[name] for name in "ab"[: len(case["inputs"])]]
-    inputs = [x.clone() if isinstance(x, torch.Tensor) else x for x in inputs]
-    exec(lines[call], names)
-    args = case.get("args", {})
-    mode = args.get("rounding_mode")
-    if case["op"] == "std_mean":
-        dims, data = args.get("dim"), inputs[0]
-        dims = [dims] if isinstance(dims, int) else dims or list(range(data.dim()))
-        data = data.movedim(dims, [-1 - i for i in range(len(dims))]).reshape(
-            names["std"].numel(), -1
-        )
-        correction = args.get("correction", args.get("unbiased", 1))
-        truths = [x for row in data.tolist() for x in exact_moments(row, correction)]
-        columns = ([(x, names[name].dtype) for x in flat(names[name])] for name in ("std", "mean"))
-        results = [x for pair in zip(*columns) for x in pair]
+
+def confirm(folder):
+    source = (folder / "repro.py").read_text()
+    if re.search(rf"-({'|'.join(WRONG_NUMBERS)})-", folder.name) and "\ngot = " in source:
+        confirm_number(json.loads((folder / "case.json").read_text()), source.splitlines())
     else:
-        result = names["result"]
-        pairs = zip(*(flat(x, result.shape) for x in inputs))
-        truths = [exact_binary(case["op"], mode, a, b) for a, b in pairs]
-        results = [(x, result.dtype) for x in flat(result)]
-    assert any(
-        is_wrong(got, truth, torch.finfo(dtype), mode is not None)
-        for (got, dtype), truth in zip(results, truths)
-    ), "in exact arithmetic the result is right"
-    try:
-        exec("\n".join(lines), {})
-    except AssertionError:
-        return
-    sys.exit("the repro passes")
+        assert fails(source, {}), "the repro passes"
+
+
+def main(folders):
+    for folder in map(Path, folders):
+        if os.fork() == 0:
+            sys.stdout = sys.stderr
+            try:
+                confirm(folder)
+            except Exception:
+                traceback.print_exc()
+                os._exit(1)
+            os._exit(0)
+        status = os.wait()[1]
+        if os.WIFSIGNALED(status) != ("-crash-" in folder.name) or os.WEXITSTATUS(status) != 0:
+            print(f"not confirmed: {folder}", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    import exact
+    import numpy as np
+    import torch
+
+    main(sys.argv[1:])

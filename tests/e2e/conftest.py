@@ -5,3 +5,11 @@ from tool import Tool
 @pytest.fixture
 def opsieve(tmp_path):
     return Tool(tmp_path)
+
+
+@pytest.fixture
+def same_kernels_everywhere(monkeypatch):
+    """PyTorch's defects differ with the processor's instructions."""
+    monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
+    for library in ("ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS"):
+        monkeypatch.setenv(library, "AVX2")

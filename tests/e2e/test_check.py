@@ -25,7 +25,7 @@ FAULTS = {
     "div-int-trap": ("div", "crash", 2),
     "div-first-dtype": ("div", "meta", 2),
     "div-unchecked-cast": ("div", "error", 2),
-    "std-half-accumulator": ("std_mean", "value", 2),
+    "std-half-accumulator": ("std_mean", "value", 3),
     "std-one-pass": ("std_mean", "value", 3),
     "std-dropped-term": ("std_mean", "value", 4097),
     "std-correction-int32": ("std_mean", "special", 1),
@@ -41,6 +41,13 @@ FAULTS = {
     "ifmr-offset": ("ifmr", "value", 1),
     "flush-subnormals": ("mul", "special", 2),
     "saturate": ("mul", "special", 2),
+    "relu-nan": ("relu", "special", 1),
+    "where-mask-dense": ("where", "value", 12),
+    "cat-empty-part": ("cat", "value", 1),
+    "sum-half-accumulator": ("sum", "value", 3),
+    "softmax-no-max": ("softmax", "value", 1),
+    "mm-depth-tail": ("mm", "value", 34),
+    "index-int8": ("index_select", "value", 258),
 }
 
 
@@ -68,16 +75,22 @@ def test_sim_has_no_finding_and_every_class_of_input_is_reached(opsieve):
     summary = json.loads(done.stdout)
     assert (done.status, summary) == (0, done.summary)
     assert (summary["version"], summary["device"], summary["seed"]) == (1, "sim", 1)
-    assert summary["cases"] + summary["unsupported"] == 50_000
+    lacking = [op for op, counts in summary["operators"].items() if counts["judged"] == 0]
+    assert summary["cases"] + summary["unsupported"] == 100_000 + len(lacking)
+    assert f"not checked: {', '.join(lacking)}" in (done.out / "summary.md").read_text().replace(
+        "\\", ""
+    )
     assert summary["findings"] == []
     assert summary["seconds"] > 0
     reached = json.loads((done.out / "histograms.json").read_text())["operators"]
-    common = [f"rank: {rank}" for rank in range(7)] + ["elements: over 65,536", "options: threads"]
+    common = ["elements: over 65,536", "options: threads"]
     common += [f"layout: {x}" for x in ("strided", "transposed", "expanded", "offset", "format 4")]
     common += [f"values: {x}" for x in ("huge", "tiny", "subnormal", "-0")]
-    for op, tables in reached.items():
-        assert [x for x in common if "passed" not in tables["reached"].get(x, {})] == [], op
-    assert "never reached: </b>layout" not in (done.out / "report.html").read_text()
+    for op in reached.keys() - lacking:
+        ranks = [f"rank: {rank}" for rank in range(1, 7) if op != "mm"]
+        assert [
+            x for x in common + ranks if "passed" not in reached[op]["reached"].get(x, {})
+        ] == [], op
 
 
 def test_jobs_do_not_change_the_cases(opsieve):

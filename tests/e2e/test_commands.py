@@ -11,7 +11,8 @@ def test_replay_runs_files_as_they_are(opsieve, tmp_path):
     path = write_case(tmp_path / "a.json", "mul", tensor("int8", [3, 11]), 2)
     done = opsieve("replay", "--device", "sim:mul-tail", path, REGRESSIONS)
     [finding] = done.findings
-    assert (done.status, done.summary["cases"]) == (1, 1 + len(list(REGRESSIONS.iterdir())))
+    assert done.status == 1
+    assert done.summary["cases"] + done.summary["unsupported"] == 1 + len([*REGRESSIONS.iterdir()])
     assert finding["source"] == str(path)
     assert done.case(finding)["inputs"][0]["shape"] == [3, 11]
 
@@ -42,8 +43,11 @@ def test_show_prints_the_call_and_what_is_accepted(opsieve):
 
 def test_ops_lists_every_operator(opsieve):
     listed = json.loads(opsieve("ops", "--json").stdout)["operators"]
-    assert [op["name"] for op in listed] == ["mul", "div", "std_mean", "topk", "ifmr"]
-    assert "rounding_mode" in opsieve("ops").stdout
+    assert {"mul", "conv2d", "ifmr"} <= {op["name"] for op in listed}
+    assert [line.split()[0] for line in opsieve("ops").stdout.splitlines()[1:]] == [
+        op["name"] for op in listed
+    ]
+    assert next(op for op in listed if op["name"] == "div")["args"] == ["rounding_mode"]
 
 
 def test_devices_says_what_can_run_here(opsieve):

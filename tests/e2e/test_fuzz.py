@@ -38,7 +38,8 @@ def test_a_campaign_goes_on_after_findings_crashes_and_hangs(opsieve, tmp_path):
     faults = ("--device", "sim:mul-tail,div-int-trap,topk-zero-hang", "--timeout", 1)
     write_case(tmp_path / "corpus" / "hang.json", "topk", tensor("int8", []), args={"k": 0})
     shutil.copy(REGRESSIONS / "div-trunc-int-min.json", tmp_path / "corpus")
-    done = opsieve("fuzz", *faults, "--corpus", "corpus", "--cases", 6000, "--jobs", 2)
+    scope = ("--op", "mul,div,std_mean,topk,ifmr", "--cases", 6000)
+    done = opsieve("fuzz", *faults, "--corpus", "corpus", *scope, "--jobs", 2)
     assert done.status == 1
     sizes = {f["kind"]: input_elements(done.case(f)) for f in done.findings}
     assert sizes == {"crash": 2, "hang": 1, "value": 34}

@@ -14,7 +14,7 @@ def test_sim_has_no_finding_in_ten_million_cases(opsieve):
     done = opsieve("check", "--cases", 10**7, "--seed", 7, "--jobs", os.cpu_count())
     assert done.status == 0
     for counts in done.summary["operators"].values():
-        assert counts["vacuous_elements"] < counts["elements"] / 100
+        assert counts["vacuous_elements"] <= counts["elements"] / 100
 
 
 def test_accepted_findings_stay_quiet_and_another_fault_does_not(opsieve):

@@ -9,9 +9,13 @@ from tool import REGRESSIONS, ROOT, run
 
 TARGETS = ROOT / "build-sanitize"
 FAMILIES = {
-    "elementwise": {"mul", "div"},
-    "reduction": {"std_mean"},
+    "elementwise": {"mul", "div", "exp", "relu", "where"},
+    "movement": {"cat"},
+    "reduction": {"std_mean", "sum"},
     "selection": {"topk"},
+    "normalization": {"softmax"},
+    "contraction": {"mm"},
+    "indexing": {"index_select"},
     "calibration": {"ifmr"},
 }
 

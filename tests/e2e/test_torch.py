@@ -46,9 +46,14 @@ def test_a_minute_finds_them_on_any_seed(opsieve, seed):
 def test_the_regressions_fail_where_pytorch_is_wrong_and_export_to_pytest(opsieve):
     done = opsieve("replay", *TORCH, REGRESSIONS)
     wrong = {f["source"].rpartition("/")[2] for f in done.findings}
-    assert wrong == {"div-floor-bfloat16.json", "div-trunc-int-min.json", "std-mean-infinity.json"}
+    assert wrong == {
+        "div-floor-bfloat16.json",
+        "div-trunc-int-min.json",
+        "remainder-overflow.json",
+        "std-mean-infinity.json",
+    }
     exported = run(sys.executable, "-m", "pytest", "-q", "test_findings.py", cwd=done.out)
-    assert "3 failed" in exported.stdout
+    assert "4 failed" in exported.stdout
     assert "result[0] is 187.0; right is 186.0" in exported.stdout
 
 

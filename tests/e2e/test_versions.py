@@ -42,3 +42,11 @@ def test_on_an_old_version_seeds_agree_and_repros_notice_the_fixes(opsieve):
     assert fixed
     for finding in fixed:
         assert run(sys.executable, table.out / finding["repro"]).returncode == 0, finding
+
+
+def test_a_search_finds_that_an_old_sum_keeps_its_total_in_16_bits(opsieve):
+    device = ("--device", "torch:cpu", "--python", python_of("1.13.1"))
+    done = opsieve("check", *device, "--op", "sum", "--cases", 20_000)
+    print(done.stdout)
+    assert any("bfloat16" in f["trigger"] and "transposed" in f["trigger"] for f in done.findings)
+    confirm_all(done, python_of("1.13.1"))

@@ -43,7 +43,7 @@ class Tool:
     def command(self, name, *args):
         self.runs += 1
         out = self.folder / f"out{self.runs}"
-        saves = name not in ("show", "ops", "devices", "corpus") and "--out" not in args
+        saves = name not in ("show", "ops", "devices", "corpus", "record") and "--out" not in args
         return [BUILD / "opsieve", name, *map(str, args), *(("--out", out) if saves else ())], out
 
     def __call__(self, *args, env=None):

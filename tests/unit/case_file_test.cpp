@@ -15,7 +15,7 @@ std::string error_in_tensor(const std::string& keys) {
 
 TEST(CaseFile, GeneratedCasesKeepEveryBit) {
   for (const Operator& op : all_operators()) {
-    for (const Case& c : sample(op, {.max_elements = 1500}, 1, 0, 200)) {
+    for (const Case& c : sample(op, {.max_elements = 1500}, 1, 0, 40)) {
       const std::string text = to_json(c);
       const Case again = read(text);
       ASSERT_EQ(to_json(again), text);

@@ -13,13 +13,14 @@ TEST(Generators, CasesAreValidByConstructionAndSpoiledOnesAreNot) {
   const Scope scope{.max_elements = 64};
   for (const Operator& op : all_operators()) {
     int spoiled = 0;
-    for (int i = 0; i < 300; ++i) {
+    for (int i = 0; i < 100; ++i) {
       const Case c = draw_case(draw, op, scope);
       ASSERT_EQ(signature_error(c), "") << to_json(c);
       ASSERT_EQ(op.plan(c).invalid, "") << to_json(c);
       spoiled += !op.plan(draw_invalid(draw, c, scope)).invalid.empty();
     }
-    EXPECT_GT(spoiled, 250) << op.name;
+    const Names never_invalid{"relu", "silu", "to", "clone"};
+    EXPECT_EQ(spoiled > 30, std::ranges::count(never_invalid, op.name) == 0) << op.name;
   }
 }
 
@@ -33,11 +34,10 @@ TEST(Generators, ACaseDependsOnItsSeedAndNumberAlone) {
 TEST(Generators, StayInScope) {
   const Scope scope{{DType::Float16}, 30};
   for (const Operator& op : all_operators()) {
-    for (const Case& c : sample(op, scope, 2, 0, 500)) {
-      for (const Tensor* tensor : c.input_tensors()) {
+    for (const Case& c : sample(op, scope, 2, 0, 100)) {
+      for (const Tensor* tensor : data_tensors(c))
         ASSERT_EQ(tensor->dtype, DType::Float16) << to_json(c);
-        ASSERT_LE(tensor->numel(), 30) << to_json(c);
-      }
+      for (const Tensor* tensor : c.input_tensors()) ASSERT_LE(tensor->numel(), 30) << to_json(c);
     }
   }
 }

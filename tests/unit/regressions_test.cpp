@@ -7,7 +7,8 @@ namespace {
 void expect_only(const std::string& name, double right, double wrong) {
   const Case c = regression(name);
   const auto all = [&](double value) {
-    return std::vector<Values>{Values(numel(frame_of(c)), Number::of_float(value))};
+    return std::vector<Values>{
+        Values(numel(find_operator(c.op).plan(c).results[0].shape), Number::of_float(value))};
   };
   EXPECT_TRUE(passes(c, all(right))) << name;
   EXPECT_TRUE(Answer(c, all(wrong)).verdict().failed()) << name;
@@ -20,6 +21,10 @@ TEST(Regression, FloorDivision) {
   expect_only("div-floor-negative", -3, -2);
   expect_only("ok-div-floor-by-infinity", -1, -0.0);
 }
+
+TEST(Regression, ARemainderNeedsNoQuotient) { expect_only("remainder-overflow", 0, NAN); }
+
+TEST(Regression, ASumKeepsItsTotalInFloat32) { expect_only("sum-bfloat16-transposed", 390, 432); }
 
 TEST(Regression, TheLeastIntegerByMinusOneMayDoAnythingButDie) {
   Answer answer(regression("div-trunc-int-min"), {integers({42})});

@@ -34,6 +34,16 @@ std::string contents_text(const Tensor& t) {
   return join(parts, ", ");
 }
 
+// Where elements share a place in storage, the last one written is what the device sees.
+Tensor as_staged(const Case& c, size_t input) {
+  Tensor tensor = *c.tensor(input);
+  auto* values = std::get_if<Values>(&tensor.contents.base);
+  if (values == nullptr || !in_storage_order(c, *c.tensor(input))) return tensor;
+  const Staged staged(c);
+  for (int64_t i = 0; i < tensor.numel(); ++i) (*values)[i] = staged.input(input).at(i);
+  return tensor;
+}
+
 std::string tensor_text(const Tensor& t) {
   Names notes;
   if (t.strides != contiguous_strides(t.shape)) notes.push_back("strides " + to_text(t.strides));
@@ -45,6 +55,12 @@ std::string tensor_text(const Tensor& t) {
   if (!t.storage.empty()) notes.push_back("storage " + json_string(t.storage));
   return fmt::format("{}{} = {}", type_text(t.dtype, t.shape),
                      notes.empty() ? "" : " (" + join(notes, ", ") + ")", contents_text(t));
+}
+
+// Such operators share one line, unless the run has no others.
+bool is_lacking(const Run& run, const Operator& op) {
+  const OpCounts& n = run.statistics.by_op.at(op.name);
+  return n.judged + n.skipped == 0 && run.statistics.total().judged > 0;
 }
 
 // The worst bin that any case of the operator reached.
@@ -73,9 +89,8 @@ Table describe_case(const Case& c) {
   }
   rows.push_back({"call", call_text(c)});
   for (size_t i = 0; i < c.inputs.size(); ++i) {
-    const Tensor* tensor = c.tensor(i);
-    rows.push_back({input_name(i), tensor != nullptr ? tensor_text(*tensor)
-                                                     : to_text(std::get<Number>(c.inputs[i]))});
+    if (c.tensor(i) != nullptr) rows.push_back({input_name(i), tensor_text(as_staged(c, i))});
+    if (c.number(i) != nullptr) rows.push_back({input_name(i), to_text(*c.number(i))});
   }
   for (size_t i = 0; i < c.out.size(); ++i) rows.push_back({out_name(c, i), tensor_text(c.out[i])});
   for (const auto& [option, value] : c.options)
@@ -113,6 +128,7 @@ Table operator_table(const Run& run) {
                "vacuous elements", "error/bound"}};
   for (const Operator* op : run.statistics.operators()) {
     const OpCounts& n = run.statistics.by_op.at(op->name);
+    if (is_lacking(run, *op)) continue;
     const double share = 100.0 * static_cast<double>(n.vacuous_elements) /
                          static_cast<double>(std::max<int64_t>(n.elements, 1));
     table.push_back({op->name, with_commas(n.judged), with_commas(n.failed), with_commas(n.vacuous),
@@ -148,9 +164,12 @@ Table device_table(const Run& run) {
 
 Names remarks(const Run& run) {
   Names lines;
+  Names lacking;
   for (const Operator* op : run.statistics.operators()) {
     const OpCounts& n = run.statistics.by_op.at(op->name);
-    if (n.unsupported > n.judged / 10) {
+    if (is_lacking(run, *op)) {
+      lacking.push_back(op->name);
+    } else if (n.unsupported > n.judged / 3) {
       const auto commonest = std::ranges::max_element(
           n.unsupported_by_reason, {}, [](const auto& entry) { return entry.second; });
       lines.push_back(fmt::format("{}: {} unsupported, mostly because: {}", op->name,
@@ -161,6 +180,10 @@ Names remarks(const Run& run) {
           fmt::format("{}: the framework fell back to the CPU, so {} say nothing about the device",
                       op->name, counted(n.fallback, "case")));
     }
+  }
+  if (!lacking.empty()) {
+    lines.push_back(
+        fmt::format("unsupported on this device, so not checked: {}", join(lacking, ", ")));
   }
   for (const KnownIssue& issue : run.fixed) {
     const std::string label =

@@ -1,169 +1,16 @@
-// Python that rebuilds a case with PyTorch alone, and asserts what the oracle does.
+// A script that makes a failing call, and asserts what the oracle does.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "oracles/judge.h"
+#include "oracles/selecting.h"
 #include "oracles/signature.h"
 #include "triage/reports/reports.h"
+#include "triage/reports/torch_call.h"
 
 namespace opsieve {
 namespace {
-
-constexpr int64_t kMaxListed = 1 << 20;
-struct TooLarge {};
-
-std::string type_of(DType dtype) { return "dtype=torch." + name(dtype); }
-
-// Lines that build `variable` as a contiguous tensor with the elements of `view`.
-Names build_values(const std::string& variable, const View& view, const std::string& device) {
-  const int64_t n = view.numel();
-  const std::string rest = fmt::format("{}, device={}", type_of(view.dtype), device);
-  const auto literal = [&](int64_t i) { return to_python(view.at(i), view.dtype); };
-  if (n == 0) return {fmt::format("{} = torch.empty({}, {})", variable, to_text(view.shape), rest)};
-  const Number usual = view.at(n / 2);
-  Shape others;
-  for (int64_t i = 0; i < n && others.size() <= 8; ++i) {
-    if (view.at(i) != usual) others.push_back(i);
-  }
-  Names lines;
-  if (n > 8 && others.size() <= 4) {
-    lines = {fmt::format("{} = torch.full({}, {}, {})", variable, to_text(view.shape),
-                         literal(n / 2), rest)};
-    for (const int64_t i : others)
-      lines.push_back(
-          fmt::format("{}{} = {}", variable, to_text(coordinates_of(i, view.shape)), literal(i)));
-  } else {
-    if (n > kMaxListed) throw TooLarge{};
-    Names values;
-    for (int64_t i = 0; i < n; ++i) values.push_back(literal(i));
-    const std::string list = view.shape.empty() ? values[0] : "[" + join(values, ", ") + "]";
-    const std::string reshape =
-        view.shape.size() > 1 ? ".reshape(" + to_text(view.shape) + ")" : "";
-    lines = {fmt::format("{} = torch.tensor({}, {}){}", variable, list, rest, reshape)};
-  }
-  // PyTorch drops the sign of a NaN on the way to bfloat16.
-  Shape negative_nans;
-  for (int64_t i = 0; view.dtype == DType::BFloat16 && i < n; ++i) {
-    if (view.at(i) == Number::of_float(-NAN)) negative_nans.push_back(i);
-  }
-  if (!negative_nans.empty())
-    lines.push_back(fmt::format("{}.view(-1).view(torch.int16)[{}] = -64  # -nan", variable,
-                                to_text(negative_nans)));
-  return lines;
-}
-
-// The statements of one call.
-class CallWriter {
- public:
-  // With `guarded`, every tensor is a view of a storage that ends in poison.
-  CallWriter(const Case& c, bool guarded) : c_(c), staged_(stage(c)), guarded_(guarded) {
-    const Call& call = staged_.call;
-    for (size_t i = 0; i < call.inputs.size(); ++i) {
-      if (const auto* tensor = std::get_if<Placed>(&call.inputs[i])) {
-        build(input_name(i), *tensor);
-      } else {
-        lines.push_back(
-            fmt::format("{} = {}", input_name(i), to_python(std::get<Number>(call.inputs[i]))));
-      }
-    }
-    for (size_t i = 0; i < call.out.size(); ++i) build(out_name(c, i), call.out[i]);
-    if (c.options.find("threads") != nullptr || staged_.elements > 4096) {
-      lines.push_back(fmt::format("torch.set_num_threads({})", c.options.integer("threads", 1)));
-    }
-  }
-
-  // The statement that makes the call, and binds its results to their names.
-  std::string statement() const {
-    Case complete = c_;  // with what the operator derives
-    complete.args = staged_.call.args;
-    complete.inputs.resize(staged_.call.inputs.size());
-    const std::string results = join(find_operator(c_.op).results, ", ");
-    const bool augmented = c_.form == Form::InPlace && c_.spelling == Spelling::Operator;
-    return augmented ? fmt::format("{0} = a; {0} {1} b", results, staged_.call.callee)
-                     : results + " = " + call_text(complete);
-  }
-
-  // Checks that the call writes to its destinations alone.
-  Names guarded_call() const {
-    Names check;
-    for (const auto& [buffer, storage] : storages_)
-      check.push_back(fmt::format("{0}_before = {0}.clone()", storage));
-    check.insert(check.end(), {"try:", "    " + statement(), "except RuntimeError:", "    pass"});
-    for (const auto& [variable, tensor] : built_) {
-      if (variable.starts_with("out") || (variable == "a" && c_.form == Form::InPlace)) {
-        check.push_back(fmt::format("{}_before{}.copy_({}{})", storages_.at(tensor.buffer),
-                                    as_view(tensor), storages_.at(tensor.buffer), as_view(tensor)));
-      }
-    }
-    for (const auto& [buffer, storage] : storages_) {
-      check.push_back(
-          fmt::format("assert torch.equal({0}.view(torch.uint8), {0}_before.view(torch.uint8)), "
-                      "\"{0} changed\"",
-                      storage));
-    }
-    return check;
-  }
-
-  Names lines;
-
- private:
-  static std::string as_view(const Placed& t) {
-    return fmt::format(".as_strided({}, {}, {})", to_text(t.shape), to_text(t.strides), t.offset);
-  }
-
-  void build(const std::string& variable, const Placed& t) {
-    const auto twin = std::ranges::find_if(built_, [&](const auto& other) {
-      return other.second.buffer == t.buffer && static_cast<const Layout&>(other.second) == t;
-    });
-    if (twin != built_.end()) {
-      lines.push_back(fmt::format("{} = {}", variable, twin->first));
-    } else {
-      build_dense(variable, t);
-      if (t.sparse) lines.push_back(fmt::format("{0} = {0}.to_sparse()", variable));
-      if (t.blocked())
-        lines.push_back(
-            fmt::format("{0} = torch_npu.npu_format_cast({0}, {1})", variable, t.format));
-      if (!t.names.empty())
-        lines.push_back(
-            fmt::format("{0} = {0}.refine_names(*{1})", variable, to_text(Arg(t.names))));
-    }
-    built_.emplace_back(variable, t);
-  }
-
-  void build_dense(const std::string& variable, const Placed& t) {
-    const std::string device = t.host ? "\"cpu\"" : "device";
-    const auto append = [&](const Names& more) {
-      lines.insert(lines.end(), more.begin(), more.end());
-    };
-    const int64_t stored = staged_.call.buffers[t.buffer].size / size_of(t.dtype);
-    if (!guarded_ && t.strides == contiguous_strides(t.shape) && stored == t.numel() &&
-        !shares_buffer(t)) {
-      return append(build_values(variable, staged_.view(t), device));
-    }
-    if (storages_.emplace(t.buffer, variable + "_storage").second) {
-      const Placed whole{{.dtype = t.dtype, .shape = {stored + (guarded_ ? 4 : 0)}, .strides = {1}},
-                         t.buffer};
-      append(build_values(storages_.at(t.buffer), staged_.view(whole), device));
-    }
-    lines.push_back(variable + " = " + storages_.at(t.buffer) + as_view(t));
-  }
-
-  bool shares_buffer(const Placed& t) const {
-    const std::vector<const Tensor*> all = c_.tensors();
-    return std::ranges::any_of(all, [&](const Tensor* a) {
-      return static_cast<const Layout&>(*a) == t && std::ranges::any_of(all, [&](const Tensor* b) {
-               return share_storage(*a, *b) && !same_view(*a, *b);
-             });
-    });
-  }
-
-  const Case& c_;
-  Staged staged_;
-  bool guarded_;
-  std::vector<std::pair<std::string, Placed>> built_;
-  std::map<int, std::string> storages_;  // by buffer
-};
 
 // A Python condition on `got`.
 std::string condition_of(const Accepted& accepted) {
@@ -188,15 +35,20 @@ std::string condition_of(const Accepted& accepted) {
 
 // Any valid selection passes, so the assertions are on the whole answer.
 Names check_selection(const Case& c) {
-  const int64_t dim = c.args.integer("dim", -1);
-  const std::string order = fmt::format("({}, descending={}).values", dim,
-                                        c.args.flag("largest", true) ? "True" : "False");
+  const Selecting selecting(c);
+  const int dim = selecting.dim;
+  const char* largest = selecting.largest ? "True" : "False";
+  const std::string order = fmt::format("({}, descending={}).values", dim, largest);
+  // Each operator is checked by the other.
+  const std::string right =
+      c.op == "sort" ? fmt::format("a.topk(a.size({0}), {0}, {1}).values", dim, largest)
+                     : fmt::format("a.sort{}.narrow({}, 0, values.size({}))", order, dim, dim);
   return {
       "def same(x, y): return bool(((x == y) | (x.isnan() & y.isnan())).all())",
       "a, values, indices = (torch.atleast_1d(x.cpu()) for x in (kept, values, indices))",
-      fmt::format("right = a.sort{}.narrow({}, 0, values.size({}))", order, dim, dim),
+      "right = " + right,
       fmt::format("assert same(values{}, right), f\"values are {{values}}, not {{right}}\"",
-                  c.args.flag("sorted", true) ? "" : ".sort" + order),
+                  selecting.sorted ? "" : ".sort" + order),
       fmt::format(
           "assert same(a.gather({}, indices), values), f\"indices {{indices}} point elsewhere\"",
           dim),
@@ -211,7 +63,7 @@ Names check_number(const Case& c, const Verdict& verdict) {
   const Shape& shape = verdict.results[wrong.output].shape;
   const std::string element = element_name(op, wrong.output, shape, wrong.index);
   const bool sparse = std::ranges::any_of(c.tensors(), &Tensor::sparse);
-  const std::string& result = op.results[wrong.output];
+  const std::string result = output_name(op, wrong.output);
   return {fmt::format("got = {}{}{}.item()", result, sparse ? ".to_dense()" : "",
                       element.substr(result.size())),
           fmt::format("assert {}, f\"{} is {{got}}; right is {} (seen: {})\"",
@@ -255,7 +107,7 @@ Names call_and_check(const Confirmed& example, const CallWriter& writer,
   if (verdict.kind == Kind::Memory) return writer.guarded_call();
   if (verdict.kind == Kind::Meta) return after({statement + seen}, check_types(c, verdict));
   if (verdict.symptom() == Kind::Value) {
-    const bool selects = find_operator(c.op).family == Family::Selection;
+    const bool selects = find_operator(c.op).family == Family::Selection && !Selecting(c).stable;
     return selects ? after({"kept = a.clone()", statement + seen}, check_selection(c))
                    : after({statement}, check_number(c, verdict));
   }
@@ -315,7 +167,7 @@ std::optional<std::string> torch_repro(const Finding& finding) {
   if (!device) return std::nullopt;
   try {
     return join(repro_lines(finding, *device), "\n") + "\n";
-  } catch (const TooLarge&) {
+  } catch (const TooLargeToList&) {
     return std::nullopt;
   }
 }

@@ -1,40 +1,15 @@
-// mul and div.
+// div, floor_divide, remainder and fmod.
 #include <algorithm>
 
 #include "oracles/binary.h"
-#include "oracles/declarations.h"
+#include "oracles/ops/declarations.h"
 
 namespace opsieve {
 namespace {
 
-// A wide result may have been rounded onto a tie between two float64 values. Moving it toward the
-// exact one, by the sign of `excess`, keeps the second rounding right.
-Wide off_tie(Wide result, const Precision& p, auto excess) {
-  const Wide nearest = static_cast<double>(result);
-  const Wide other = 2 * result - nearest;
-  if (p.dtype != DType::Float64 || result == nearest || other != static_cast<double>(other))
-    return result;
-  const Wide side = excess(result);
-  return side == 0 ? result : std::nextafter(result, side * INFINITY);
-}
-
-Bound product(Wide a, Wide b, const Precision& p) {
-  const Wide truth = off_tie(a * b, p, [&](Wide result) { return std::fma(a, b, -result); });
-  return within_ulps(truth, p.rules.ulps, p.dtype);
-}
-
 Wide wide_quotient(Wide a, Wide b, const Precision& p) {
-  return off_tie(a / b, p, [&](Wide result) { return std::fma(-result, b, a) / b; });
+  return off_tie(a / b, p.dtype, [&](Wide result) { return std::fma(-result, b, a) / b; });
 }
-
-constexpr BinaryRule kProduct{
-    .integer = [](int64_t a, int64_t b, DType) -> std::optional<int64_t> {
-      return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
-    },
-    .real = product,
-    .plain = [](double a, double b) { return a * b; },
-    .complex = [](WideComplex a, WideComplex b) { return a * b; },
-};
 
 Bound quotient(Wide a, Wide b, const Precision& p) {
   const double ulps = std::max(p.rules.ulps, p.scalar_second ? p.rules.scalar_division_ulps : 0);
@@ -46,16 +21,20 @@ constexpr BinaryRule kQuotient{
     .reflects_by_reciprocal = true,
     .real = quotient,
     .plain = [](double a, double b) { return a / b; },
-    .complex = [](WideComplex a, WideComplex b) { return a * std::conj(b) / std::norm(b); },
+    .complex =
+        [](WideComplex a, WideComplex b, const Precision&) {
+          const WideComplex q = a * std::conj(b) / std::norm(b);
+          return Disc{q, modulus(q)};
+        },
 };
 
-std::optional<int64_t> trunc_integers(int64_t a, int64_t b, DType dtype) {
-  if (b == 0 || (b == -1 && a == integer_limits(dtype).min)) return std::nullopt;
+std::optional<int64_t> trunc_integers(int64_t a, int64_t b, const Precision& p) {
+  if (b == 0 || (b == -1 && a == integer_limits(p.dtype).min)) return std::nullopt;
   return a / b;
 }
 
-std::optional<int64_t> floor_integers(int64_t a, int64_t b, DType dtype) {
-  const std::optional<int64_t> truncated = trunc_integers(a, b, dtype);
+std::optional<int64_t> floor_integers(int64_t a, int64_t b, const Precision& p) {
+  const std::optional<int64_t> truncated = trunc_integers(a, b, p);
   return truncated && a % b != 0 && (a < 0) != (b < 0) ? *truncated - 1 : truncated;
 }
 
@@ -130,32 +109,60 @@ constexpr BinaryRule kFloor{
         },
 };
 
+// What is left by a quotient that is floored, or else truncated.
+template <bool kFloored>
+constexpr BinaryRule kLeftOver{
+    .takes_bool = false,
+    .integer = [](int64_t a, int64_t b, const Precision& p) -> std::optional<int64_t> {
+      const auto q = kFloored ? floor_integers(a, b, p) : trunc_integers(a, b, p);
+      return q ? std::optional(wrapping_sum(a, wrapping_product(-1, wrapping_product(*q, b)))) : q;
+    },
+    .real =
+        [](Wide a, Wide b, const Precision& p) {
+          // fmod is exact, whatever the quotient. Only adding b rounds.
+          const Wide rest = std::fmod(a, b);
+          const bool adds = kFloored && rest != 0 && (rest < 0) != (b < 0);
+          const Wide sum =
+              off_tie(rest + b, p.dtype, [&](Wide result) { return (b - result) + rest; });
+          Bound bound = adds ? within_ulps(sum, p.rules.ulps, p.dtype) : Bound{rest};
+          bound.signless = true;
+          return bound;
+        },
+    .amend =
+        [](const Case& c, Plan& plan) {
+          if (!c.out.empty() && c.number(0) != nullptr)
+            plan.meaningless = "with out, it takes a tensor first";
+        },
+};
+
 }  // namespace
 
-Operator declare_mul() {
-  return binary({.name = "mul",
-                 .summary = "a * b",
-                 .alias = "multiply",
-                 .symbols = {{"*"}},
-                 .hints = {.sparse = true}},
-                [](const Args&) -> const BinaryRule& { return kProduct; });
-}
-
-Operator declare_div() {
+Operators division_operators() {
   const Param mode{.name = "rounding_mode",
                    .role = Role::Choice,
                    .keyword_only = true,
                    .choices = {None{}, "trunc", "floor"}};
-  return binary({.name = "div",
-                 .summary = "a / b, as it is, truncated or floored",
-                 .params = {mode},
-                 .alias = "divide",
-                 .symbols = {{"/"}, {"//", {{"rounding_mode", "floor"}}}},
-                 .hints = {.quotients = true}},
-                [](const Args& args) -> const BinaryRule& {
-                  const auto* chosen = args.get<std::string>("rounding_mode");
-                  return chosen == nullptr ? kQuotient : *chosen == "floor" ? kFloor : kTrunc;
-                });
+  const Hints hints{.quotients = true};
+  return {
+      binary({.name = "div",
+              .summary = "a / b, as it is, truncated or floored",
+              .params = {mode},
+              .alias = "divide",
+              .symbols = {{"/"}, {"//", {{"rounding_mode", "floor"}}}},
+              .hints = hints},
+             [](const Args& args) -> const BinaryRule& {
+               const auto* chosen = args.get<std::string>("rounding_mode");
+               return chosen == nullptr ? kQuotient : *chosen == "floor" ? kFloor : kTrunc;
+             }),
+      binary({.name = "floor_divide", .summary = "a / b, floored", .hints = hints}, kFloor),
+      binary({.name = "remainder",
+              .summary = "a modulo b, with the sign of b",
+              .symbols = {{"%"}},
+              .hints = hints},
+             kLeftOver<true>),
+      binary({.name = "fmod", .summary = "a modulo b, with the sign of a", .hints = hints},
+             kLeftOver<false>, Scalars::Second),
+  };
 }
 
 }  // namespace opsieve

@@ -1,44 +1,48 @@
-// topk. Any valid answer passes, and judging takes time in proportion to the input.
+// topk and sort. Any valid answer passes, and judging takes time in proportion to the input.
 #include <algorithm>
 #include <functional>
 #include <utility>
 
-#include "oracles/declarations.h"
-#include "oracles/rules.h"
+#include "oracles/ops/declarations.h"
+#include "oracles/planning.h"
+#include "oracles/selecting.h"
 
 namespace opsieve {
 namespace {
 
-Plan plan_topk(const Case& c) {
+Plan plan_selection(const Case& c) {
   const Tensor& input = *c.tensor(0);
-  const int64_t k = c.args.integer("k", 0);
-  const std::optional<int> dim = wrap_dim(c.args.integer("dim", -1), input.rank());
-  if (!dim) return {.invalid = "dim is out of range"};
-  if (k < 0 || k > (input.rank() == 0 ? 1 : input.shape[*dim]))
+  const Selecting selecting(c);
+  if (!dims_of(c)) return {.invalid = "dim is out of range"};
+  if (selecting.count < 0 || selecting.count > selecting.length)
     return {.invalid = "k is out of range"};
   if (is_complex(input.dtype)) return {.meaningless = "complex numbers have no order"};
   Shape shape = input.shape;
-  if (!shape.empty()) shape[*dim] = k;
-  Plan plan{.common = input.dtype, .results = {{input.dtype, shape}, {DType::Int64, shape}}};
+  if (!shape.empty()) shape[selecting.dim] = selecting.count;
+  // The overload with `stable` takes nothing by position.
+  const bool mixes = c.positional && c.args.find("stable") != nullptr && c.args.size() > 1;
+  Plan plan{.may_raise = mixes,
+            .common = input.dtype,
+            .results = {{input.dtype, shape}, {DType::Int64, shape}}};
   for (size_t i = 0; i < c.out.size(); ++i) {
     if (c.out[i].dtype != plan.results[i].dtype) return {.invalid = "an out has the wrong dtype"};
   }
-  plan_placement(c, plan);
-  return plan;
+  return complete(c, std::move(plan));
 }
 
-class TopkReference final : public Reference {
+class SelectionReference final : public Reference {
  public:
-  explicit TopkReference(const Context& context)
+  SelectionReference(const Context& context, const Selecting& selecting)
       : input_(context.staged.input(0)),
         rules_(context.rules),
-        largest_(context.c.args.flag("largest", true)),
-        sorted_(context.c.args.flag("sorted", true)),
-        k_(context.c.args.integer("k", 0)) {
+        largest_(selecting.largest),
+        sorted_(selecting.sorted),
+        stable_(selecting.stable),
+        k_(selecting.count) {
     // A 0-dim input gives 0-dim results even for k = 0, where they can hold nothing.
     vacuous_ = input_.shape.empty() && k_ == 0;
     if (input_.shape.empty()) input_.shape = input_.strides = {1};
-    const int dim = wrap_dim(context.c.args.integer("dim", -1), rank_of(input_.shape)).value_or(0);
+    const int dim = selecting.dim;
     n_ = std::exchange(input_.shape[dim], 1);
     step_ = input_.strides[dim];
     inner_ = numel({input_.shape.begin() + dim, input_.shape.end()});
@@ -113,12 +117,15 @@ class TopkReference final : public Reference {
     taken_.assign(n_, false);
     int64_t weakest = INT64_MAX;
     int64_t weakest_place = 0;
+    int64_t previous = -1;
     for (int64_t place = 0; place < k_; ++place) {
       const int64_t value = key(results[0].address(first + place * inner_));
       const auto i = load_as<int64_t>(results[1].address(first + place * inner_));
       if (i < 0 || i >= n_ || taken_[i] || key(element(i)) != value)
         return Flaw{1, place, "a wrong index"};
       if (sorted_ && value > weakest) return Flaw{0, weakest_place, "values out of order"};
+      if (stable_ && value == weakest && i < previous) return Flaw{1, place, "ties out of order"};
+      previous = i;
       if (value < weakest) weakest_place = place;
       weakest = std::min(weakest, value);
       taken_[i] = true;
@@ -138,10 +145,14 @@ class TopkReference final : public Reference {
     const auto nth = keys.begin() + (sorted_ ? place : k_ - 1);
     std::nth_element(keys.begin(), nth, keys.end(), std::greater<>());
 
+    // Under `stable`, only one of the ties belongs at this place.
+    int64_t ties_before =
+        place - std::count_if(keys.begin(), nth, [&](int64_t key) { return key > *nth; });
     Accepted accepted;
     for (int64_t i = 0; i < n_ && accepted.integers.size() + accepted.intervals.size() < kMaxListed;
          ++i) {
       if (sorted_ ? key(element(i)) != *nth : key(element(i)) < *nth) continue;
+      if (stable_ && ties_before-- != 0) continue;
       accepted.truth = output == 0 ? load(input_.dtype, element(i)) : Number::of_int(i);
       accepted.exact = accepted.truth.wide();
       if (accepted.truth.is_integral()) {
@@ -157,6 +168,7 @@ class TopkReference final : public Reference {
   Rules rules_;
   bool largest_;
   bool sorted_;
+  bool stable_;
   bool vacuous_ = false;
   int64_t k_;
   int64_t n_ = 0;
@@ -166,25 +178,36 @@ class TopkReference final : public Reference {
   std::vector<bool> taken_;
 };
 
-}  // namespace
-
-Operator declare_topk() {
-  DTypes ordered = all_dtypes();
-  std::erase_if(ordered, [](DType dtype) { return is_complex(dtype); });
+Operator selection(const char* name, const char* summary, std::vector<Param> params) {
   return {
-      .name = "topk",
-      .summary = "the k greatest or least values along a dimension, and their indices",
+      .name = name,
+      .summary = summary,
       .family = Family::Selection,
-      .params = {{.name = "k", .role = Role::Count, .required = true},
-                 {.name = "dim", .role = Role::Dim, .fallback = Number::of_int(-1)},
-                 {.name = "largest", .fallback = Number::of_bool(true)},
-                 {.name = "sorted", .fallback = Number::of_bool(true)}},
-      .dtypes = ordered,
+      .params = std::move(params),
+      .dtypes = ordered_dtypes(),
       .results = {"values", "indices"},
       .has_method = true,
       .has_out = true,
-      .plan = plan_topk,
-      .reference = [](const Context& context) { return std::make_unique<TopkReference>(context); },
+      .plan = plan_selection,
+      .reference =
+          [](const Context& context) {
+            return std::make_unique<SelectionReference>(context, Selecting(context.c));
+          },
+  };
+}
+
+}  // namespace
+
+Operators selection_operators() {
+  const Param dim{"dim", Role::Dim, Number::of_int(-1)};
+  return {
+      selection("topk", "the k greatest or least values along a dimension, and their indices",
+                {{.name = "k", .role = Role::Count, .required = true},
+                 dim,
+                 flag_param("largest", true),
+                 flag_param("sorted", true)}),
+      selection("sort", "the values along a dimension in order, and their indices",
+                {dim, flag_param("descending", false), flag_param("stable", false, true)}),
   };
 }
 

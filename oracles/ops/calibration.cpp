@@ -3,8 +3,8 @@
 // how they round, so any candidate whose loss is within rounding of the least passes.
 #include <algorithm>
 
-#include "oracles/declarations.h"
-#include "oracles/rules.h"
+#include "oracles/ops/declarations.h"
+#include "oracles/planning.h"
 
 namespace opsieve {
 namespace {
@@ -94,8 +94,7 @@ Plan plan_ifmr(const Case& c) {
       .unspecified = data.numel() == 0 || !std::isfinite(s.step) || s.most > 4 * kMaxCandidates,
       .common = data.dtype,
       .results = {{data.dtype, {1}}, {data.dtype, {1}}}};
-  plan_placement(c, plan);
-  return plan;
+  return complete(c, std::move(plan));
 }
 
 std::vector<float> read_all(const View& view) {
@@ -290,11 +289,12 @@ class IfmrReference final : public Reference {
 
 }  // namespace
 
-Operator declare_ifmr() {
-  return {
+Operators calibration_operators() {
+  return {{
       .name = "ifmr",
       .summary = "Ascend's search for an 8-bit quantization scale and offset",
       .family = Family::Calibration,
+      .result_axes = ".",
       .params = ifmr_params(),
       .dtypes = {DType::Float16, DType::Float32},
       .results = {"scale", "offset"},
@@ -303,7 +303,7 @@ Operator declare_ifmr() {
       .plan = plan_ifmr,
       .reference = [](const Context& context) { return std::make_unique<IfmrReference>(context); },
       .derive = derive_ifmr,
-  };
+  }};
 }
 
 }  // namespace opsieve

@@ -1,0 +1,30 @@
+// Given cases as they are, and then variations of them: what `check --corpus` runs.
+#pragma once
+
+#include <atomic>
+
+#include "properties/draw.h"
+#include "search/sources.h"
+
+namespace opsieve {
+
+class Around final : public Source {
+ public:
+  // There must be a case. Case i depends on them, the scope, the seed and i alone.
+  Around(std::vector<Case> cases, Scope scope, uint64_t seed, std::optional<int64_t> count,
+         Shard shard);
+
+  Batch next(size_t job) override;
+
+ private:
+  Case make(int64_t number) const;
+
+  std::vector<Case> cases_;
+  Scope scope_;
+  uint64_t seed_;
+  int64_t count_;
+  int64_t step_;
+  std::atomic<int64_t> next_;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,55 @@
+#include "oracles/exponentials.h"
+
+#include "oracles/sum.h"
+
+namespace opsieve {
+
+Exponentials::Exponentials(const Arithmetic& math, const std::vector<Bound>& logits) : math_(math) {
+  size_t top = 0;
+  for (size_t i = 0; i < logits.size(); ++i) {
+    unknown_ |= logits[i].lo == -INFINITY && logits[i].hi > -INFINITY;
+    if (logits[i].truth > greatest_.truth || std::isnan(logits[i].truth))
+      greatest_ = logits[top = i];
+  }
+  if (!ordinary()) return;
+
+  // A one-pass kernel scales each term again whenever it meets a greater logit.
+  const Wide chain = std::min<Wide>(logits.size(), kLongestChain);
+  const Wide rescalings = (chain - 1) * 2 * (math.rules().function_ulps + math.rules().ulps);
+  Sum others(math);
+  shifted_.assign(logits.size(), {});
+  powers_.assign(logits.size(), {1});
+  for (size_t i = 0; i < logits.size(); ++i) {
+    if (i == top) continue;
+    shifted_[i] = math.sub(logits[i], greatest_);
+    // The exponent may be taken to base 2.
+    const Bound power = math.exp(math.blurred(shifted_[i], shifted_[i].magnitude(), 2));
+    powers_[i] = logits[i].hi == -INFINITY
+                     ? Bound{}
+                     : confined(math.blurred(power, power.hi, rescalings), 0, INFINITY);
+    others.add(powers_[i]);
+  }
+  const Bound rest = confined(others.total(), 0, INFINITY);
+  // Terms too small to change 1 leave it exact, in any order.
+  const bool lost = rest.hi < math.working().unit / 2;
+  total_ = lost ? Bound{1 + rest.truth, 1, 1 + rest.hi}
+                : confined(math.blurred(math.add({1}, rest), 1, chain), 1, INFINITY);
+  log_total_ = hull(math.apply(log1pl, rest), lost ? Bound{} : math.log(total_));
+}
+
+Bound Exponentials::share(size_t i) const {
+  if (!ordinary()) return undefined();
+  Bound share = confined(math_.div(powers_[i], total_), 0, 1);
+  share.or_nan = false;
+  return share;
+}
+
+Bound Exponentials::log_share(size_t i) const {
+  return ordinary() ? math_.sub(shifted_[i], log_total_) : undefined();
+}
+
+Bound Exponentials::log_sum() const {
+  return unknown_ ? undefined() : ordinary() ? math_.add(greatest_, log_total_) : greatest_;
+}
+
+}  // namespace opsieve

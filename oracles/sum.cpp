@@ -1,0 +1,131 @@
+#include "oracles/sum.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace opsieve {
+namespace {
+
+// The greatest e for which it is a multiple of 2^e.
+int last_bit_of(double value) {
+  constexpr int kBeyondAll = 1 << 14;
+  const auto bits = std::bit_cast<uint64_t>(value);
+  const int exponent = static_cast<int>(bits >> 52 & 0x7FF);
+  if (value == 0) return kBeyondAll;
+  return std::max(exponent, 1) - 1075 + std::countr_zero(bits | uint64_t{1} << 52);
+}
+
+}  // namespace
+
+void Sum::add_exact(Wide term) {
+  ++count_;
+  truth_ += term;
+  if (!std::isfinite(term)) return;
+  finite_ += term;
+  magnitudes_ += std::abs(term);
+}
+
+void Sum::add(const Bound& term) {
+  add_exact(term.truth);
+  least_ = std::min(least_, finite_);
+  greatest_ = std::max(greatest_, finite_);
+  or_nan_ |= term.or_nan;
+  if (term.lo != term.hi && !std::isnan(term.lo)) {
+    unknown_ |= !std::isfinite(term.hi - term.lo) || !std::isfinite(term.truth);
+    below_ += std::max<Wide>(term.truth - term.lo, 0);
+    above_ += std::max<Wide>(term.hi - term.truth, 0);
+  }
+  const auto narrow = static_cast<double>(term.truth);
+  last_bit_ = term.lo == term.hi && narrow == term.truth ? std::min(last_bit_, last_bit_of(narrow))
+                                                         : INT_MIN;
+}
+
+void Sum::add_product(double a, double b) {
+  products_ = true;
+  factors_ += std::abs(a) + std::abs(b);
+  if (math_.rules().flush_subnormals || math_.rules().saturate)
+    return add(math_.mul(math_.read(a), math_.read(b)));
+  add_exact(Wide{a} * b);
+  last_bit_ = std::min(last_bit_, last_bit_of(a) + last_bit_of(b));
+}
+
+Bound Sum::total() const {
+  return total(std::max<Wide>(chain() - (products_ ? 0 : 1), 0) * size());
+}
+
+Bound Sum::inexact_total() const {
+  Sum inexact = *this;
+  inexact.last_bit_ = INT_MIN;
+  return inexact.total();
+}
+
+Bound Sum::scaled_total(const Bound& scale) const {
+  const Bound product = math_.mul(scale, inexact_total());
+  Bound scaled = math_.blurred(math_.blurred(product, scale.magnitude() * size(), 8), 0, factors_);
+  scaled.or_nan |= std::isinf(scaled.truth) && scale.magnitude() < 1;
+  return scaled;
+}
+
+Bound Sum::running_total() const {
+  constexpr Wide kTile = 256;
+  const Wide stretch = greatest_ - least_ + below_ + above_;
+  return total(std::min((chain() - 1) * size(), chain() * stretch + kTile * size()));
+}
+
+Bound Sum::total(Wide partial_sums) const {
+  const FloatLimits& working = math_.working();
+  const bool rises = (magnitudes_ + finite_) / 2 > working.max;
+  const bool falls = (magnitudes_ - finite_) / 2 > working.max;
+  // Where the answer itself does not fit, the order decides which infinity comes first.
+  const bool clashes = (truth_ > working.max && falls) || (truth_ < -working.max && rises);
+  if (unknown_ || clashes || (math_.rules().saturate && (rises || falls)))
+    return unknown_bound(truth_);
+  if (!std::isfinite(truth_)) return {truth_, truth_, truth_, or_nan_};
+
+  const Wide grain = std::ldexp(Wide{1}, std::clamp(last_bit_, -3000, 3000));
+  const bool exact = grain >= math_.floor() && magnitudes_ * working.unit <= grain;
+  // The reference's own sum is 2^11 times as precise.
+  const Wide reach =
+      exact ? 0
+            : (1 + 0x1p-10) * working.unit * partial_sums +
+                  (products_ || math_.rules().flush_subnormals ? count_ * math_.floor() : 0);
+  Bound bound{truth_, truth_ - below_ - reach, truth_ + above_ + reach, or_nan_, false, true};
+  return finite_ == magnitudes_ && below_ == 0 ? confined(bound, 0, INFINITY) : bound;
+}
+
+Bound Sum::mean(Wide count) const {
+  const Bound sum = total(0);
+  const Wide truth = sum.truth / count;
+  const Wide last = math_.rules().ulps * ulp(truth, working_dtype(math_.dtype()));
+  const Bound mean{truth, sum.lo / count - last, sum.hi / count + last, sum.or_nan};
+  return math_.blurred(mean, size() / count, chain() + 4);
+}
+
+void Total::add(const Number& element) {
+  if (is_integral(dtype_)) {
+    whole_ = wrap_to(wrapping_sum(whole_, element.integer), dtype_);
+    return;
+  }
+  const auto part = [&](Wide exact) {
+    const Wide narrow = round_to(exact, dtype_);
+    if (narrow == exact || std::isnan(exact)) return math_.read(exact);
+    return hull(math_.read(narrow), {round_to(exact, working_dtype(dtype_))});
+  };
+  re_.add(part(element.wide()));
+  if (is_complex(dtype_)) im_.add(part(element.im));
+}
+
+void Total::answer(Answers& answers, int64_t index, int output,
+                   const std::function<Bound(const Sum&)>& bound) const {
+  if (is_integral(dtype_)) return answers.copy(index, Number::of_int(whole_), output);
+  const Bound re = bound(re_);
+  if (!is_complex(dtype_)) return answers.real(index, re, output);
+  const Bound im = bound(im_);
+  const auto reach = [&](const Bound& part) {
+    const Wide last_rounding = math_.working().unit * std::abs(part.truth);
+    return std::max(part.hi - part.truth, part.truth - part.lo) + last_rounding;
+  };
+  answers.complex(index, {{re.truth, im.truth}, modulus({reach(re), reach(im)})}, output);
+}
+
+}  // namespace opsieve

@@ -1,0 +1,45 @@
+"""`opsieve record` puts this on PYTHONPATH as sitecustomize: it waits for `import torch`."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import os
+import sys
+import types
+
+HERE = os.path.dirname(__file__)
+
+
+class AfterTorch(importlib.abc.MetaPathFinder):
+    def find_spec(
+        self, name: str, path: object = None, target: object = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name != "torch":
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, (finder.find_spec(name, None) for finder in others)), None)
+        if spec is None or spec.loader is None:
+            return None
+        load = spec.loader.exec_module
+
+        def load_and_record(module: types.ModuleType) -> None:
+            load(module)
+            importlib.import_module("opsieve_recorder").start(os.path.join(HERE, "calls.jsonl"))
+
+        spec.loader.exec_module = load_and_record  # type: ignore[method-assign]
+        return spec
+
+
+def run_the_one_that_this_hides() -> None:
+    folders = [folder for folder in sys.path if folder != HERE]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", folders)
+    if spec is not None and spec.loader is not None:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+if __name__ == "sitecustomize":
+    sys.meta_path.insert(0, AfterTorch())
+    run_the_one_that_this_hides()

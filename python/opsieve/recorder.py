@@ -1,0 +1,183 @@
+"""Describes each ATen call of this process as a case file would. fuzz/recording.cpp reads it."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+Arguments = dict[str, Any]
+
+# ATen's names for public operators, as patterns.
+OPERATORS = {
+    "_to_copy": "to",
+    "copy": "copy_",
+    "_(safe_)?softmax": "softmax",
+    "_log_softmax": "log_softmax",
+    "native_layer_norm": "layer_norm",
+    "_fused_rms_norm": "rms_norm",
+    "_?(native|cudnn|miopen)_batch_norm(_legit(_no_training)?)?": "batch_norm",
+    "nll_loss(2d)?_forward": "nll_loss",
+    "convolution": "conv2d",
+    "max_pool2d_with_indices": "max_pool2d",
+    "_scaled_dot_product_.*attention(_for_cpu)?": "scaled_dot_product_attention",
+    r"constant_pad_nd|(reflection|replication)_pad\dd": "pad",
+    "clamp_min|clamp_max|hardtanh": "clamp",
+    "rsub": "sub",
+}
+ARGUMENTS = {"self": "input", "indices": "input", "exponent": "other", "attn_bias": "attn_mask"}
+ARGUMENTS.update(min_val="min", max_val="max", exponential_average_factor="momentum", epsilon="eps")
+# These change no value of the first result.
+IMMATERIAL = {"memory_format", "layout", "device", "pin_memory", "non_blocking", "out"}
+IMMATERIAL |= {"padding_idx", "scale_grad_by_freq", "sparse", "sparse_grad", "output_padding"}
+IMMATERIAL |= {"compute_log_sumexp", "return_debug_mask"}
+# Beside views and calls that take no tensor: allocations, fills, and questions about a tensor.
+NO_ARITHMETIC = re.compile(
+    r".*_like|new_.*|set_|resize_|(fill|zero|uniform|normal|bernoulli)_|_unsafe_view|unsafe_split.*"
+    r"|(t|transpose|(un)?squeeze|as_strided|detach)_|_local_scalar_dense|is_.*|sym_.*|_record_func.*"
+)
+
+
+def adapt(name: str, op: str, args: Arguments) -> None:
+    """Where ATen's signature differs from the public one in more than names."""
+    if name == "rsub":
+        args["input"], args["other"] = args["other"], args["input"]
+    elif op == "to":
+        args.setdefault("dtype", args["input"].dtype)
+    elif op == "conv2d" and not args["transposed"]:
+        del args["transposed"]
+    elif op == "nll_loss":
+        args["reduction"] = ("none", "mean", "sum")[args["reduction"]]
+    elif op == "pad" and "padding" in args:
+        mode = "reflect" if name.startswith("reflection") else "replicate"
+        args.update(pad=args.pop("padding"), mode=mode)
+    elif name == "hardtanh":
+        args.update({"min": -1, "max": 1, **args})
+    elif op == "scaled_dot_product_attention" and args["query"].size(1) != args["key"].size(1):
+        args["enable_gqa"] = True
+    if args.pop("half_to_float", False):
+        args["dtype"] = torch.float32
+
+
+def layout_of(tensor: torch.Tensor) -> Arguments:
+    described: Arguments = {"dtype": str(tensor.dtype), "shape": list(tensor.shape)}
+    # Of the offset, only the alignment is kept.
+    return {**described, "strides": list(tensor.stride()), "offset": tensor.storage_offset() % 64}
+
+
+def with_values(tensor: torch.Tensor) -> Arguments:
+    """Random values in the range of the finite ones, and one that is not finite if any is."""
+    values = tensor.detach().resolve_conj()
+    values = torch.view_as_real(values) if values.is_complex() else values
+    finite = values.isfinite()
+    kept = values if finite.all() else values[finite]
+    low, high = (float(kept.min()), float(kept.max())) if kept.numel() else (0, 0)
+    described = {**layout_of(tensor), "random": {"low": low, "high": high, "seed": values.numel()}}
+    if kept is not values:
+        described["set"] = [[0, str(values[~finite][0].item())]]
+    return described
+
+
+def to_json(value: object, tensor: Callable[[torch.Tensor], object]) -> object:
+    if isinstance(value, torch.Tensor):
+        return tensor(value)
+    if isinstance(value, (list, tuple)):
+        return [to_json(item, tensor) for item in value]
+    if isinstance(value, complex):
+        return {"scalar": [value.real, value.imag]}
+    plain = isinstance(value, int) or (isinstance(value, float) and value - value == 0)
+    return value if plain else str(value)
+
+
+def describe(name: str, args: Arguments) -> Arguments:
+    bare = name.removesuffix("_")
+    op = next((op for pattern, op in OPERATORS.items() if re.fullmatch(pattern, bare)), bare)
+    args = {ARGUMENTS.get(key, key): x for key, x in args.items() if key not in IMMATERIAL}
+    adapt(bare, op, args)
+    inputs = [to_json(args.pop("tensors"), with_values)] if "tensors" in args else []
+    described = {key: to_json(value, with_values) for key, value in args.items()}
+    form = "inplace" if name != bare else "function"
+    return {"version": 1, "op": op, "call": form, "inputs": inputs, "args": described}
+
+
+def signature_of(value: object) -> object:
+    """Floats are left out, since a learning rate would make each step's calls new ones."""
+    if isinstance(value, torch.Tensor):
+        strides = value.stride() if value.layout == torch.strided and not value.is_nested else None
+        return value.dtype, strides and value.shape, strides
+    if isinstance(value, (list, tuple)):
+        return tuple(map(signature_of, value))
+    return float if isinstance(value, float) else str(value)
+
+
+def has_tensor(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(has_tensor, value))
+    return isinstance(value, torch.Tensor)
+
+
+def is_view(func: Any) -> bool:
+    return any(x.alias_info is not None and not x.alias_info.is_write for x in func._schema.returns)
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self, path: str) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.log = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        self.lines: dict[object, Arguments] = {}
+        self.unwritten: Counter[object] = Counter()
+
+    def __torch_dispatch__(
+        self, func: Any, types: object, args: tuple[Any, ...] = (), kwargs: Arguments | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        # Under inference_mode, calls such as linear arrive before they are taken apart.
+        if torch.is_inference_mode_enabled() and hasattr(func, "decompose"):
+            with self:
+                result = func.decompose(*args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        named = {**{x.name: arg for x, arg in zip(func._schema.arguments, args)}, **kwargs}
+        self.note(func, {key: value for key, value in named.items() if value is not None})
+        return func(*args, **kwargs)
+
+    def note(self, func: Any, args: Arguments) -> None:
+        name = func._schema.name.partition("::")[2]
+        computes = has_tensor([*args.values()]) and not is_view(func)
+        computes = computes and not NO_ARITHMETIC.fullmatch(name)
+        key = (func, signature_of([*args.items()])) if computes else None
+        self.unwritten[key] += 1
+        if key in self.lines:
+            return
+        case: object
+        try:
+            case = describe(name, args) if computes else None
+        except Exception as error:  # a sparse or meta tensor, say; the script must go on
+            case = "its tensors cannot be read: " + str(error).partition("\n")[0]
+        self.lines[key] = {"name": name, "case": case}
+        self.write(key)  # at once, in case the script is killed
+
+    def write(self, key: object) -> None:
+        line = {**self.lines[key], "count": self.unwritten.pop(key)}
+        os.write(self.log, (json.dumps(line) + "\n").encode())
+
+    def write_all(self) -> None:
+        for key in list(self.unwritten):
+            self.write(key)
+
+
+def start(path: str) -> None:
+    recorder = Recorder(path)
+    atexit.register(recorder.write_all)
+    os.register_at_fork(after_in_child=recorder.unwritten.clear)
+    # This path runs a whole transformer layer as one private call, which hides those within.
+    if hasattr(torch.backends, "mha"):
+        torch.backends.mha.set_fastpath_enabled(False)
+    recorder.__enter__()  # type: ignore[no-untyped-call]

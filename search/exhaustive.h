@@ -1,0 +1,24 @@
+// Every value of the 16-bit float dtypes, through each operator of one operand.
+#pragma once
+
+#include <atomic>
+
+#include "properties/draw.h"
+#include "search/sources.h"
+
+namespace opsieve {
+
+class Exhaustive final : public Source {
+ public:
+  // Throws InputError if no such operator or dtype is among those given.
+  Exhaustive(const std::vector<const Operator*>& ops, const Scope& scope, Shard shard);
+
+  Batch next(size_t job) override;
+
+ private:
+  std::vector<Case> calls_;  // each with an empty input
+  Shard shard_;
+  std::atomic<size_t> next_;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,115 @@
+"""Every operator on PyTorch: its bound is sound and tight."""
+
+import json
+import runpy
+import sys
+
+import pytest
+from confirm import confirm_all
+from tool import BUILD, ROOT, TORCH, run, tensor, write_case
+
+WRONG = ROOT / "tests" / "e2e" / "wrong"
+LISTED = json.loads(run(BUILD / "opsieve", "ops", "--json").stdout)["operators"]
+OPERATORS = [op["name"] for op in LISTED if op["name"] != "ifmr"]
+
+
+def caught(opsieve, kind, names, *args):
+    """Those whose wrong version gives wrong numbers where PyTorch's own does not."""
+    ops = ",".join(names)
+    devices = ("--device", "torch:cpu:0", "--against", "torch:cpu", "--python", sys.executable)
+    env = {"PYTHONPATH": WRONG, "WRONG": f"{kind}:{ops}"}
+    done = opsieve("check", *devices, "--op", ops, "--shrink-time", 0.001, *args, env=env)
+    numbers = ("value", "special", "range", "precision")
+    return {f["op"] for f in done.findings if not f["shared"] and f["kind"] in numbers}
+
+
+def test_zeros_fail_for_every_operator(opsieve):
+    narrow = ("--dtype", "float32", "--max-elements", 30, "--cases", 12 * len(OPERATORS))
+    assert caught(opsieve, "zeros", OPERATORS, *narrow) == set(OPERATORS)
+
+
+@pytest.mark.usefixtures("same_kernels_everywhere")
+def test_typical_wrong_versions_fail(opsieve):
+    names = runpy.run_path(WRONG / "sitecustomize.py")["TYPICAL"]
+    narrow = ("--dtype", "float32,bfloat16", "--max-elements", 300, "--cases", 200 * len(names))
+    assert caught(opsieve, "typical", names, *narrow) == set(names)
+
+
+def check_all(opsieve, cases, *args):
+    ops = ",".join(OPERATORS)
+    done = opsieve("check", *TORCH, "--op", ops, "--cases", cases * len(OPERATORS), *args)
+    confirm_all(done, sys.executable)
+    return done
+
+
+@pytest.mark.usefixtures("same_kernels_everywhere")
+def test_each_finding_of_a_short_run_is_confirmed_outside_the_oracle(opsieve):
+    done = check_all(opsieve, 150, "--max-elements", 600)
+    assert all(counts["judged"] > 100 for counts in done.summary["operators"].values())
+
+
+@pytest.mark.full
+def test_no_false_alarm_and_few_vacuous_elements_in_a_long_run(opsieve):
+    done = check_all(opsieve, 10**5, "--jobs", 2)
+    print(done.stdout)
+    for op, counts in done.summary["operators"].items():
+        assert counts["vacuous_elements"] < counts["elements"] / 50, op
+
+
+def test_a_search_finds_that_remainder_overflows_in_its_vector_loop(opsieve):
+    done = opsieve("check", *TORCH, "--op", "remainder", "--cases", 1000)
+    overflows = [f for f in done.findings if "values: huge" in f["trigger"]]
+    assert [f["kind"] for f in overflows] == ["range"]
+    assert "or more elements" in overflows[0]["trigger"]
+
+
+def test_exhaustive_tries_every_16_bit_value(opsieve):
+    done = opsieve("check", "--exhaustive", "--op", "exp,relu,mm")
+    # In two dtypes, each contiguous and strided.
+    assert {op: n["elements"] for op, n in done.summary["operators"].items()} == {
+        "exp": 4 * 65536,
+        "relu": 4 * 65536,
+    }
+    assert done.status == 0
+    faulty = opsieve("check", "--exhaustive", "--op", "relu", "--device", "sim:relu-nan")
+    assert faulty.case(faulty.findings[0])["inputs"][0]["values"] == ["nan"]
+    refused = opsieve("check", "--exhaustive", "--op", "mm")
+    assert (refused.status, "needs a unary operator" in refused.stderr) == (2, True)
+
+
+def test_operands_may_be_listed_named_or_left_out(opsieve, tmp_path):
+    x, row = tensor("float32", [2, 3], values=[1, 2, 3, 5, 8, 13]), tensor("float32", [3])
+    index = tensor("int64", [2, 1], fill=2)
+    calls = [
+        ("cat", [[x, x]], {"dim": 1}),
+        ("stack", [x, x], {}),
+        ("clamp", [x], {"max": 6}),
+        ("clamp", [x, None, row], {}),
+        ("layer_norm", [x], {"normalized_shape": 3, "bias": row}),
+        ("layer_norm", [x, row], {"normalized_shape": [3]}),
+        ("batch_norm", [x, row, row], {"training": True}),
+        ("gather", [x], {"index": index, "dim": 1}),
+        ("to", [x], {"dtype": "torch.half"}),
+        ("copy_", [x, row], {}),
+    ]
+    for i, (op, inputs, args) in enumerate(calls):
+        write_case(tmp_path / "cases" / f"{i}.json", op, *inputs, args=args)
+    done = opsieve("replay", *TORCH, "cases")
+    assert (done.status, done.summary["cases"]) == (0, len(calls))
+    assert not any(n["vacuous"] or n["invalid"] for n in done.summary["operators"].values())
+    assert done.summary["operators"]["batch_norm"]["elements"] == 6 + 3 + 3
+
+
+def test_the_table_in_the_docs_is_the_programs(opsieve):
+    table = opsieve("ops", "--markdown").stdout
+    assert table.count("\n") == len(LISTED) + 2
+    assert table in (ROOT / "docs" / "operators.md").read_text()
+
+
+def test_a_product_too_large_to_judge_is_sampled_and_the_rest_counted(opsieve, tmp_path):
+    matrix = tensor("float32", [700, 700], random={"low": 0, "high": 1})
+    counts = opsieve(
+        "replay", *TORCH, write_case(tmp_path / "a.json", "mm", matrix, matrix)
+    ).summary["operators"]["mm"]
+    assert (counts["elements"], counts["failed"]) == (700 * 700, 0)
+    assert 0.45 < counts["vacuous_elements"] / counts["elements"] < 0.55

@@ -1,0 +1,112 @@
+"""Typical wrong versions of PyTorch's operators, for the device `torch:cpu:0` alone.
+
+$WRONG is "zeros" or "typical", a colon, and the operators.
+"""
+
+import math
+import os
+import sys
+
+import torch
+
+F = torch.nn.functional
+
+
+def zeros(right, *args, **keys):
+    results = right(*args, **keys)
+    for result in results if isinstance(results, tuple) else [results]:
+        result.zero_()
+    return results
+
+
+def running_in_16_bits(x, dim):
+    totals = list(x.movedim(dim, 0).clone())
+    for i in range(1, len(totals)):
+        totals[i] += totals[i - 1]
+    return torch.stack(totals).movedim(0, dim)
+
+
+def without_last(x, dim):
+    x = x.clone()
+    x.select(dim, -1).zero_()
+    return x
+
+
+def one_pass_var(x, correction=1, **keys):
+    n = x.numel() // x.sum(**keys).numel()
+    return ((x * x).sum(**keys) - x.sum(**keys) ** 2 / n) / max(n - correction, 0)
+
+
+def last_argmax(x, dim):
+    return x.size(dim) - 1 - x.flip(dim).argmax(dim)
+
+
+def unbiased_layer_norm(x, normalized_shape):
+    dims = list(range(-len(normalized_shape), 0))
+    return (x - x.mean(dims, keepdim=True)) / (x.var(dims, keepdim=True) + 1e-5).sqrt()
+
+
+def in_float32(formula):
+    return lambda x, **keys: formula(x.float(), **keys).to(x.dtype)
+
+
+# Each takes the simplest calls, and raises for the rest, which then go to PyTorch.
+TYPICAL = {
+    "remainder": torch.Tensor.fmod,
+    "maximum": torch.fmax,
+    "round": in_float32(lambda x: (x + 0.5).floor()),
+    "exp": lambda x: x.exp().bfloat16().to(x.dtype),
+    "tanh": in_float32(lambda x: 2 * (2 * x).sigmoid() - 1),
+    "gelu": lambda x, approximate="none": torch.ops.aten.gelu(
+        x, approximate="tanh" if approximate == "none" else "none"
+    ),
+    "sum": lambda x, dim: without_last(x, dim).sum(dim),
+    "mean": lambda x, dim: running_in_16_bits(x, dim).select(dim, -1) / x.size(dim),
+    "cumsum": running_in_16_bits,
+    "var": in_float32(one_pass_var),
+    "argmax": last_argmax,
+    "logsumexp": in_float32(lambda x, dim: x.exp().sum(dim).log()),
+    "softmax": in_float32(lambda x, dim: x.exp() / x.exp().sum(dim, keepdim=True)),
+    "log_softmax": in_float32(lambda x, dim: x.softmax(dim).log()),
+    "layer_norm": in_float32(unbiased_layer_norm),
+    "mm": lambda a, b: without_last(a, 1) @ b,
+    "bmm": lambda a, b: running_in_16_bits(a[..., None] * b[:, None], 2)[:, :, -1],
+    "addmm": lambda x, a, b, beta: x.addmm(a, b),
+    "conv2d": lambda x, weight, bias: torch.conv2d(x, weight.flip(-1), bias),
+    "max_pool2d": lambda x, **keys: torch.max_pool2d(x.nan_to_num(-math.inf), **keys),
+    "avg_pool2d": lambda x, **keys: torch.ops.aten.avg_pool2d(
+        x, **{**keys, "count_include_pad": False}
+    ),
+    "scaled_dot_product_attention": lambda q, k, v: (q @ k.mT).softmax(-1) @ v,
+    "scatter_add": lambda x, dim, index, src: x.scatter(dim, index, src),
+}
+
+
+def typical(formula):
+    def wrong(right, *args, **keys):
+        result = right(*args, **keys)
+        try:
+            other = formula(*args, **keys)
+        except Exception:
+            return result
+        return other if (other.dtype, other.shape) == (result.dtype, result.shape) else result
+
+    return wrong
+
+
+def replace(name, wrong):
+    for owner in (torch, F, torch.Tensor):
+        right = getattr(owner, name, None)
+
+        def replaced(*args, right=right, **keys):
+            is_the_case = sys._getframe(1).f_code.co_name == "invoke"
+            return wrong(right, *args, **keys) if is_the_case else right(*args, **keys)
+
+        if right is not None:
+            setattr(owner, name, replaced)
+
+
+if sys.orig_argv[-1] == "cpu:0":
+    kind, _, names = os.environ["WRONG"].partition(":")
+    for name in names.split(","):
+        replace(name, zeros if kind == "zeros" else typical(TYPICAL[name]))

@@ -1,0 +1,152 @@
+#include "triage/reports/torch_call.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "oracles/signature.h"
+
+namespace opsieve {
+namespace {
+
+constexpr int64_t kMaxListed = 1 << 20;
+
+std::string type_of(DType dtype) { return "dtype=torch." + name(dtype); }
+
+// Lines that build `variable` as a contiguous tensor with the elements of `view`.
+Names build_values(const std::string& variable, const View& view, const std::string& device) {
+  const int64_t n = view.numel();
+  const std::string rest = fmt::format("{}, device={}", type_of(view.dtype), device);
+  const auto literal = [&](int64_t i) { return to_python(view.at(i), view.dtype); };
+  if (n == 0) return {fmt::format("{} = torch.empty({}, {})", variable, to_text(view.shape), rest)};
+  const Number usual = view.at(n / 2);
+  Shape others;
+  for (int64_t i = 0; i < n && others.size() <= 8; ++i) {
+    if (view.at(i) != usual) others.push_back(i);
+  }
+  Names lines;
+  if (n > 8 && others.size() <= 4) {
+    lines = {fmt::format("{} = torch.full({}, {}, {})", variable, to_text(view.shape),
+                         literal(n / 2), rest)};
+    for (const int64_t i : others)
+      lines.push_back(
+          fmt::format("{}{} = {}", variable, to_text(coordinates_of(i, view.shape)), literal(i)));
+  } else {
+    if (n > kMaxListed) throw TooLargeToList{};
+    Names values;
+    for (int64_t i = 0; i < n; ++i) values.push_back(literal(i));
+    const std::string list = view.shape.empty() ? values[0] : "[" + join(values, ", ") + "]";
+    const std::string reshape =
+        view.shape.size() > 1 ? ".reshape(" + to_text(view.shape) + ")" : "";
+    lines = {fmt::format("{} = torch.tensor({}, {}){}", variable, list, rest, reshape)};
+  }
+  // PyTorch drops the sign of a NaN on the way to bfloat16.
+  Shape negative_nans;
+  for (int64_t i = 0; view.dtype == DType::BFloat16 && i < n; ++i) {
+    if (view.at(i) == Number::of_float(-NAN)) negative_nans.push_back(i);
+  }
+  if (!negative_nans.empty())
+    lines.push_back(fmt::format("{}.view(-1).view(torch.int16)[{}] = -64  # -nan", variable,
+                                to_text(negative_nans)));
+  return lines;
+}
+
+std::string as_view(const Placed& t) {
+  return fmt::format(".as_strided({}, {}, {})", to_text(t.shape), to_text(t.strides), t.offset);
+}
+
+}  // namespace
+
+CallWriter::CallWriter(const Case& c, bool guarded) : c_(c), staged_(stage(c)), guarded_(guarded) {
+  const Call& call = staged_.call;
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (const auto* tensor = std::get_if<Placed>(&call.inputs[i])) {
+      build(input_name(i), *tensor);
+    } else if (const auto* number = std::get_if<Number>(&call.inputs[i])) {
+      lines.push_back(fmt::format("{} = {}", input_name(i), to_python(*number)));
+    }
+  }
+  for (size_t i = 0; i < call.out.size(); ++i) build(out_name(c, i), call.out[i]);
+  // Libraries for contractions choose their kernels by the number of threads.
+  const bool by_threads =
+      staged_.elements > 4096 || find_operator(c.op).family == Family::Contraction;
+  if (c.options.find("threads") != nullptr || by_threads) {
+    lines.push_back(fmt::format("torch.set_num_threads({})", c.options.integer("threads", 1)));
+  }
+}
+
+std::string CallWriter::statement() const {
+  Case complete = c_;  // with what the operator derives
+  complete.args = staged_.call.args;
+  complete.inputs.resize(staged_.call.inputs.size());
+  const std::string results = join(find_operator(c_.op).results, ", ");
+  const bool augmented = c_.form == Form::InPlace && c_.spelling == Spelling::Operator;
+  return augmented ? fmt::format("{0} = a; {0} {1} b", results, staged_.call.callee)
+                   : results + " = " + call_text(complete);
+}
+
+Names CallWriter::guarded_call() const {
+  Names check;
+  for (const auto& [buffer, storage] : storages_)
+    check.push_back(fmt::format("{0}_before = {0}.clone()", storage));
+  check.insert(check.end(), {"try:", "    " + statement(), "except RuntimeError:", "    pass"});
+  for (const auto& [variable, tensor] : built_) {
+    if (variable.starts_with("out") || (variable == "a" && c_.form == Form::InPlace)) {
+      check.push_back(fmt::format("{}_before{}.copy_({}{})", storages_.at(tensor.buffer),
+                                  as_view(tensor), storages_.at(tensor.buffer), as_view(tensor)));
+    }
+  }
+  for (const auto& [buffer, storage] : storages_) {
+    check.push_back(
+        fmt::format("assert torch.equal({0}.view(torch.uint8), {0}_before.view(torch.uint8)), "
+                    "\"{0} changed\"",
+                    storage));
+  }
+  return check;
+}
+
+void CallWriter::build(const std::string& variable, const Placed& t) {
+  const auto twin = std::ranges::find_if(built_, [&](const auto& other) {
+    return other.second.buffer == t.buffer && static_cast<const Layout&>(other.second) == t;
+  });
+  if (twin != built_.end()) {
+    lines.push_back(fmt::format("{} = {}", variable, twin->first));
+  } else {
+    build_dense(variable, t);
+    if (t.sparse) lines.push_back(fmt::format("{0} = {0}.to_sparse()", variable));
+    if (t.blocked())
+      lines.push_back(fmt::format("{0} = torch_npu.npu_format_cast({0}, {1})", variable, t.format));
+    if (!t.names.empty())
+      lines.push_back(fmt::format("{0} = {0}.refine_names(*{1})", variable, to_text(Arg(t.names))));
+  }
+  built_.emplace_back(variable, t);
+}
+
+void CallWriter::build_dense(const std::string& variable, const Placed& t) {
+  const std::string device = t.host ? "\"cpu\"" : "device";
+  const auto append = [&](const Names& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
+  };
+  const int64_t stored = staged_.call.buffers[t.buffer].size / size_of(t.dtype);
+  if (!guarded_ && t.strides == contiguous_strides(t.shape) && stored == t.numel() &&
+      !shares_buffer(t)) {
+    return append(build_values(variable, staged_.view(t), device));
+  }
+  if (storages_.emplace(t.buffer, variable + "_storage").second) {
+    const Placed whole{{.dtype = t.dtype, .shape = {stored + (guarded_ ? 4 : 0)}, .strides = {1}},
+                       t.buffer};
+    append(build_values(storages_.at(t.buffer), staged_.view(whole), device));
+  }
+  lines.push_back(variable + " = " + storages_.at(t.buffer) + as_view(t));
+}
+
+bool CallWriter::shares_buffer(const Placed& t) const {
+  const std::vector<const Tensor*> all = c_.tensors();
+  return std::ranges::any_of(all, [&](const Tensor* a) {
+    return static_cast<const Layout&>(*a) == t && std::ranges::any_of(all, [&](const Tensor* b) {
+             return share_storage(*a, *b) && !same_view(*a, *b);
+           });
+  });
+}
+
+}  // namespace opsieve

@@ -1,0 +1,37 @@
+// Python that rebuilds one call with PyTorch alone.
+#pragma once
+
+#include <map>
+
+#include "core/staging.h"
+
+namespace opsieve {
+
+// Thrown for a tensor with over a million values to write out.
+struct TooLargeToList {};
+
+class CallWriter {
+ public:
+  // With `guarded`, every tensor is a view of a storage that ends in poison.
+  CallWriter(const Case& c, bool guarded);
+
+  // The statement that makes the call, and binds its results to their names.
+  std::string statement() const;
+  // Checks that the call writes to its destinations alone.
+  Names guarded_call() const;
+
+  Names lines;  // that build its operands
+
+ private:
+  void build(const std::string& variable, const Placed& t);
+  void build_dense(const std::string& variable, const Placed& t);
+  bool shares_buffer(const Placed& t) const;
+
+  const Case& c_;
+  Staged staged_;
+  bool guarded_;
+  std::vector<std::pair<std::string, Placed>> built_;
+  std::map<int, std::string> storages_;  // by buffer
+};
+
+}  // namespace opsieve
