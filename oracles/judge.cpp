@@ -93,14 +93,14 @@ bool is_near(const Operator& op, const WrongElement& wrong, DType dtype) {
           accepted.share_of_bound(wrong.got) <= kNearBounds);
 }
 
-Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, bool near) {
+Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, DType dtype, bool near) {
   const ValueClasses values(c);
   const Accepted& accepted = wrong.accepted;
   const bool zeros = wrong.got.kind == Category::Float && wrong.got.re == accepted.truth.re;
   if (values.any_special() || zeros) return Kind::Special;
   if (values.has(ValueClass::Huge) || values.has(ValueClass::Tiny) || values.has(ValueClass::Unfit))
     return Kind::Range;
-  if (!accepted.truth.is_finite()) return Kind::Special;
+  if (class_of(accepted.truth, working_dtype(dtype)) >= ValueClass::Subnormal) return Kind::Special;
   if (std::isinf(wrong.got.re)) return Kind::Range;
   return near ? Kind::Precision : Kind::Value;
 }
@@ -125,7 +125,7 @@ Verdict judge_values(const Context& context, const Outcome& outcome) {
   for (const Result& result : results) verdict.results.push_back({result.dtype, result.shape});
   verdict.status = Status::Fail;
   verdict.near = is_near(op, wrong, type.dtype);
-  verdict.kind = kind_of_wrong_number(context.c, wrong, verdict.near);
+  verdict.kind = kind_of_wrong_number(context.c, wrong, type.dtype, verdict.near);
   verdict.manner = wrong.manner;
   verdict.observed = fmt::format("{} = {}", element_name(op, wrong.output, type.shape, wrong.index),
                                  to_text(wrong.got, type.dtype));

@@ -20,15 +20,13 @@ int last_bit_of(double value) {
 void Sum::add_exact(Wide term) {
   ++count_;
   truth_ += term;
-  if (!std::isfinite(term)) return;
-  finite_ += term;
-  magnitudes_ += std::abs(term);
+  if (std::isfinite(term)) (term > 0 ? rising_ : falling_) += std::abs(term);
 }
 
 void Sum::add(const Bound& term) {
   add_exact(term.truth);
-  least_ = std::min(least_, finite_);
-  greatest_ = std::max(greatest_, finite_);
+  least_ = std::min(least_, truth_);
+  greatest_ = std::max(greatest_, truth_);
   or_nan_ |= term.or_nan;
   if (term.lo != term.hi && !std::isnan(term.lo)) {
     unknown_ |= !std::isfinite(term.hi - term.lo) || !std::isfinite(term.truth);
@@ -62,7 +60,8 @@ Bound Sum::inexact_total() const {
 Bound Sum::scaled_total(const Bound& scale) const {
   const Bound product = math_.mul(scale, inexact_total());
   Bound scaled = math_.blurred(math_.blurred(product, scale.magnitude() * size(), 8), 0, factors_);
-  scaled.or_nan |= std::isinf(scaled.truth) && scale.magnitude() < 1;
+  scaled.or_nan |=
+      std::isinf(scaled.truth) && (scale.magnitude() < 1 || std::isinf(scale.magnitude()));
   return scaled;
 }
 
@@ -74,8 +73,8 @@ Bound Sum::running_total() const {
 
 Bound Sum::total(Wide partial_sums) const {
   const FloatLimits& working = math_.working();
-  const bool rises = (magnitudes_ + finite_) / 2 > working.max;
-  const bool falls = (magnitudes_ - finite_) / 2 > working.max;
+  const bool rises = rising_ > working.max;
+  const bool falls = falling_ > working.max;
   // Where the answer itself does not fit, the order decides which infinity comes first.
   const bool clashes = (truth_ > working.max && falls) || (truth_ < -working.max && rises);
   if (unknown_ || clashes || (math_.rules().saturate && (rises || falls)))
@@ -83,18 +82,19 @@ Bound Sum::total(Wide partial_sums) const {
   if (!std::isfinite(truth_)) return {truth_, truth_, truth_, or_nan_};
 
   const Wide grain = std::ldexp(Wide{1}, std::clamp(last_bit_, -3000, 3000));
-  const bool exact = grain >= math_.floor() && magnitudes_ * working.unit <= grain;
+  const bool exact = grain >= math_.floor() && size() * working.unit <= grain;
   // The reference's own sum is 2^11 times as precise.
   const Wide reach =
       exact ? 0
             : (1 + 0x1p-10) * working.unit * partial_sums +
                   (products_ || math_.rules().flush_subnormals ? count_ * math_.floor() : 0);
   Bound bound{truth_, truth_ - below_ - reach, truth_ + above_ + reach, or_nan_, false, true};
-  return finite_ == magnitudes_ && below_ == 0 ? confined(bound, 0, INFINITY) : bound;
+  return falling_ == 0 && below_ == 0 ? confined(bound, 0, INFINITY) : bound;
 }
 
 Bound Sum::mean(Wide count) const {
   const Bound sum = total(0);
+  if (count_ == 1 && count == 1 && !products_) return sum;
   const Wide truth = sum.truth / count;
   const Wide last = math_.rules().ulps * ulp(truth, working_dtype(math_.dtype()));
   const Bound mean{truth, sum.lo / count - last, sum.hi / count + last, sum.or_nan};

@@ -36,7 +36,7 @@ class Sum {
  private:
   void add_exact(Wide term);
   Wide chain() const { return std::min<Wide>(count_, kLongestChain); }
-  Wide size() const { return magnitudes_ + below_ + above_; }
+  Wide size() const { return rising_ + falling_ + below_ + above_; }
   // The error is u times the magnitudes of all the partial sums.
   Bound total(Wide partial_sums) const;
 
@@ -44,10 +44,10 @@ class Sum {
   Wide truth_ = 0;
   Wide below_ = 0;  // what the terms' own errors add up to
   Wide above_ = 0;
-  Wide finite_ = 0;      // the sum of the finite terms
-  Wide magnitudes_ = 0;  // and of their magnitudes
-  Wide factors_ = 0;     // Σ|a| + Σ|b| over the products
-  Wide least_ = 0;       // of the running totals
+  Wide rising_ = 0;   // the sum of the finite terms above 0
+  Wide falling_ = 0;  // and that of those below, negated
+  Wide factors_ = 0;  // Σ|a| + Σ|b| over the products
+  Wide least_ = 0;    // of the running totals
   Wide greatest_ = 0;
   int64_t count_ = 0;
   int last_bit_ = INT_MAX;  // the least e

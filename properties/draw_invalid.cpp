@@ -48,6 +48,7 @@ void spoil_arg(Draw& draw, Case& c, const Scope& /*scope*/) {
 void spoil_shape(Draw& draw, Case& c, const Scope& scope) {
   Tensor& tensor = *draw.pick(c.input_tensors());
   Shape shape = tensor.shape;
+  if (shape.size() > 1 && draw.percent(20)) shape.resize(1);
   if (shape.empty() || draw.percent(20)) shape.insert(shape.begin(), 1);
   int64_t& size = shape[draw.between(0, rank_of(shape) - 1)];
   size = draw.percent(15) ? 0 : size + (size > 2 ? draw.pick({-1, 1}) : 1);

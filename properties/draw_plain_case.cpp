@@ -95,6 +95,9 @@ void draw_operands(Draw& draw, const Operator& op, const Scope& scope, Case& c) 
 void draw_ragged(Draw& draw, const Operator& op, Case& c) {
   for (size_t i = 1; i < c.inputs.size(); ++i) {
     const Slot& slot = op.slot(i);
+    if (const auto* trailing = std::get_if<Shape>(&arg_of(c, Role::Trailing));
+        trailing != nullptr && c.has(i))
+      c.inputs[i] = draw_operand(draw, op, slot.holds, c.tensor(i)->dtype, *trailing);
     if (slot.fit < Fit::Joined || c.tensor(i)->rank() == 0) continue;
     Shape shape = c.tensor(slot.fit == Fit::Covering ? i - 1 : 0)->shape;
     for (int d = 0; d < rank_of(shape); ++d) {

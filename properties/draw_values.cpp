@@ -172,9 +172,9 @@ Tensor draw_tensor(Draw& draw, DType dtype, const Shape& shape, Hints hints) {
                                          {5, Sparse},
                                          {4, Hard}});
   const int64_t count = numel(shape);
-  hints.amplifies = hints.amplifies && draw.percent(85);
   if (hints.amplifies && count > kMaxListed && (flavour == LargeMean || flavour == Constant))
     flavour = Uniform;
+  hints.amplifies = hints.amplifies && draw.percent(85);
   Elements elements(draw, dtype, flavour, hints);
   const int64_t sprinkled = count > 0 && draw.percent(15) ? draw.between(1, 3) : 0;
   if (count > kMaxListed) {

@@ -20,8 +20,17 @@ double merit(const WrongMap& map) {
                            : -std::abs(std::log2(static_cast<double>(numel(map.shape)) / 600));
 }
 
+// Some earlier call damaged the heap. The one that then died says nothing about which.
+bool is_bystander(const Finding& finding) {
+  const Confirmed& example = finding.example;
+  return example.verdict.kind == Kind::Crash &&
+         (!example.c.before.empty() || (example.flaky && example.flaky->failures == 0));
+}
+
 bool same_defect(const Finding& a, const Finding& b) {
   if (a.known && b.known) return a.known->entry == b.known->entry;
+  if (is_bystander(a) && is_bystander(b))
+    return a.example.c.op == b.example.c.op && a.shared() == b.shared() && !a.known && !b.known;
   return a.known.has_value() == b.known.has_value() && symptom_of(a.kind) == symptom_of(b.kind) &&
          same_failure(a.example.verdict, b.example.verdict) &&
          std::ranges::count(a.manners, b.example.manner()) > 0 &&

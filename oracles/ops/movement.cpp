@@ -79,6 +79,8 @@ Plan plan_pad(const Case& c) {
   }
   Plan plan{.may_raise = value != nullptr &&
                          (value->kind == Category::Complex || !converts(*value, input.dtype))};
+  // The value is passed as a float.
+  plan.unspecified = value != nullptr && value->is_integral() && std::abs(value->wide()) > 0x1p53;
   Shape shape = input.shape;
   for (int d = 0; d < input.rank(); ++d) {
     const auto [before, after] = margins(c, d);

@@ -16,14 +16,9 @@ WRONG_NUMBERS = ("value", "special", "range", "precision")
 
 
 def confirm_all(done, python):
-    # A dead worker is no claim of the oracle's, and a damaged heap does not repeat in a script.
-    lasting = (
-        f
-        for f in done.findings
-        if not (
-            f["manner"].startswith("died") and (f["kind"] == "flaky" or "before" in done.case(f))
-        )
-    )
+    # A damaged heap is no claim of the oracle's, and need not show in a script.
+    heap = ("died of SIGABRT", "died of SIGSEGV")
+    lasting = (f for f in done.findings if f["kind"] != "flaky" and f["manner"] not in heap)
     folders = [(done.out / finding["case"]).parent for finding in lasting]
     ran = subprocess.run([python, __file__, *folders], capture_output=True, text=True)
     assert (ran.returncode, ran.stdout) == (0, ""), ran.stdout + ran.stderr
@@ -66,7 +61,8 @@ def confirm_number(case, lines):
     call = next(i for i, line in enumerate(lines) if re.match(r"(result|\w+, mean) = ", line))
     names = {}
     exec("\n".join(lines[:call]), names)
-    inputs = [as_array(names.get(name)) for name in "abcde"[: len(case["inputs"])]]
+    listed = case["inputs"][0] if isinstance(case["inputs"][0], list) else case["inputs"]
+    inputs = [as_array(names.get(name)) for name in "abcde"[: len(listed)]]
     exec("\n".join(lines[call:-1]), names)
     assert fails(lines[-1], names), "the repro passes"
 

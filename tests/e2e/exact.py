@@ -244,7 +244,11 @@ IN_EXTENDED_PRECISION = {
     },
     "add": lambda a, b, alpha=1: a + wide(alpha) * b,
     "sub": lambda a, b, alpha=1: a - wide(alpha) * b,
-    "pow": lambda a, b: np.where(np.isinf(a), a.astype(float) ** b.astype(float), a**b),
+    "pow": np.vectorize(lambda a, b: math.pow(a, b) if np.isinf(a) else a**b, otypes=[WIDE]),
+    "stack": lambda *parts, dim=0: np.stack(parts, dim),
+    "cat": lambda *parts, dim=0: np.concatenate(parts, dim),
+    "tril": lambda x, diagonal=0: np.tril(x, diagonal),
+    "triu": lambda x, diagonal=0: np.triu(x, diagonal),
     "gather": lambda x, index, dim: np.take_along_axis(
         x[tuple(slice(None if d == dim % x.ndim else n) for d, n in enumerate(index.shape))],
         index.astype(int),

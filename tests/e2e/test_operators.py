@@ -35,22 +35,23 @@ def test_typical_wrong_versions_fail(opsieve):
     assert caught(opsieve, "typical", names, *narrow) == set(names)
 
 
-def check_all(opsieve, cases, *args):
-    ops = ",".join(OPERATORS)
-    done = opsieve("check", *TORCH, "--op", ops, "--cases", cases * len(OPERATORS), *args)
+def check_each(opsieve, ops, cases, *args):
+    done = opsieve("check", *TORCH, "--op", ",".join(ops), "--cases", cases * len(ops), *args)
     confirm_all(done, sys.executable)
     return done
 
 
 @pytest.mark.usefixtures("same_kernels_everywhere")
 def test_each_finding_of_a_short_run_is_confirmed_outside_the_oracle(opsieve):
-    done = check_all(opsieve, 150, "--max-elements", 600)
+    # These damage PyTorch's heap, after which no run is the same twice.
+    steady = [op for op in OPERATORS if op not in ("histc", "tril", "triu")]
+    done = check_each(opsieve, steady, 150, "--max-elements", 600)
     assert all(counts["judged"] > 100 for counts in done.summary["operators"].values())
 
 
 @pytest.mark.full
 def test_no_false_alarm_and_few_vacuous_elements_in_a_long_run(opsieve):
-    done = check_all(opsieve, 10**5, "--jobs", 2)
+    done = check_each(opsieve, OPERATORS, 10**5, "--jobs", 2)
     print(done.stdout)
     for op, counts in done.summary["operators"].items():
         assert counts["vacuous_elements"] < counts["elements"] / 50, op

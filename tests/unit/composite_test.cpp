@@ -46,6 +46,8 @@ TEST(Composite, AlphaMayUnderflowAFactorOrRoundToZero) {
   EXPECT_FALSE(allows(addmm("[1e-43]", "[1000]", "0.8"), 1e-40));
   EXPECT_TRUE(allows(addmm("[1]", R"(["nan"])", "4e-46"), 0));
   EXPECT_FALSE(allows(addmm("[1]", R"(["nan"])", "0.5"), 0));
+  const Names with_a_zero{f32("[1]", "[0]"), f32("[1, 2]", "[1, 1]"), f32("[2, 1]", "[0, 1]")};
+  EXPECT_TRUE(allows(call_of("addmm", with_a_zero, R"({"alpha": "inf"})"), NAN));
 }
 
 TEST(Composite, WhatCancelsToZeroInTheUsualFormulaIsStillChecked) {
@@ -61,6 +63,8 @@ TEST(Composite, AnOverflowIsExcusedOnlyWhereTheAnswerDoesNotFit) {
   EXPECT_FALSE(allows(call_of("sum", {f32("[3]", "[3e38, 3e38, -3e38]")}), INFINITY));
   EXPECT_TRUE(allows(call_of("sum", {f32("[3]", R"([-3e38, -3e38, "inf"])")}), NAN));
   EXPECT_FALSE(allows(call_of("sum", {f32("[2]", R"([-1, "inf"])")}), NAN));
+  EXPECT_TRUE(
+      allows(call_of("mm", {f32("[1, 2]", "[1e30, -2]"), f32("[2, 1]", "[1e38, 2e38]")}), NAN));
 }
 
 TEST(Composite, AValueOnTheEdgeOfABinMayFallEitherWay) {
