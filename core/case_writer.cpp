@@ -34,7 +34,7 @@ std::string args_json(const Args& args) {
     if (const auto* number = std::get_if<Number>(&arg)) {
       // [re, im] alone would read as a list.
       value = number_json(*number);
-      if (number->kind == Category::Complex) value = R"({"scalar": )" + value + "}";
+      if (number->kind == Category::Complex) value = fmt::format(R"({{"scalar": {}}})", value);
     }
     if (const auto* text = std::get_if<std::string>(&arg)) value = json_string(*text);
     if (const auto* dims = std::get_if<Shape>(&arg)) value = to_text(*dims);

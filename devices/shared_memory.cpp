@@ -46,10 +46,14 @@ std::span<std::byte> SharedMemory::map(size_t size) {
     check(ftruncate(fd(), static_cast<off_t>(length)) == 0);
   }
   if (length == mapping_.size()) return mapping_;
-  if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
-  mapping_ = {};
   void* address = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd(), 0);
+  if (address == MAP_FAILED && !mapping_.empty() && size <= mapping_.size()) {
+    // A worker with a damaged heap has grown it beyond all reason.
+    check(ftruncate(fd(), static_cast<off_t>(mapping_.size())) == 0);
+    return mapping_;
+  }
   check(address != MAP_FAILED);
+  if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
   return mapping_ = {static_cast<std::byte*>(address), length};
 }
 

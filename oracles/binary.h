@@ -46,7 +46,8 @@ Operator binary(Operator op, const std::function<const BinaryRule&(const Args&)>
                 Scalars scalars = Scalars::Either);
 // `rule` is a constant.
 inline Operator binary(Operator op, const BinaryRule& rule, Scalars scalars = Scalars::Either) {
-  return binary(std::move(op), [&](const Args&) -> const BinaryRule& { return rule; }, scalars);
+  return binary(
+      std::move(op), [kept = &rule](const Args&) -> const BinaryRule& { return *kept; }, scalars);
 }
 
 std::unique_ptr<Reference> make_binary_reference(const Context& context, const BinaryRule& rule);

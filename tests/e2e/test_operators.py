@@ -11,6 +11,9 @@ from tool import BUILD, ROOT, TORCH, run, tensor, write_case
 WRONG = ROOT / "tests" / "e2e" / "wrong"
 LISTED = json.loads(run(BUILD / "opsieve", "ops", "--json").stdout)["operators"]
 OPERATORS = [op["name"] for op in LISTED if op["name"] != "ifmr"]
+# These damage PyTorch's heap, after which no run is the same twice.
+UNSTEADY = ["histc", "tril", "triu"]
+STEADY = [op for op in OPERATORS if op not in UNSTEADY]
 
 
 def caught(opsieve, kind, names, *args):
@@ -43,15 +46,15 @@ def check_each(opsieve, ops, cases, *args):
 
 @pytest.mark.usefixtures("same_kernels_everywhere")
 def test_each_finding_of_a_short_run_is_confirmed_outside_the_oracle(opsieve):
-    # These damage PyTorch's heap, after which no run is the same twice.
-    steady = [op for op in OPERATORS if op not in ("histc", "tril", "triu")]
-    done = check_each(opsieve, steady, 150, "--max-elements", 600)
+
+    done = check_each(opsieve, STEADY, 150, "--max-elements", 600)
     assert all(counts["judged"] > 100 for counts in done.summary["operators"].values())
 
 
 @pytest.mark.full
-def test_no_false_alarm_and_few_vacuous_elements_in_a_long_run(opsieve):
-    done = check_each(opsieve, OPERATORS, 10**5, "--jobs", 2)
+@pytest.mark.parametrize("ops", [STEADY, UNSTEADY], ids=["steady", "unsteady"])
+def test_no_false_alarm_and_few_vacuous_elements_in_a_long_run(opsieve, ops):
+    done = check_each(opsieve, ops, 10**5, "--max-elements", 4096, "--seed", 5, "--jobs", 2)
     print(done.stdout)
     for op, counts in done.summary["operators"].items():
         assert counts["vacuous_elements"] < counts["elements"] / 50, op

@@ -1,4 +1,6 @@
 // A worker that dies, hangs or breaks is blamed on the right case, and the batch goes on.
+#include <unistd.h>
+
 #include "properties/property.h"
 #include "properties/tester.h"
 #include "tests/unit/helpers.h"
@@ -38,6 +40,15 @@ TEST(Device, ARuntimeFailureRetiresTheWorker) {
 TEST(Device, AnUnknownNameIsRefusedWithTheNearest) {
   EXPECT_TRUE(mentions(refusal([] { Device({"sim:mul-tial"}); }), "did you mean 'mul-tail'"));
   EXPECT_TRUE(mentions(refusal([] { Device({"troch:cpu"}); }), "did you mean 'torch:cpu'"));
+}
+
+TEST(Device, MemoryThatAWorkerHasGrownBeyondMappingIsCutBack) {
+  SharedMemory memory;
+  const size_t size = memory.bytes().size();
+  memory.bytes()[0] = std::byte{7};
+  ASSERT_EQ(ftruncate(memory.fd(), off_t{1} << 60), 0);
+  EXPECT_EQ(memory.map().size(), size);
+  EXPECT_EQ(memory.map(2 * size)[0], std::byte{7});
 }
 
 // In the sanitized build this takes the generators, sim and the judge through ASan and UBSan.
