@@ -1,4 +1,6 @@
 // Right answers of the operators whose bounds are built from parts, worked out by hand.
+#include "core/case_file.h"
+#include "properties/property.h"
 #include "tests/unit/helpers.h"
 
 namespace opsieve {
@@ -80,6 +82,24 @@ TEST(Composite, AStableSortHasOneAnswer) {
   EXPECT_FALSE(passes(call_of("sort", {ties}, R"({"stable": true})"), swapped));
   EXPECT_TRUE(passes(call_of("sort", {ties}, R"({"stable": true})"),
                      {floats({1, 2, 2}), integers({1, 0, 2})}));
+}
+
+// In the sanitized build this takes every reference through ASan and UBSan.
+TEST(Composite, EveryOperatorAcceptsItsOwnTrueValueUnderEveryProfile) {
+  for (const Operator& op : all_operators()) {
+    size_t turn = 0;
+    for (const Case& c : sample(op, {.max_elements = 40}, 6, 0, 80)) {
+      const Plan plan = op.plan(c);
+      if (plan.results.empty() || !plan.invalid.empty() || plan.unspecified ||
+          numel(plan.results[0].shape) == 0)
+        continue;
+      const Names profiles = Profile::built_in();
+      const Accepted last =
+          accepted(c, 0, numel(plan.results[0].shape) - 1, profiles[turn++ % profiles.size()]);
+      // A complex number that overflows has no value to compare.
+      ASSERT_TRUE(last.contains(last.truth) || (last.nan && !last.discs.empty())) << to_json(c);
+    }
+  }
 }
 
 TEST(Composite, OperandsInTheWrongPlaceAreRefusedByName) {
