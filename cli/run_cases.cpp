@@ -145,7 +145,20 @@ class Runner {
     run.description = searches_.front().tester().device().description();
   }
 
-  void run(const Listing& listing) {
+  // Returns the error that ended the search, if there is work to report all the same.
+  std::exception_ptr run(const Listing& listing) {
+    try {
+      search(listing);
+    } catch (...) {
+      if (run_.statistics.total().judged == 0) throw;
+      triage_.report_to(run_);
+      return std::current_exception();
+    }
+    return nullptr;
+  }
+
+ private:
+  void search(const Listing& listing) {
     // With several devices, the last one says whether a known issue is fixed.
     const std::vector<Failure> still_failing =
         triage_.try_known(searches_.back().tester(), options_.operators());
@@ -160,7 +173,6 @@ class Runner {
     if (searches_.size() > 1) compare_devices(searches_, run_);
   }
 
- private:
   TriageOptions triage_options() {
     // Apart, since g++ 12 destroys a nested aggregate twice when a later initializer throws.
     const ShrinkLimits limits{.seconds = options_.shrink_time, .dtypes = options_.scope().dtypes};
@@ -246,11 +258,12 @@ int run_cases(const Options& options) {
   options.operators();
   options.parsed_shard();
   const Listing listing = list_inputs(options);
-  Runner(options, run).run(listing);
-  if (options.accept) accept(options, run);
+  const std::exception_ptr error = Runner(options, run).run(listing);
+  if (options.accept && !error) accept(options, run);
   fmt::print("{}", options.json ? summary_json(run) : terminal_report(run));
   std::fflush(stdout);
   save_results(run);
+  if (error) std::rethrow_exception(error);
   if (!run.cut_short.empty()) throw InputError(run.cut_short);
   return exit_status(run);
 }

@@ -69,7 +69,7 @@ void refit_out(const Case& before, Case& after) {
       out.strides = contiguous_strides(shape);
       out.names.clear();
     }
-    for (size_t input = 0; input < before.inputs.size(); ++input) {
+    for (size_t input = 0; input < std::min(before.inputs.size(), after.inputs.size()); ++input) {
       const Tensor* twin = after.tensor(input);
       const bool was_twin =
           before.tensor(input) != nullptr && same_view(*before.tensor(input), before.out[i]);

@@ -49,17 +49,21 @@ void Search::run(Source& source, Triage& triage, Run& run) {
   std::vector<Job> jobs;
   jobs.reserve(testers_.size());
   for (const auto& tester : testers_) jobs.emplace_back(*tester, triage, options_.device_options);
-  {
+  std::exception_ptr error;
+  try {
     std::vector<std::future<void>> others;
     for (size_t i = 1; i < jobs.size(); ++i) {
       others.push_back(std::async(std::launch::async, [&, i] { work(i, jobs[i], shared); }));
     }
     work(0, jobs[0], shared);
     for (std::future<void>& other : others) other.get();
+  } catch (...) {
+    error = std::current_exception();
   }
   for (const Job& job : jobs) run.statistics += job.statistics;
   run.seconds += shared.seconds / static_cast<double>(jobs.size());
-  run.interrupted = interrupted();
+  run.interrupted = interrupted() || error;
+  if (error) std::rethrow_exception(error);
 }
 
 }  // namespace opsieve

@@ -72,6 +72,7 @@ Plan plan_nll_loss(const Case& c) {
     return {.meaningless = "one sample has a 0-dim target"};
   if (c.tensor(1)->shape != losses || (c.has(2) && c.tensor(2)->shape != classes))
     return input.numel() > 0 ? kBadShapes : Plan{.meaningless = kBadShapes.invalid};
+  if (classes[0] == 0) return {.meaningless = "there are no classes"};
   return returning(c, input.dtype, arg_of(c, "reduction") == Arg("none") ? losses : Shape{});
 }
 
@@ -93,7 +94,7 @@ void nll_loss(const Context& context, Answers& answers) {
     const int64_t t = targets.next().integer;
     Bound loss{.signless = true};
     if (t != ignored) {
-      const Bound weight = weights.empty() ? Bound{1} : math.read(weights.at(t));
+      const Bound weight = weights.empty() ? Bound{1} : math.read(weights[t]);
       loss = -math.read(input.at((i / inner * classes + t) * inner + i % inner).re);
       if (!weights.empty()) loss = math.mul(weight, loss);
       losses.add(loss);

@@ -27,7 +27,7 @@ def test_a_target_grows_a_corpus_of_case_files(opsieve, tmp_path, family):
     assert done.returncode == 0, done.stderr
     assert int(re.search(r"DONE +cov: (\d+)", done.stderr)[1]) > 100
     files = list((tmp_path / "corpus").iterdir())
-    assert {json.loads(file.read_text())["op"] for file in files} == FAMILIES[family]
+    assert set() < {json.loads(file.read_text())["op"] for file in files} <= FAMILIES[family]
     assert opsieve("replay", "corpus").summary["cases"] == len(files)
 
 

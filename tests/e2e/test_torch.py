@@ -93,3 +93,15 @@ def test_what_the_device_lacks_is_counted_and_no_pass(opsieve):
     done = opsieve("check", *TORCH, "--op", "ifmr", "--cases", 50)
     assert (done.status, done.summary["cases"], done.summary["unsupported"]) == (3, 0, 50)
     assert "PyTorch has no ifmr" in done.stdout
+
+
+def test_a_device_that_will_not_start_again_loses_no_finding(opsieve, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import itertools, os\n"
+        "forks = itertools.count()\n"
+        "os.register_at_fork(before=lambda: next(forks) == 8 and os._exit(1))\n"
+    )
+    done = opsieve("check", *TORCH, "--op", "div", "--cases", 50_000, env={"PYTHONPATH": tmp_path})
+    assert (done.status, done.summary["interrupted"]) == (3, True)
+    assert "would not start" in done.stderr
+    assert done.findings

@@ -47,6 +47,8 @@ def test_on_an_old_version_seeds_agree_and_repros_notice_the_fixes(opsieve):
 def test_a_search_finds_that_an_old_sum_keeps_its_total_in_16_bits(opsieve):
     device = ("--device", "torch:cpu", "--python", python_of("1.13.1"))
     done = opsieve("check", *device, "--op", "sum", "--cases", 20_000)
-    print(done.stdout)
-    assert any("bfloat16" in f["trigger"] and "transposed" in f["trigger"] for f in done.findings)
+    # As in sum-bfloat16-transposed, the dimensions of the view cannot be merged into one.
+    on_views = [f for f in done.findings if "bfloat16; layout: " in f["trigger"]]
+    assert on_views
+    assert all(run(sys.executable, done.out / f["repro"]).returncode == 0 for f in on_views)
     confirm_all(done, python_of("1.13.1"))

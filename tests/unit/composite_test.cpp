@@ -1,6 +1,7 @@
 // Right answers of the operators whose bounds are built from parts, worked out by hand.
 #include "core/case_file.h"
 #include "properties/property.h"
+#include "properties/shrinker.h"
 #include "tests/unit/helpers.h"
 
 namespace opsieve {
@@ -100,6 +101,24 @@ TEST(Composite, EveryOperatorAcceptsItsOwnTrueValueUnderEveryProfile) {
       ASSERT_TRUE(last.contains(last.truth) || (last.nan && !last.discs.empty())) << to_json(c);
     }
   }
+}
+
+TEST(Composite, AListWithOutShrinksToOnePart) {
+  const std::string x = f32("[1]", "[1]");
+  const Case c = case_of(R"("op": "cat", "call": "out", "inputs": [[)" + x + ", " + x +
+                         R"(]], "out": [)" + f32("[2]", "[0, 0]") + "]");
+  const auto fails_with_out = [](const Case& each) {
+    return Verdict{.status = each.out.empty() ? Verdict::Status::Pass : Verdict::Status::Fail};
+  };
+  const Case least = shrink({c, fails_with_out(c)}, fails_with_out).c;
+  EXPECT_EQ(least.inputs.size(), 1);
+  EXPECT_EQ(least.out.at(0).shape, Shape{1});
+}
+
+TEST(Composite, ALossOverNoClassesHasNoMeaning) {
+  const Names inputs{f32("[1, 0, 1]", "[]"),
+                     R"({"dtype": "int64", "shape": [1, 1], "fill": -100})"};
+  EXPECT_NE(find_operator("nll_loss").plan(call_of("nll_loss", inputs)).meaningless, "");
 }
 
 TEST(Composite, OperandsInTheWrongPlaceAreRefusedByName) {
