@@ -121,6 +121,9 @@ void draw_ragged(Draw& draw, const Operator& op, Case& c) {
 
 void draw_hard_values(Draw& draw, const Operator& op, const Plan& plan, Case& c) {
   const Hints& hints = op.hints;
+  if (is_complex(plan.common) && c.inputs.size() == 2 && op.family == Family::Elementwise &&
+      draw.percent(85))
+    std::ranges::for_each(c.inputs, avoid_non_finite);
   if (hints.quotients) {
     if (is_integral(plan.common) && draw.percent(96)) avoid_zeros(c.inputs[1], plan.common);
     if (draw.percent(35)) relate_quotients(draw, c);

@@ -278,6 +278,14 @@ void approach_landmarks(Draw& draw, Input& input, DType common, const Hints& hin
   }
 }
 
+void avoid_non_finite(Input& input) {
+  const auto avoid = [](Number& value) {
+    for (double* part : {&value.re, &value.im}) *part = std::isfinite(*part) ? *part : 1;
+  };
+  if (auto* scalar = std::get_if<Number>(&input)) avoid(*scalar);
+  if (auto* tensor = std::get_if<Tensor>(&input)) Contents::each_number(tensor->contents, avoid);
+}
+
 void avoid_zeros(Input& divisor, DType dtype) {
   const auto avoid = [&](Number& value) {
     if (wrap_to(value.integer, dtype) == 0) value.integer = 1;

@@ -27,6 +27,9 @@ void relate_multiples(Draw& draw, Case& c, int64_t most);
 // Puts values at the operator's landmarks, and beside them.
 void approach_landmarks(Draw& draw, Input& input, DType common, const Hints& hints);
 
+// Replaces inf and NaN, which leave a complex result unspecified.
+void avoid_non_finite(Input& input);
+
 // Replaces zeros in an integer divisor: one of them excuses the whole call.
 void avoid_zeros(Input& divisor, DType dtype);
 
