@@ -111,6 +111,15 @@ def nll_loss(x, target, weight=None, ignore_index=-100, reduction="mean"):
     return {"none": losses, "sum": losses.sum(), "mean": losses.sum() / weights.sum()}[reduction]
 
 
+def scatter_add(x, index, src, dim):
+    totals, index, src = (np.atleast_1d(t).copy() for t in (x, index, src))
+    for at in np.ndindex(index.shape):
+        place = list(at)
+        place[dim] = int(index[at])
+        totals[tuple(place)] += src[at]
+    return totals.reshape(x.shape)
+
+
 def affine(x, weight, bias):
     return x * (1 if weight is None else weight) + (0 if bias is None else bias)
 
@@ -259,6 +268,7 @@ IN_EXTENDED_PRECISION = {
     "erf": np.vectorize(math.erf, otypes=[WIDE]),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "silu": lambda x: x / (1 + np.exp(-x)),
+    "scatter_add": scatter_add,
     "sum": total,
     "cumsum": lambda x, dim, dtype=None: np.cumsum(x, dim if x.ndim else None).reshape(x.shape),
     "std_mean": with_mean(std),
