@@ -151,6 +151,7 @@ class Runner {
       search(listing);
     } catch (...) {
       if (run_.statistics.total().judged == 0) throw;
+      run_.interrupted = true;
       triage_.report_to(run_);
       return std::current_exception();
     }
@@ -239,7 +240,7 @@ class Runner {
         searches_[0]);
     searches_[0].run(*campaign_, triage_, run_);
     run_.unreadable = campaign_->unreadable();
-    run_.cut_short = campaign_->write_error();
+    if (!campaign_->write_error().empty()) throw InputError(campaign_->write_error());
   }
 
   const Options& options_;
@@ -264,7 +265,6 @@ int run_cases(const Options& options) {
   std::fflush(stdout);
   save_results(run);
   if (error) std::rethrow_exception(error);
-  if (!run.cut_short.empty()) throw InputError(run.cut_short);
   return exit_status(run);
 }
 

@@ -49,6 +49,12 @@ std::vector<int> dims_by_stride(const Shape& strides) {
   return dims;
 }
 
+bool broadcasts_to(const Shape& shape, const Shape& whole) {
+  return shape.size() <= whole.size() &&
+         std::equal(shape.rbegin(), shape.rend(), whole.rbegin(),
+                    [](int64_t own, int64_t wanted) { return own == 1 || own == wanted; });
+}
+
 Shape broadcast_strides(const Shape& shape, const Shape& strides, int rank) {
   Shape result(rank, 0);
   for (int d = 0; d < rank_of(shape); ++d) {

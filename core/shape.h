@@ -21,6 +21,7 @@ bool is_contiguous(const Shape& shape, const Shape& strides);
 int64_t span_of(const Shape& shape, const Shape& strides);
 // Dimensions from the smallest stride to the largest.
 std::vector<int> dims_by_stride(const Shape& strides);
+bool broadcasts_to(const Shape& shape, const Shape& whole);
 // The strides that read a view as if it had been broadcast to rank `rank`.
 Shape broadcast_strides(const Shape& shape, const Shape& strides, int rank);
 

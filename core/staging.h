@@ -53,6 +53,9 @@ struct View {
   const std::byte* address(int64_t offset) const { return data + offset * size_of(dtype); }
   // By row-major index.
   Number at(int64_t index) const { return load(dtype, address(offset_of(index, shape, strides))); }
+  View broadcast_to(const Shape& whole) const {
+    return {dtype, whole, broadcast_strides(shape, strides, rank_of(whole)), data};
+  }
 };
 
 class Staged {

@@ -105,6 +105,6 @@ std::vector<double> reals_of(const Context& context, size_t input) {
 Spread::Spread(const Context& context, size_t input, const Shape& shape)
     : view_(context.c.tensor(input) != nullptr ? context.staged.input(input) : View{}),
       scalar_(context.c.number(input) != nullptr ? *context.c.number(input) : Number{}),
-      cursor_(shape, broadcast_strides(view_.shape, view_.strides, rank_of(shape))) {}
+      cursor_(shape, view_.broadcast_to(shape).strides) {}
 
 }  // namespace opsieve

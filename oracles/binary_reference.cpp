@@ -33,8 +33,7 @@ struct Source {
     } else {
       scalar = *context.c.number(input);
     }
-    view.strides = broadcast_strides(view.shape, view.strides, rank_of(shape));
-    view.shape = shape;
+    view = view.broadcast_to(shape);
   }
 
   Number at(int64_t offset) const {

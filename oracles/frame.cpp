@@ -83,11 +83,7 @@ bool conforms(const Case& c) {
     if (c.tensor(i) == nullptr || slot.fit > Fit::Broadcast) continue;
     const Shape& own = c.tensor(i)->shape;
     const Shape whole = frame.shape_of(slot.axes);
-    const bool stretches =
-        slot.fit == Fit::Broadcast && own.size() <= whole.size() &&
-        std::equal(own.rbegin(), own.rend(), whole.rbegin(),
-                   [](int64_t length, int64_t wanted) { return length == 1 || length == wanted; });
-    if (!stretches && own != whole) return false;
+    if (slot.fit == Fit::Broadcast ? !broadcasts_to(own, whole) : own != whole) return false;
   }
   return true;
 }

@@ -89,7 +89,7 @@ void plan_placement(const Operator& op, const Case& c, Plan& plan) {
     plan.may_raise |= tensor->host && (tensor->rank() > 0 || !elementwise);
     plan.may_raise |=
         (tensor->sparse && !op.hints.sparse) || (!tensor->names.empty() && !op.hints.named);
-    plan.unspecified |= tensor->sparse && !op.hints.sparse && !elementwise;
+    plan.unspecified |= tensor->sparse && !op.hints.sparse;
   }
 }
 
@@ -97,7 +97,6 @@ void plan_placement(const Operator& op, const Case& c, Plan& plan) {
 void plan_sparse(const Case& c, Plan& plan) {
   const Shape& shape = plan.results[0].shape;
   for (const Tensor* tensor : c.tensors()) plan.may_raise |= tensor->shape != shape;
-  plan.unspecified |= !find_operator(c.op).hints.sparse;
   for (const Tensor* written : c.destinations()) {
     plan.unspecified |=
         !written->sparse || std::ranges::none_of(c.input_tensors(), &Tensor::sparse);

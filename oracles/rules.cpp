@@ -108,10 +108,13 @@ int dim_of(const Case& c) {
   return first == named.end() ? 0 : static_cast<int>(first - named.begin());
 }
 
+int64_t length_along_dim(const Case& c) {
+  return c.tensor(0)->rank() == 0 ? 1 : c.tensor(0)->shape[dim_of(c)];
+}
+
 int64_t index_limit(const Case& c, size_t input) {
   const char axis = find_operator(c.op).slot(input).indexes;
-  if (axis != 0) return Frame(c).length(axis);
-  return c.tensor(0)->rank() == 0 ? 1 : c.tensor(0)->shape[dim_of(c)];
+  return axis != 0 ? Frame(c).length(axis) : length_along_dim(c);
 }
 
 }  // namespace opsieve

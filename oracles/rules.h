@@ -35,6 +35,8 @@ std::optional<std::vector<bool>> named_dims(const Arg* dims, const Layout& input
 std::optional<std::vector<bool>> dims_of(const Case& c);
 // The first of those, or 0.
 int dim_of(const Case& c);
+// The length of the first input along it.
+int64_t length_along_dim(const Case& c);
 
 // The length of what an input of Holds::Index is into.
 int64_t index_limit(const Case& c, size_t input);

@@ -8,7 +8,7 @@ namespace opsieve {
 struct Selecting {
   explicit Selecting(const Case& c)
       : dim(dim_of(c)),
-        length(c.tensor(0)->rank() == 0 ? 1 : c.tensor(0)->shape[dim]),
+        length(length_along_dim(c)),
         count(c.args.integer("k", length)),
         largest(c.args.flag("largest", c.args.flag("descending", c.args.find("k") != nullptr))),
         sorted(c.args.flag("sorted", true)),

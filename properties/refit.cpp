@@ -38,9 +38,8 @@ void refit(Case& c) {
     if (param.role == Role::Groups) refit_groups(c, number_of(c, param.name).integer);
     if (param.role == Role::Trailing && c.args.get<Shape>(param.name) != nullptr)
       refit_trailing(c, param.name);
-    if (param.role != Role::Count) continue;
-    const int64_t length = c.tensor(0)->rank() == 0 ? 1 : c.tensor(0)->shape[dim_of(c)];
-    if (c.args.integer(param.name, 0) > length) c.args.set(param.name, Number::of_int(length));
+    if (param.role == Role::Count && c.args.integer(param.name, 0) > length_along_dim(c))
+      c.args.set(param.name, Number::of_int(length_along_dim(c)));
   }
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (op.slot(i).holds == Holds::Index && index_limit(c, i) > 0)

@@ -62,7 +62,7 @@ void Search::run(Source& source, Triage& triage, Run& run) {
   }
   for (const Job& job : jobs) run.statistics += job.statistics;
   run.seconds += shared.seconds / static_cast<double>(jobs.size());
-  run.interrupted = interrupted() || error;
+  run.interrupted = interrupted();
   if (error) std::rethrow_exception(error);
 }
 

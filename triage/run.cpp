@@ -64,7 +64,7 @@ std::string Run::outcome_text() const {
   };
   std::string text =
       fmt::format("{} judged in {:.1f} s{}; {}", counted(statistics.total().judged, "case"),
-                  seconds, interrupted || !cut_short.empty() ? ", then interrupted" : "",
+                  seconds, interrupted ? ", then interrupted" : "",
                   has_new() ? counted(standing("new"), "new finding") : "no new finding");
   for (const char* word : {"known", "shared"}) {
     if (standing(word) > 0) text += fmt::format(", {} {}", standing(word), word);

@@ -46,7 +46,6 @@ struct Run {
   uint64_t seed = 0;
   double seconds = 0;  // without start-up and shrinking
   bool interrupted = false;
-  std::string cut_short;  // by this error
   Statistics statistics;
   std::vector<Finding> findings;
   std::vector<KnownIssue> fixed;

@@ -33,12 +33,8 @@ Plan plan_attention(const Case& c) {
     return {.meaningless = "the batches differ"};
   Shape shape = query.shape;
   shape.back() = key.shape.end()[-2];
-  if (const Tensor* mask = c.tensor(3)) {
-    const auto stretches = [](int64_t own, int64_t wanted) { return own == 1 || own == wanted; };
-    if (mask->rank() < 2 || mask->rank() > query.rank() ||
-        !std::equal(mask->shape.rbegin(), mask->shape.rend(), shape.rbegin(), stretches))
-      return {.meaningless = "the mask is no matrix that broadcasts to the scores"};
-  }
+  if (c.has(3) && (c.tensor(3)->rank() < 2 || !broadcasts_to(c.tensor(3)->shape, shape)))
+    return {.meaningless = "the mask is no matrix that broadcasts to the scores"};
   shape.back() = value.shape.back();
   return returning(c, query.dtype, shape);
 }
@@ -57,10 +53,9 @@ class Attention {
         scale_(math_.scalar(
             context.c.args.real("scale", 1 / std::sqrt(static_cast<double>(depth_))))) {
     if (!context.c.has(3)) return;
-    mask_ = context.staged.input(3);
-    mask_->strides = broadcast_strides(mask_->shape, mask_->strides, rank_of(context.shape()));
-    mask_->shape = context.shape();
-    mask_->shape.back() = keys_;
+    Shape scores = context.shape();
+    scores.back() = keys_;
+    mask_ = context.staged.input(3).broadcast_to(scores);
   }
 
   void answer_row(int64_t row, Answers& answers) const {

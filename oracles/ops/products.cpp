@@ -53,9 +53,7 @@ void addmm(const Context& context, Answers& answers) {
   const Bound alpha = math.scalar(number_of(context.c, "alpha").wide());
   const Bound beta = math.scalar(number_of(context.c, "beta").wide());
   const int64_t k = Frame(context.c).length('k');
-  View input = context.staged.input(0);
-  input.strides = broadcast_strides(input.shape, input.strides, 2);
-  input.shape = context.shape();
+  const View input = context.staged.input(0).broadcast_to(context.shape());
   each_product(context, answers, [&](int64_t index, const Sum& sum) {
     const Bound start = dropped_by_zero(beta, math.mul(beta, math.read(input.at(index).re)), false);
     const Bound product =
