@@ -21,7 +21,17 @@ find_package(nlohmann_json REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 include(cmake/embed.cmake)
+
+set(text_libraries fmt::fmt tomlplusplus::tomlplusplus)
+if(SKBUILD)
+  # A wheel goes to machines that have neither library.
+  add_library(opsieve_toml INTERFACE)
+  target_include_directories(opsieve_toml SYSTEM INTERFACE
+    $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+  set(text_libraries fmt::fmt-header-only opsieve_toml)
+endif()
 
 # Each folder is one library, and links only what it may use.
 function(opsieve_library folder)
@@ -32,11 +42,12 @@ function(opsieve_library folder)
   target_link_libraries(opsieve_${folder} PUBLIC ${ARGN})
 endfunction()
 
-opsieve_library(core fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+opsieve_library(core nlohmann_json::nlohmann_json ${text_libraries})
 opsieve_library(oracles opsieve_core)
 file(GLOB profiles CONFIGURE_DEPENDS oracles/profiles/*.toml)
 opsieve_embed(opsieve_oracles embedded_profiles ${profiles})
-opsieve_library(devices opsieve_core)
+opsieve_library(devices opsieve_core ${CMAKE_DL_LIBS})
+target_include_directories(opsieve_devices PUBLIC devices/include ${DLPACK_INCLUDE_DIR})
 file(GLOB sim_sources CONFIGURE_DEPENDS devices/sim/*.cpp)
 add_library(opsieve_sim OBJECT ${sim_sources})
 target_link_libraries(opsieve_sim PRIVATE opsieve_core)
@@ -54,7 +65,7 @@ include(cmake/fuzzing.cmake)
 
 add_executable(opsieve cli/main.cpp)
 target_link_libraries(opsieve PRIVATE opsieve_cli)
-install(TARGETS opsieve)
+include(cmake/install.cmake)
 
 if(OPSIEVE_TESTS)
   enable_testing()

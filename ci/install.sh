@@ -25,8 +25,9 @@ debian_packages() {
 }
 
 build_packages() {
-  debian_packages g++ cmake ninja-build libboost-dev libcli11-dev libfmt-dev libgtest-dev \
-    libmpfr-dev librapidcheck-dev libtomlplusplus-dev nlohmann-json3-dev libclang-rt-19-dev
+  debian_packages g++ cmake ninja-build libboost-dev libcli11-dev libdlpack-dev libfmt-dev \
+    libgtest-dev libmpfr-dev librapidcheck-dev libtomlplusplus-dev nlohmann-json3-dev \
+    libclang-rt-19-dev
 }
 
 # build PRESET [TARGET...]

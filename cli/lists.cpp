@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "core/json.h"
 #include "devices/sim/faults.h"
+#include "oracles/signature.h"
 #include "triage/reports/reports.h"
 
 namespace opsieve {
@@ -63,21 +64,28 @@ const std::string& family_of(const Operator& op) {
   return kFamilyNames[static_cast<size_t>(op.family)];
 }
 
-std::vector<const Operator*> by_family() {
-  std::vector<const Operator*> ops;
-  for (const Operator& op : all_operators()) ops.push_back(&op);
+using Listed = std::vector<const Operator*>;
+
+Listed by_family(const Options& options) {
+  std::optional<Tester> tester;
+  if (!options.devices.empty() || !options.impl.empty()) tester.emplace(options.setups()[0]);
+  Listed ops;
+  for (const Operator& op : all_operators()) {
+    if (!tester || tester->has(op)) ops.push_back(&op);
+  }
   std::ranges::stable_sort(ops, {}, &Operator::family);
   return ops;
 }
 
-std::string operators_json() {
+std::string operators_json(const Listed& ops) {
   Json list = Json::array();
-  for (const Operator* op : by_family()) {
+  for (const Operator* op : ops) {
     Names dtypes;
     for (const DType dtype : op->dtypes) dtypes.push_back(name(dtype));
     list.push_back({{"name", op->name},
                     {"family", family_of(*op)},
                     {"inputs", names_of(op->slots)},
+                    {"keywords", keywords_of(*op)},
                     {"args", names_of(op->params)},
                     {"calls", forms_of(*op)},
                     {"dtypes", dtypes}});
@@ -85,10 +93,10 @@ std::string operators_json() {
   return Json{{"version", 1}, {"operators", list}}.dump(1) + "\n";
 }
 
-std::string operators_markdown() {
+std::string operators_markdown(const Listed& ops) {
   std::string text =
       "| Operator | Family | Inputs | Arguments | Calls | Dtypes |\n|---|---|---|---|---|---|\n";
-  for (const Operator* op : by_family()) {
+  for (const Operator* op : ops) {
     text += fmt::format("| `{}` | {} | {} | {} | {} | {} |\n", op->name, family_of(*op),
                         join(names_of(op->slots), ", "), join(names_of(op->params), ", "),
                         join(forms_of(*op), ", "), dtype_kinds(*op));
@@ -96,9 +104,9 @@ std::string operators_markdown() {
   return text;
 }
 
-std::string operators_text() {
+std::string operators_text(const Listed& ops) {
   Table table{{"operator", "family", "dtypes", "result"}};
-  for (const Operator* op : by_family())
+  for (const Operator* op : ops)
     table.push_back({op->name, family_of(*op), dtype_kinds(*op), op->summary});
   return plain_table(table);
 }
@@ -106,9 +114,10 @@ std::string operators_text() {
 }  // namespace
 
 int list_operators(const Options& options) {
-  fmt::print("{}", options.json       ? operators_json()
-                   : options.markdown ? operators_markdown()
-                                      : operators_text());
+  const Listed ops = by_family(options);
+  fmt::print("{}", options.json       ? operators_json(ops)
+                   : options.markdown ? operators_markdown(ops)
+                                      : operators_text(ops));
   return kNothingNew;
 }
 

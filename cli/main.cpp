@@ -13,6 +13,7 @@ int dispatch(int argc, const char* const* argv) {
   const auto* options = std::get_if<Options>(&parsed);
   if (options == nullptr) return std::get<int>(parsed);
   if (options->command == "show") return show_case(*options);
+  if (options->command == "judge") return judge_given(*options);
   if (options->command == "ops") return list_operators(*options);
   if (options->command == "devices") return list_devices(*options);
   if (options->command == "record") return record(*options);

@@ -5,21 +5,30 @@
 #include <algorithm>
 #include <sstream>
 
+#include "search/environment.h"
+
 namespace opsieve {
 
 std::vector<Setup> Options::setups() const {
   const Profile chosen = Profile::load(profile);
-  const Names interpreters = pythons.empty() ? Names{DeviceSpec{}.python} : pythons;
+  const Names interpreters =
+      pythons.empty() ? Names{from_environment("OPSIEVE_PYTHON", DeviceSpec{}.python)} : pythons;
   std::vector<Setup> all;
-  for (const std::string& device : devices.empty() ? Names{"sim"} : devices) {
+  for (const std::string& device :
+       devices.empty() ? Names{impl.empty() ? "sim" : "torch:cpu"} : devices) {
     for (const std::string& python : interpreters) {
-      Setup setup{{device, python, timeout}, std::nullopt, chosen};
+      Setup setup{{device, python, timeout, impl}, std::nullopt, chosen};
       if (!against.empty()) setup.against = {against, python, timeout};
       all.push_back(setup);
       if (!setup.device.torch_device()) break;
     }
   }
   return all;
+}
+
+bool Options::has_kernel_file() const {
+  return std::ranges::any_of(setups(),
+                             [](const Setup& s) { return s.device.kernel_file().has_value(); });
 }
 
 Scope Options::scope() const {

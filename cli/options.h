@@ -17,6 +17,7 @@ struct Options {
   std::vector<Path> paths;
   Names devices;
   Names pythons;
+  std::string impl;
   std::string against;
   Names device_options;
   std::optional<double> timeout;
@@ -28,6 +29,8 @@ struct Options {
   uint64_t seed = 1;
   std::string shard = "0/1";
   Path corpus;
+  Path remember;
+  bool stop_early = false;
   bool exhaustive = false;
   Names script;  // the command to record
   int jobs = 1;
@@ -43,6 +46,8 @@ struct Options {
   // Each of these throws InputError for a name that means nothing.
   // One for each device, and for a PyTorch device one for each interpreter.
   std::vector<Setup> setups() const;
+  // Whether a device has the user's own kernels, which may add operators once it has started.
+  bool has_kernel_file() const;
   Scope scope() const;
   Path corpus_or_default() const { return corpus.empty() ? "opsieve-corpus" : corpus; }
   // Those asked for that have a dtype in scope.

@@ -53,12 +53,15 @@ void add_device(CLI::App& app, Options& o, bool several) {
     option->allow_extra_args(false);
     if (!several) option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   };
-  repeatable(app.add_option("--device", o.devices,
-                            "sim (default), sim:FAULT[,FAULT] or torch:DEVICE" + more)
-                 ->type_name("D"));
+  repeatable(
+      app.add_option("--device", o.devices,
+                     "sim (default), sim:FAULT[,FAULT], torch:DEVICE or plugin:FILE.so" + more)
+          ->type_name("D"));
   repeatable(app.add_option("--python", o.pythons,
                             "The interpreter that has the framework (default python3)" + more)
                  ->type_name("EXE"));
+  app.add_option("--impl", o.impl, "Check this file's functions in place of PyTorch's")
+      ->type_name("FILE.py");
   app.add_option("--timeout", o.timeout, "When a small call counts as hung")
       ->check(seconds())
       ->type_name("SECONDS");
@@ -104,6 +107,7 @@ void add_search(CLI::App& app, Options& o, const std::string& by_default) {
   app.add_option("--cases", o.cases, "How many, over all operators (" + by_default + ")")
       ->transform(whole_number(1))
       ->type_name("N");
+  app.add_flag("--stop-early", o.stop_early, "End at the first new finding");
   app.add_option("--shard", o.shard, "Be machine I of N that share the search")->type_name("I/N");
   add_running(app, o, false);
 }
@@ -125,6 +129,8 @@ void add_commands(CLI::App& app, Options& o) {
   add_search(check, o, "default 100000, unless --time is given");
   check
       .add_option("--corpus", o.corpus, "Run these cases and variations of them, as after `record`")
+      ->type_name("DIR");
+  check.add_option("--remember", o.remember, "Keep failures here, and try them first next time")
       ->type_name("DIR");
   check
       .add_flag("--exhaustive", o.exhaustive,
@@ -166,7 +172,8 @@ void add_commands(CLI::App& app, Options& o) {
   add_memory_limit(record, o);
   record.positionals_at_end();
 
-  CLI::App& ops = *app.add_subcommand("ops", "List the operators");
+  CLI::App& ops = *app.add_subcommand("ops", "List the operators, or those that a device has");
+  add_device(ops, o, false);
   ops.add_flag("--json", o.json, "As JSON");
   ops.add_flag("--markdown", o.markdown, "As a table in Markdown")->excludes("--json");
   CLI::App& devices =
@@ -175,6 +182,9 @@ void add_commands(CLI::App& app, Options& o) {
       ->expected(1)
       ->type_name("EXE");
   devices.add_flag("--json", o.json, "As JSON");
+
+  // The Python package's: see python/opsieve/assertion.py.
+  add_reading(*app.add_subcommand("judge")->group(""), o);
 
   add_corpus_commands(*app.add_subcommand("corpus", "Minimize or merge corpora"), o);
 }

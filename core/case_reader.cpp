@@ -186,13 +186,8 @@ Input read_input(const Json& value, int64_t memory_limit) {
 
 bool is_tensor(const Json& value) { return value.is_object() && !value.contains("scalar"); }
 
-Arg as_arg(const Json& value) {
-  if (value.is_object()) return std::get<Number>(read_input(value, 0));
-  if (value.is_null()) return None{};
-  if (value.is_string()) return as_string(value);
-  if (!value.is_array()) return as_number(value);
-  if (!value.empty() && value[0].is_string()) return as_list(value, as_string);
-  return as_list(value, as_integer);
+Arg read_arg(const Json& value) {
+  return value.is_object() ? std::get<Number>(read_input(value, 0)) : as_arg(value);
 }
 
 Args as_args(const Json& object) {
@@ -200,7 +195,8 @@ Args as_args(const Json& object) {
   Args args;
   for (const auto& item : object.items()) {
     if (is_tensor(item.value())) continue;
-    args.set(item.key(), reading(printable(item.key(), 60), [&] { return as_arg(item.value()); }));
+    args.set(item.key(),
+             reading(printable(item.key(), 60), [&] { return read_arg(item.value()); }));
   }
   return args;
 }

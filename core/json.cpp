@@ -161,4 +161,12 @@ Number as_number(const Json& value) {
   return Number::of_float(special.value_or(0));
 }
 
+Arg as_arg(const Json& value) {
+  if (value.is_null()) return None{};
+  if (value.is_string()) return as_string(value);
+  if (!value.is_array()) return as_number(value);
+  if (!value.empty() && value[0].is_string()) return as_list(value, as_string);
+  return as_list(value, as_integer);
+}
+
 }  // namespace opsieve

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/args.h"
 #include "core/files.h"
 #include "core/number.h"
 #include "core/shape.h"
@@ -29,6 +30,8 @@ bool as_bool(const Json& value);
 std::string as_string(const Json& value);
 // A number, a boolean, "nan", "inf" and the like, or [re, im].
 Number as_number(const Json& value);
+// Null, a number, a string, or a list of integers or of strings.
+Arg as_arg(const Json& value);
 
 template <typename Read>
 auto as_list(const Json& value, Read read) {

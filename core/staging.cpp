@@ -66,6 +66,12 @@ void Staged::add_input(const Tensor& tensor) {
   call.inputs.emplace_back(place);
 }
 
+void Staged::add_output(DType dtype, const Shape& shape) {
+  call.out.push_back({{.dtype = dtype, .shape = shape, .strides = contiguous_strides(shape)},
+                      add_buffer(numel(shape) * size_of(dtype))});
+  allocate();
+}
+
 int Staged::add_buffer(int64_t size) {
   const Buffer last = call.buffers.empty() ? Buffer{-kGuardBytes, 0} : call.buffers.back();
   call.buffers.push_back({last.begin + footprint(last.size) + 2 * kGuardBytes, size});

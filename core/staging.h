@@ -70,6 +70,8 @@ class Staged {
 
   // Adds a contiguous input that the case does not list.
   void add_input(const Tensor& tensor);
+  // Adds room for a result, full of poison.
+  void add_output(DType dtype, const Shape& shape);
 
   Call call;
   int64_t elements = 0;  // a measure of the work, for time limits

@@ -26,27 +26,40 @@ void note_constant(uint64_t value) {
 
 }  // namespace
 
-Coverage::Coverage() { memory_.map(kConstantBytes + own_counters().size()); }
+Coverage::Coverage(size_t plugin_edges) : plugin_edges_(plugin_edges) {
+  memory_.map(kConstantBytes + std::max(plugin_edges, own_counters().size()));
+}
+
+std::span<uint8_t> Coverage::table() const {
+  return {reinterpret_cast<uint8_t*>(&memory_.bytes()[kConstantBytes]),
+          plugin_edges_ > 0 ? plugin_edges_ : own_counters().size()};
+}
+
+void Coverage::watch(void* opsieve_plugin_watch) const {
+  using Watch = void (*)(uint8_t* edges, size_t count, void (*on_constant)(uint64_t));
+  if (opsieve_plugin_watch != nullptr)
+    reinterpret_cast<Watch>(opsieve_plugin_watch)(table().data(), table().size(), note_constant);
+}
 
 void Coverage::begin_batch() const {
   worker_constants = reinterpret_cast<uint32_t*>(memory_.bytes().data());
-  std::ranges::fill(own_counters(), 0);
+  std::ranges::fill(plugin_edges_ > 0 ? table() : own_counters(), 0);
 }
 
 void Coverage::end_batch() const {
-  std::ranges::copy(own_counters(), reinterpret_cast<uint8_t*>(&memory_.bytes()[kConstantBytes]));
+  if (plugin_edges_ == 0) std::ranges::copy(own_counters(), table().begin());
 }
 
-std::span<const uint8_t> Coverage::edges() const {
-  return {reinterpret_cast<const uint8_t*>(&memory_.bytes()[kConstantBytes]),
-          own_counters().size()};
-}
+std::span<const uint8_t> Coverage::edges() const { return table(); }
 
 std::span<const uint32_t> Coverage::constants() const {
   return {reinterpret_cast<const uint32_t*>(memory_.bytes().data()), kConstants};
 }
 
-void Coverage::adopt() const { std::ranges::copy(edges(), own_counters().begin()); }
+void Coverage::adopt() const {
+  std::copy_n(edges().begin(), std::min(edges().size(), own_counters().size()),
+              own_counters().begin());
+}
 
 }  // namespace opsieve
 

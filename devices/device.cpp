@@ -10,6 +10,7 @@
 
 #include "core/error.h"
 #include "core/stopwatch.h"
+#include "devices/plugin.h"
 #include "devices/python.h"
 #include "devices/sim/sim.h"
 #include "devices/wire.h"
@@ -20,37 +21,54 @@ namespace {
 constexpr double kStartSeconds = 300;
 constexpr int kPollMs = 10;
 
-std::string framework_of(const std::string& name) { return lower(name.substr(0, name.find(':'))); }
-
 std::string after_colon(const std::string& name) {
   const size_t colon = name.find(':');
-  return colon == std::string::npos ? "" : lower(name.substr(colon + 1));
+  return colon == std::string::npos ? "" : name.substr(colon + 1);
 }
 
 Backend backend_for(const DeviceSpec& spec) {
-  if (const auto device = spec.torch_device()) return torch_backend(spec.python, *device);
-  if (framework_of(spec.name) == "sim") return sim::backend(after_colon(spec.name));
+  if (spec.torch_device()) return python_backend(spec);
+  if (!spec.impl.empty()) throw InputError("--impl needs a torch: device, such as torch:cpu");
+  if (spec.framework() == "sim") return sim::backend(lower(after_colon(spec.name)));
+  if (spec.framework() == "plugin") return plugin_backend(after_colon(spec.name));
   throw InputError(
-      unknown("device", spec.name, {"sim", "sim:FAULT", "torch:cpu", "torch:cuda", "torch:npu"}));
+      unknown("device", spec.name,
+              {"sim", "sim:FAULT", "torch:cpu", "torch:cuda", "torch:npu", "plugin:FILE.so"}));
 }
 
-std::string how_it_ended(const std::string& message) {
-  if (!message.starts_with("exit ")) return "vanished";
+// From the supervisor's "exit" message.
+Outcome crash_of(const std::string& message) {
+  const auto crash = [](const std::string& how, const std::string& report = {}) {
+    return Outcome{.status = Outcome::Status::Crashed, .message = how, .report = report};
+  };
+  if (!message.starts_with("exit ")) return crash("vanished");
+  if (const Names lines = split(message, '\n'); lines.size() > 2)
+    return crash("was stopped by " + lines[1], join({lines.begin() + 2, lines.end()}, "\n"));
   const int status = std::stoi(message.substr(5));
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  if (!WIFSIGNALED(status)) return crash(fmt::format("exited with status {}", WEXITSTATUS(status)));
   const char* name = sigabbrev_np(WTERMSIG(status));
-  return name != nullptr ? fmt::format("died of SIG{}", name) : "died of a signal";
+  return crash(name != nullptr ? fmt::format("died of SIG{}", name) : "died of a signal");
 }
 
 }  // namespace
 
+std::string DeviceSpec::framework() const { return lower(name.substr(0, name.find(':'))); }
+
+std::optional<std::string> DeviceSpec::kernel_file() const {
+  if (framework() == "plugin") return after_colon(name);
+  return impl.empty() ? std::nullopt : std::optional(impl);
+}
+
 std::optional<std::string> DeviceSpec::torch_device() const {
-  if (framework_of(name) != "torch") return std::nullopt;
-  return after_colon(name).empty() ? "cpu" : after_colon(name);
+  if (framework() != "torch") return std::nullopt;
+  return after_colon(name).empty() ? "cpu" : lower(after_colon(name));
 }
 
 Device::Device(const DeviceSpec& spec) : spec_(spec), backend_(backend_for(spec)) {
   start_worker();
+  const std::span<const std::byte> reply = reply_.map();
+  const char* const text = reinterpret_cast<const char*>(reply.data());
+  manifest_.assign(text, strnlen(text, reply.size()));
 }
 
 void Device::start_worker() {
@@ -65,10 +83,12 @@ void Device::start_worker() {
     message = receive_message(supervisor_->socket(), 1000);
   }
   const std::string reply = message.value_or("error it did not answer in time");
+  if (reply.starts_with("refused "))
+    throw InputError(spec_.kernel_file().value_or(spec_.name) + ": " + reply.substr(8));
   if (!reply.starts_with("ready ")) {
     const std::string cause = reply.starts_with("error ") ? printable(reply.substr(6), 2000)
                               : reply.empty()             ? backend_.if_silent
-                                                          : "its worker " + how_it_ended(reply);
+                                                          : "its worker " + crash_of(reply).message;
     throw DeviceError(fmt::format("{} would not start: {}", printable(spec_.name), cause));
   }
   size_t digits = 0;
@@ -94,13 +114,14 @@ std::optional<Outcome> Device::await(std::span<const Staged> batch, double patie
     if (message) {
       worker_ = 0;
       if (message->empty()) supervisor_.reset();
-      return Outcome{.status = Outcome::Status::Crashed, .message = how_it_ended(*message)};
+      return crash_of(*message);
     }
     const int64_t done = std::clamp<int64_t>(replies_done(reply_), 0, std::ssize(batch) - 1);
     if (std::exchange(current, done) != done) on_current = {};
-    const double limit = spec_.timeout.value_or(backend_.timeout) * patience *
-                         (1 + static_cast<double>(batch[current].elements) / (1 << 22)) *
-                         (first_batch && current == 0 ? backend_.first_call_factor : 1);
+    const double limit =
+        spec_.timeout.value_or(backend_.timeout) * patience *
+        (1 + static_cast<double>(batch[current].elements) / backend_.elements_per_timeout) *
+        (first_batch && current == 0 ? backend_.first_call_factor : 1);
     if (on_current.seconds() > limit) {
       retire();
       if (replies_done(reply_) > current) return std::nullopt;  // it answered at the last moment

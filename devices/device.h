@@ -16,7 +16,12 @@ struct DeviceSpec {
   std::string name = "sim";  // as --device takes it
   std::string python = "python3";
   std::optional<double> timeout;  // in seconds, for a small call
+  std::string impl;               // a Python file whose functions stand for PyTorch's
 
+  // "torch" for torch:cuda:1.
+  std::string framework() const;
+  // The plug-in or the Python file that has the user's own kernels.
+  std::optional<std::string> kernel_file() const;
   // "cuda:1" for torch:cuda:1, and nothing for a device of another framework.
   std::optional<std::string> torch_device() const;
 };
@@ -28,8 +33,9 @@ struct Backend {
   std::string preload;                           // put in the request memory for it to start from
   std::function<bool(std::string_view op)> has;  // null if only a call can tell
   double timeout = 0;
-  double first_call_factor = 1;  // a framework does much on its first call
-  std::string if_silent;         // what to say when it ends without a word
+  double elements_per_timeout = 1 << 22;  // a call gets one more for each so many
+  double first_call_factor = 1;           // a framework does much on its first call
+  std::string if_silent;                  // what to say when it ends without a word
 };
 
 class Device {
@@ -43,6 +49,9 @@ class Device {
   const DeviceSpec& spec() const { return spec_; }
   // Versions and hardware, as the worker reports them.
   const std::string& description() const { return description_; }
+
+  // What it says of its kernels, for read_manifest. Empty if it takes any call.
+  const std::string& manifest() const { return manifest_; }
 
   // False for an operator that it is known to lack.
   bool has(std::string_view op) const { return !backend_.has || backend_.has(op); }
@@ -65,6 +74,7 @@ class Device {
   SharedMemory reply_;
   std::optional<Supervisor> supervisor_;
   std::string description_;
+  std::string manifest_;
   pid_t worker_ = 0;
   bool fresh_ = true;
 };

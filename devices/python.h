@@ -10,6 +10,7 @@ namespace opsieve {
 // The files of the package, by name.
 const EmbeddedFiles& embedded_python();
 
-Backend torch_backend(const std::string& python, const std::string& device);
+// Throws InputError if its `impl` is no Python file.
+Backend python_backend(const DeviceSpec& spec);
 
 }  // namespace opsieve

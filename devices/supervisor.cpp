@@ -12,9 +12,11 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <system_error>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace opsieve {
 namespace {
@@ -46,28 +48,40 @@ void send_message(int socket, std::string_view message) {
 std::optional<std::string> receive_message(int socket, int timeout_ms) {
   pollfd waiting{socket, POLLIN, 0};
   if (timeout_ms >= 0 && poll(&waiting, 1, timeout_ms) <= 0) return std::nullopt;
-  std::array<char, 4096> message;
+  std::array<char, 16384> message;
   const ssize_t size = recv(socket, message.data(), message.size(), 0);
   if (size < 0 && errno == EINTR) return std::nullopt;
   return std::string(message.data(), std::max<ssize_t>(size, 0));
 }
 
-void supervise(const std::string& description, const std::function<void()>& serve) {
+void supervise(const std::function<void()>& worker,
+               const std::function<std::string()>& last_words) {
   for (std::optional<std::string> message; message != "";
        message = receive_message(kSocketFd, -1)) {
     if (message != "start") continue;
-    const pid_t worker = fork();
-    if (worker < 0) return;
-    if (worker == 0) {
+    const pid_t pid = fork();
+    if (pid < 0) return;
+    if (pid == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
-      send_message(kSocketFd, fmt::format("ready {} {}", getpid(), description));
-      serve();
+      try {
+        worker();
+      } catch (const InputError& error) {
+        send_message(kSocketFd, "refused " + printable(error.what(), 2000));
+      } catch (const DeviceError& error) {
+        send_message(kSocketFd, "error " + printable(error.what(), 2000));
+      }
       _exit(0);
     }
     int status = 0;
-    waitpid(worker, &status, 0);
-    send_message(kSocketFd, fmt::format("exit {}", status));
+    waitpid(pid, &status, 0);
+    send_message(kSocketFd, fmt::format("exit {}\n{}", status, last_words ? last_words() : ""));
   }
+}
+
+void announce(const std::string& description, const std::string& manifest) {
+  SharedMemory reply(dup(kReplyFd));
+  std::memcpy(reply.map(manifest.size() + 1).data(), manifest.c_str(), manifest.size() + 1);
+  send_message(kSocketFd, fmt::format("ready {} {}", getpid(), printable(description, 1000)));
 }
 
 Supervisor::Supervisor(const std::function<void()>& life, const SharedMemory& request,

@@ -4,9 +4,11 @@
 // The tool, the supervisor and the current worker talk in short messages over one socket:
 //
 //   "start"                    to the supervisor, which ignores anything else
-//   "ready PID DESCRIPTION"    from a new worker, or "error TEXT" if the device will not start
+//   "ready PID DESCRIPTION"    from a new worker, or "error TEXT" if the device will not start, or
+//                              "refused TEXT" if the user's file is at fault
 //   "run", answered by "done"  a batch lies in shared memory
-//   "exit STATUS"              from the supervisor: the worker's wait status
+//   "exit STATUS"              from the supervisor: the worker's wait status, and on further
+//                              lines what a sanitizer said
 #pragma once
 
 #include <sys/types.h>
@@ -29,8 +31,12 @@ void send_message(int socket, std::string_view message);
 // Nothing on a timeout, and an empty message once the other side has gone. -1 waits for ever.
 std::optional<std::string> receive_message(int socket, int timeout_ms);
 
-// The life of a supervisor whose workers are C++ functions.
-void supervise(const std::string& description, const std::function<void()>& serve);
+// The life of a supervisor whose workers are C++ functions. A worker that throws before it has
+// announced itself has not started.
+void supervise(const std::function<void()>& worker,
+               const std::function<std::string()>& last_words = {});
+// In a worker. One that has kernels leaves their manifest in the reply memory.
+void announce(const std::string& description, const std::string& manifest = {});
 
 class Supervisor {
  public:

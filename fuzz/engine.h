@@ -12,7 +12,7 @@
 
 namespace opsieve {
 
-using OperatorSet = std::bitset<256>;  // by place in all_operators()
+using OperatorSet = std::bitset<kMaxOperators>;  // by place in all_operators()
 
 struct Guidance {
   Advice advice;

@@ -66,7 +66,8 @@ std::string_view as_text(const uint8_t* data, size_t size) {
 }  // namespace
 
 bool FuzzScope::has(const Case& c) const {
-  return std::ranges::count(ops, &find_operator(c.op)) > 0 && Scope{scope.dtypes, largest}.has(c);
+  return std::ranges::count(ops, &find_operator(c.op)) > 0 &&
+         Scope{scope.dtypes, largest, scope.kernels}.has(c);
 }
 
 std::optional<Case> FuzzScope::read(std::string_view text) const {

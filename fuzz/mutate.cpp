@@ -6,6 +6,7 @@
 #include "properties/draw_layout.h"
 #include "properties/draw_values.h"
 #include "properties/edits.h"
+#include "properties/narrow.h"
 
 namespace opsieve {
 namespace {
@@ -174,10 +175,14 @@ Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
 }  // namespace
 
 Case fresh_case(const Mutation& m, const Operator& op) {
-  Scope scope = m.scope;
-  if (m.draw.percent(90)) scope.max_elements = std::min(scope.max_elements, kUsualElements);
-  if (m.draw.percent(80)) return draw_case(m.draw, op, scope);
-  return draw_invalid(m.draw, draw_plain_case(m.draw, op, scope), scope);
+  Scope scope = narrow_scope(m.draw, op, m.scope);
+  // A kernel may take nothing so small.
+  if (m.draw.percent(90) &&
+      (scope.kernel == nullptr || (scope.kernel->fixed.empty() && op.ties.empty())))
+    scope.max_elements = std::min(scope.max_elements, kUsualElements);
+  Case c = m.draw.percent(80) ? draw_case(m.draw, op, scope)
+                              : draw_invalid(m.draw, draw_plain_case(m.draw, op, scope), scope);
+  return keep_within(m.draw, std::move(c), scope);
 }
 
 Case mutate(const Mutation& m, const Case& c) {

@@ -6,7 +6,6 @@
 #include "oracles/signature.h"
 
 namespace opsieve {
-namespace {
 
 // People type "Floor", 2.0 for a count, and 0 for false.
 Arg as_meant(const Param& param, Arg arg) {
@@ -36,6 +35,8 @@ Arg as_meant(const Param& param, Arg arg) {
   }
   return arg;
 }
+
+namespace {
 
 // Operands given by name go to their slots, and those left out become None.
 void place_operands(const Operator& op, Case& c) {

@@ -24,6 +24,9 @@ struct Frame {
   // That of a whole tensor with these axes.
   Shape shape_of(std::string_view axes) const;
 
+  // Sets the lengths that depend on others.
+  void tie(const std::vector<Tie>& ties);
+
   std::string letters;
   Shape lengths;
 };

@@ -7,6 +7,7 @@
 
 #include "core/value_class.h"
 #include "oracles/memory_check.h"
+#include "oracles/own_operator.h"
 #include "oracles/signature.h"
 
 namespace opsieve {
@@ -43,6 +44,7 @@ std::string types_text(const auto& results) {
 }
 
 Verdict judge_error(const Context& context, const Outcome& outcome) {
+  const Operator& op = find_operator(context.c.op);
   const Plan& plan = context.plan;
   const std::string observed = "raised " + printable(outcome.message);
   if (!plan.invalid.empty()) {
@@ -52,11 +54,10 @@ Verdict judge_error(const Context& context, const Outcome& outcome) {
     verdict.wording = plan.wording;
     return verdict;
   }
-  if (plan.may_raise || find_operator(context.c.op).reference(context)->may_raise()) {
-    return {.status = Status::Vacuous};
-  }
-  return failure(Kind::Error, "raised: " + gist(outcome.message), observed,
-                 types_text(plan.results));
+  if (plan.may_raise || op.reference(context)->may_raise()) return {.status = Status::Vacuous};
+  return failure(
+      Kind::Error, "raised: " + gist(outcome.message), observed,
+      op.family == Family::Own ? "a result, as the reference gives" : types_text(plan.results));
 }
 
 std::optional<Verdict> judge_types(const Case& c, const Plan& plan, const Outcome& outcome) {
@@ -130,15 +131,19 @@ Verdict judge_values(const Context& context, const Outcome& outcome) {
   verdict.observed = fmt::format("{} = {}", element_name(op, wrong.output, type.shape, wrong.index),
                                  to_text(wrong.got, type.dtype));
   verdict.expected = wrong.accepted.text(type.dtype);
+  if (op.family == Family::Own) verdict.expected += " (empirical)";
   return verdict;
 }
 
 Verdict judge_outcome(const Context& context, const Outcome& outcome) {
   using enum Outcome::Status;
   const Plan& plan = context.plan;
-  if (outcome.status == Crashed)
-    return failure(Kind::Crash, outcome.message, "the worker " + outcome.message,
-                   "a result or an error");
+  if (outcome.status == Crashed) {
+    Verdict verdict = failure(Kind::Crash, outcome.message, "the worker " + outcome.message,
+                              "a result or an error");
+    verdict.report = outcome.report;
+    return verdict;
+  }
   if (outcome.status == Hung)
     return failure(Kind::Hang, "no answer", outcome.message, "a result or an error");
   if (outcome.status == Unsupported || !plan.meaningless.empty()) {
@@ -162,6 +167,21 @@ Verdict judge_outcome(const Context& context, const Outcome& outcome) {
   return raised ? judge_error(context, outcome) : judge_values(context, outcome);
 }
 
+// Takes what the author's reference gave off the front of the results, and plans by it.
+Verdict judge_own(const Case& c, Plan& plan, const Staged& staged, Outcome outcome,
+                  const Rules& rules) {
+  const size_t count = find_operator(c.op).results.size() * kMeasuredPerResult;
+  if (outcome.results.size() < count)
+    return {.status = Status::Unsupported, .observed = "the device has no reference for it"};
+  const auto end = outcome.results.begin() + static_cast<int64_t>(count);
+  const std::vector<Result> measured(outcome.results.begin(), end);
+  outcome.results.erase(outcome.results.begin(), end);
+  plan.results.clear();
+  for (size_t i = 0; i < count; i += kMeasuredPerResult)
+    plan.results.push_back({measured[i].dtype, measured[i].shape});
+  return judge_outcome({c, plan, staged, rules, measured}, outcome);
+}
+
 }  // namespace
 
 std::string type_text(DType dtype, const Shape& shape) { return name(dtype) + to_text(shape); }
@@ -175,8 +195,12 @@ std::string element_name(const Operator& op, int output, const Shape& shape, int
 }
 
 Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile) {
-  Plan plan = find_operator(c.op).plan(c);
-  Verdict verdict = judge_outcome({c, plan, staged, profile.rules(c.op, plan.common)}, outcome);
+  const Operator& op = find_operator(c.op);
+  Plan plan = op.plan(c);
+  const Rules rules = profile.rules(c.op, plan.common);
+  Verdict verdict = op.family == Family::Own && outcome.status == Outcome::Status::Returned
+                        ? judge_own(c, plan, staged, outcome, rules)
+                        : judge_outcome({c, plan, staged, rules}, outcome);
   verdict.fell_back = outcome.fell_back;
   verdict.retired = retires(outcome.status);
   verdict.invalid = !plan.invalid.empty();

@@ -7,6 +7,34 @@
 #include "oracles/ops/declarations.h"
 
 namespace opsieve {
+namespace {
+
+struct Registry {
+  Registry() {
+    operators.reserve(kMaxOperators);  // so that none ever moves
+    for (const auto declare : kDeclarations) {
+      for (Operator& op : declare()) add(std::move(op));
+    }
+  }
+
+  const Operator& add(Operator op) {
+    if (operators.size() == kMaxOperators)
+      throw InputError("too many operators of your own; split the file");
+    const Operator& added = operators.emplace_back(std::move(op));
+    by_name.emplace(added.name, &added);
+    return added;
+  }
+
+  Operators operators;
+  std::unordered_map<std::string_view, const Operator*> by_name;
+};
+
+Registry& registry() {
+  static Registry only;
+  return only;
+}
+
+}  // namespace
 
 const Param* Operator::param(Role role) const {
   const auto found = std::ranges::find(params, role, &Param::role);
@@ -32,9 +60,10 @@ const Arg& arg_of(const Case& c, Role role) {
 
 bool is_data(const Case& c, size_t input) {
   const Tensor* tensor = c.tensor(input);
-  const Holds holds = find_operator(c.op).slot(input).holds;
-  if (tensor == nullptr || holds == Holds::Mask || holds == Holds::Index) return false;
-  return holds != Holds::MaskOrData || tensor->dtype != DType::Bool;
+  const Slot& slot = find_operator(c.op).slot(input);
+  if (tensor == nullptr || slot.dtype || slot.holds == Holds::Mask || slot.holds == Holds::Index)
+    return false;
+  return slot.holds != Holds::MaskOrData || tensor->dtype != DType::Bool;
 }
 
 std::vector<const Tensor*> data_tensors(const Case& c) {
@@ -45,22 +74,18 @@ std::vector<const Tensor*> data_tensors(const Case& c) {
   return tensors;
 }
 
-const Operators& all_operators() {
-  static const Operators operators = [] {
-    Operators all;
-    for (const auto declare : kDeclarations) std::ranges::move(declare(), std::back_inserter(all));
-    return all;
-  }();
-  return operators;
+const Operators& all_operators() { return registry().operators; }
+
+const Operator& add_operator(Operator op) { return registry().add(std::move(op)); }
+
+const Operator* operator_named(std::string_view name) {
+  const auto& by_name = registry().by_name;
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
 }
 
 const Operator& find_operator(std::string_view name) {
-  static const auto by_name = [] {
-    std::unordered_map<std::string_view, const Operator*> map;
-    for (const Operator& op : all_operators()) map.emplace(op.name, &op);
-    return map;
-  }();
-  if (const auto found = by_name.find(name); found != by_name.end()) return *found->second;
+  if (const Operator* op = operator_named(name)) return *op;
   const std::string typed = lower(name);
   Names names;
   for (const Operator& op : all_operators()) {

@@ -22,9 +22,11 @@ enum class Family : uint8_t {
   Contraction,
   Indexing,
   Calibration,
+  Own,  // declared by a kernel's author, and judged by their reference
 };
-inline const Names kFamilyNames{"elementwise",   "movement",    "reduction", "selection",
-                                "normalization", "contraction", "indexing",  "calibration"};
+inline const Names kFamilyNames{"elementwise", "movement",      "reduction",
+                                "selection",   "normalization", "contraction",
+                                "indexing",    "calibration",   "own"};
 
 // Kinds of input that are hard for this operator, or that it takes at all.
 struct Hints {
@@ -84,6 +86,7 @@ struct Context {
   const Plan& plan;
   const Staged& staged;
   Rules rules;
+  std::span<const Result> measured;  // for Family::Own: see own_operator.h
   Arithmetic math{plan.common, rules};
 
   const Shape& shape() const { return plan.results[0].shape; }
@@ -99,6 +102,7 @@ struct Operator {
   // The axes of the result, as in Slot, with '.' for one that no input has. Empty when they are
   // those of the input that no Dim or Dims names.
   std::string result_axes;
+  std::vector<Tie> ties;
   std::vector<Param> params;
   DTypes dtypes;  // that the oracle knows
   Names results{"result"};
@@ -138,7 +142,12 @@ inline const Number& number_of(const Case& c, std::string_view name) {
 bool is_data(const Case& c, size_t input);
 std::vector<const Tensor*> data_tensors(const Case& c);
 
+inline constexpr size_t kMaxOperators = 128;
 const Operators& all_operators();
+// Adds one for the rest of the process, before any thread is started. Throws InputError.
+const Operator& add_operator(Operator op);
+// Null if none has exactly this name.
+const Operator* operator_named(std::string_view name);
 // Takes any letter case, an alias, and a prefix such as "torch.". Throws InputError.
 const Operator& find_operator(std::string_view name);
 

@@ -24,7 +24,8 @@ std::string unknown_dtypes(const Operator& op, const Case& c) {
     if (c.tensor(i) == nullptr) continue;
     const DType dtype = c.tensor(i)->dtype;
     const Slot& slot = op.slot(i);
-    const bool known = is_data(c, i)                ? std::ranges::count(op.dtypes, dtype) > 0
+    const bool known = slot.dtype                   ? dtype == slot.dtype
+                       : is_data(c, i)              ? std::ranges::count(op.dtypes, dtype) > 0
                        : slot.holds == Holds::Index ? dtype == DType::Int64 || dtype == DType::Int32
                                                     : dtype == DType::Bool;
     if (!known)

@@ -7,9 +7,7 @@
 #include "oracles/frame.h"
 
 namespace opsieve {
-namespace {
 
-// What is expected of the argument if it is of the wrong type, else null.
 const char* type_error(const Param& param, const Arg& arg) {
   const auto* number = std::get_if<Number>(&arg);
   const bool is_int = number != nullptr && number->kind == Category::Integer;
@@ -38,6 +36,8 @@ const char* type_error(const Param& param, const Arg& arg) {
     default: return is_int ? nullptr : "an integer";
   }
 }
+
+namespace {
 
 std::string inputs_error(const Operator& op, const Case& c) {
   if (c.listed != op.takes_list)
@@ -121,14 +121,6 @@ std::string callee_of(const Operator& op, const Case& c) {
   return by_path ? op.function.substr(op.function.find('.') + 1) : name;
 }
 
-Names keywords_of(const Operator& op) {
-  Names keywords;
-  for (const Slot& slot : op.slots) {
-    if (slot.keyword) keywords.push_back(slot.name);
-  }
-  return keywords;
-}
-
 int count_positional(const Operator& op, const Case& c) {
   int count = 0;
   for (auto arg = c.args.begin(); c.positional && arg != c.args.end(); ++arg, ++count) {
@@ -138,6 +130,14 @@ int count_positional(const Operator& op, const Case& c) {
 }
 
 }  // namespace
+
+Names keywords_of(const Operator& op) {
+  Names keywords;
+  for (const Slot& slot : op.slots) {
+    if (slot.keyword) keywords.push_back(slot.name);
+  }
+  return keywords;
+}
 
 std::string signature_error(const Case& c) {
   const Operator& op = find_operator(c.op);
@@ -173,21 +173,18 @@ std::string input_name(size_t index) {
 }
 
 std::string out_name(const Case& c, size_t index) {
-  return c.out.size() == 1 ? "out" : fmt::format("out{}", index);
+  return find_operator(c.op).results.size() == 1 ? "out" : fmt::format("out{}", index);
 }
 
-std::string call_text(const Case& c) {
+Names argument_texts(const Case& c, const Args& args, const Names& keywords) {
   const Operator& op = find_operator(c.op);
-  const std::string callee = callee_of(op, c);
-  const Names keywords = keywords_of(op);
   const size_t leading = c.inputs.size() - keywords.size();
   Names parts;
   for (size_t i = 0; i < leading; ++i) parts.push_back(c.has(i) ? input_name(i) : "None");
-  if (c.spelling == Spelling::Operator) return join(parts, " " + callee + " ");
   if (c.listed) parts = {"[" + join(parts, ", ") + "]"};
 
   int by_position = count_positional(op, c);
-  for (const auto& [name, value] : c.args) {
+  for (const auto& [name, value] : args) {
     const auto* dtype =
         op.param(name)->role == Role::Dtype ? std::get_if<std::string>(&value) : nullptr;
     parts.push_back((by_position-- > 0 ? "" : name + "=") +
@@ -199,6 +196,14 @@ std::string call_text(const Case& c) {
   Names out;
   for (size_t i = 0; i < c.out.size(); ++i) out.push_back(out_name(c, i));
   if (!out.empty()) parts.push_back(out.size() == 1 ? "out=out" : "out=(" + join(out, ", ") + ")");
+  return parts;
+}
+
+std::string call_text(const Case& c) {
+  const Operator& op = find_operator(c.op);
+  const std::string callee = callee_of(op, c);
+  if (c.spelling == Spelling::Operator) return join(argument_texts(c, {}, {}), " " + callee + " ");
+  const Names parts = argument_texts(c, c.args, keywords_of(op));
   if (c.form == Form::InPlace || c.spelling == Spelling::Method || callee.starts_with("Tensor.")) {
     return fmt::format("a.{}({})", split(callee, '.').back(),
                        join({parts.begin() + 1, parts.end()}, ", "));

@@ -2,6 +2,8 @@
 // means, never by its name.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -103,9 +105,19 @@ struct Slot {
   Fit fit = Fit::Exact;
   bool number = false;  // it may be a Python number
   bool optional = false;
-  bool keyword = false;  // it is passed by name, as all after it must be
-  bool updated = false;  // the call may write to it
-  char indexes = 0;      // the axis that an Index is into; 0 for the Dim of the first input
+  bool keyword = false;        // it is passed by name, as all after it must be
+  bool updated = false;        // the call may write to it
+  char indexes = 0;            // the axis that an Index is into; 0 for the Dim of the first input
+  std::optional<DType> dtype;  // if it has one whatever that of the data
+  std::optional<std::array<double, 2>> range;  // of its values
+};
+
+// The length of an axis is `factor` times that of `base`, which no slot need have. With a base of 0
+// it is a constant.
+struct Tie {
+  char axis = 0;
+  char base = 0;
+  int64_t factor = 1;
 };
 
 // A Python operator, and the arguments that it stands for.

@@ -46,6 +46,7 @@ struct Verdict {
   std::string manner;  // how it fails, in words that other cases of the same defect share
   std::string observed;
   std::string expected;
+  std::string report;               // a sanitizer's, with its stack
   std::string wording;              // what the error had to say, if that is the failure
   std::vector<ResultType> results;  // as planned
   bool near = false;                // a wrong number, but close to its bound

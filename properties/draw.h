@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "oracles/frame.h"
+#include "oracles/kernel.h"
 
 namespace opsieve {
 
@@ -18,12 +19,15 @@ struct Scope {
 
   DTypes dtypes = all_dtypes();
   int64_t max_elements = kUsualLargest;  // of any one tensor
+  const Kernels* kernels = nullptr;      // if the device takes only what these do
+  const Kernel* kernel = nullptr;        // the one being drawn for
 
   bool has(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }
   // Masks and indices have dtypes of their own.
   bool has(const Case& c) const {
     return elements_of(c) <= max_elements &&
-           std::ranges::all_of(data_tensors(c), [&](const Tensor* t) { return has(t->dtype); });
+           std::ranges::all_of(data_tensors(c), [&](const Tensor* t) { return has(t->dtype); }) &&
+           (kernels == nullptr || kernel_for(*kernels, c) != nullptr);
   }
   // Those of `wanted` that are in scope.
   DTypes among(DTypes wanted) const {

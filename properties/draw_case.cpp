@@ -26,10 +26,7 @@ Tensor draw_out(Draw& draw, const Case& c, const ResultType& result, const Scope
   if (!sparse && draw.percent(25))
     shape =
         draw.percent(50) ? Shape{0} : draw_shape(draw, std::min<int64_t>(20, scope.max_elements));
-  // What it holds before the call must never reach the result.
-  Tensor out = make_tensor(
-      dtype, shape,
-      {is_integral(dtype) || sparse ? Number::of_int(sparse ? 0 : 77) : Number::of_float(NAN)});
+  Tensor out = sparse ? make_tensor(dtype, shape, {Number{}}) : unwritten_tensor(dtype, shape);
   out.sparse = sparse;
   return !sparse && draw.percent(35) ? draw_layout(draw, out) : out;
 }

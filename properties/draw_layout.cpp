@@ -44,27 +44,32 @@ int64_t draw_length(Draw& draw, int64_t most) {
   return std::clamp<int64_t>(power + draw.between(-1, 1), 1, most);
 }
 
-Shape draw_shape(Draw& draw, int64_t max_elements) {
+Shape draw_shape(Draw& draw, int64_t max_elements, const Shape& ranks) {
   const int64_t budget = draw_budget(draw, max_elements);
-  const auto rank =
-      draw.weighted<size_t>({{4, 0}, {30, 1}, {29, 2}, {17, 3}, {12, 4}, {4, 5}, {4, 6}});
+  const size_t rank =
+      !ranks.empty()
+          ? draw.pick(ranks)
+          : draw.weighted<size_t>({{4, 0}, {30, 1}, {29, 2}, {17, 3}, {12, 4}, {4, 5}, {4, 6}});
   Shape shape = share_out(draw, budget, rank, draw.percent(60));
   if (draw.percent(50)) draw.shuffle(shape);
   now_and_then_empty(draw, shape);
   return shape;
 }
 
-Frame draw_frame(Draw& draw, const Operator& op, int64_t max_elements) {
+Frame draw_frame(Draw& draw, const Operator& op, int64_t max_elements, const Shape& ranks) {
   const Hints& hints = op.hints;
   const std::string letters = letters_of(op);
   if (letters.empty()) {
-    Shape shape = draw_shape(draw, max_elements);
+    Shape shape = draw_shape(draw, max_elements, ranks);
     while (rank_of(shape) < hints.min_batch) shape = draw_shape(draw, max_elements);
     return {op, shape};
   }
-  const bool batched = op.slots[0].axes.find('*') != std::string::npos;
+  const bool batched = std::ranges::any_of(
+      op.slots, [](const Slot& slot) { return slot.axes.find('*') != std::string::npos; });
   int64_t batch = batched ? draw.between(hints.min_batch, hints.max_batch) : 0;
   if (hints.usual_batch >= 0 && draw.percent(60)) batch = hints.usual_batch;
+  if (!ranks.empty() && op.slots[0].axes.find('*') != std::string::npos)
+    batch = std::max<int64_t>(draw.pick(ranks) + 1 - std::ssize(op.slots[0].axes), 0);
   // No one tensor has all the axes, so their product may be greater than its size.
   const double room = std::pow(static_cast<double>(draw_budget(draw, max_elements)), 1.25) * 2;
   const size_t long_axes = batch + letters.size() - hints.short_axes.size();
@@ -77,7 +82,9 @@ Frame draw_frame(Draw& draw, const Operator& op, int64_t max_elements) {
     const int64_t length = draw.percent(70) ? side : draw.between(1, 4);
     lengths.insert(lengths.begin() + batch + static_cast<int64_t>(letters.find(letter)), length);
   }
-  return {op, lengths};
+  Frame frame(op, lengths);
+  frame.tie(op.ties);
+  return frame;
 }
 
 Tensor draw_layout(Draw& draw, const Tensor& tensor) {

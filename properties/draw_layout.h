@@ -6,10 +6,11 @@
 
 namespace opsieve {
 
-// Ranks 0 to 6, mostly small, sometimes empty, with lengths on both sides of powers of two.
-Shape draw_shape(Draw& draw, int64_t max_elements);
+// Of one of the `ranks`, or 0 to 6: mostly small, sometimes empty, with lengths on both sides of
+// powers of two.
+Shape draw_shape(Draw& draw, int64_t max_elements, const Shape& ranks = {});
 // The same for the axes of an operator. A tensor made of them may have more than `max_elements`.
-Frame draw_frame(Draw& draw, const Operator& op, int64_t max_elements);
+Frame draw_frame(Draw& draw, const Operator& op, int64_t max_elements, const Shape& ranks);
 // From 1 to `most`.
 int64_t draw_length(Draw& draw, int64_t most);
 

@@ -1,8 +1,10 @@
 // The operands of a call, by what its slots hold.
+#include "core/error.h"
 #include "oracles/rules.h"
 #include "properties/draw_case.h"
 #include "properties/draw_layout.h"
 #include "properties/draw_values.h"
+#include "properties/narrow.h"
 #include "properties/refit.h"
 
 namespace opsieve {
@@ -20,24 +22,32 @@ Shape draw_broadcast(Draw& draw, Shape shape) {
   return shape;
 }
 
+const Kernel& kernel_of(const Scope& scope) {
+  static const Kernel takes_all;
+  return scope.kernel != nullptr ? *scope.kernel : takes_all;
+}
+
 void draw_binary_operands(Draw& draw, const Operator& op, const Scope& scope, Case& c) {
   enum class Other : uint8_t { Same, Broadcast, BothBroadcast, ZeroDim, Scalar };
   using enum Other;
   const DTypes dtypes = scope.among(op.dtypes);
   const DType dtype = draw_dtype(draw, dtypes);
-  const DType other_dtype = draw.percent(72) ? dtype : draw.pick(dtypes);
-  if (draw.percent(3)) {
+  const Kernel& takes = kernel_of(scope);
+  const DType other_dtype = draw.percent(72) || !takes.mixed_dtypes ? dtype : draw.pick(dtypes);
+  if (draw.percent(3) && takes.broadcast) {
     // A column and a row of hard values, so that each meets each.
     const int64_t side = std::min<int64_t>(16, static_cast<int64_t>(std::sqrt(scope.max_elements)));
     c.inputs = {draw_hard_tensor(draw, dtype, {side, 1}),
                 draw_hard_tensor(draw, other_dtype, {side})};
     return;
   }
-  const Shape shape = draw_shape(draw, scope.max_elements);
+  const Shape shape = draw_shape(draw, scope.max_elements, takes.ranks);
   auto other = draw.weighted<Other>(
       {{48, Same}, {16, Broadcast}, {8, BothBroadcast}, {10, ZeroDim}, {18, Scalar}});
 
-  if (other == Scalar && !op.slots[1].number) other = Same;
+  if (other != Scalar && !takes.broadcast) other = Same;
+  if (takes.numbers == true) other = Scalar;
+  if (other == Scalar && (!op.slots[1].number || takes.numbers == false)) other = Same;
 
   c.inputs = {draw_tensor(draw, dtype, other == BothBroadcast ? draw_broadcast(draw, shape) : shape,
                           op.hints)};
@@ -50,7 +60,7 @@ void draw_binary_operands(Draw& draw, const Operator& op, const Scope& scope, Ca
     c.inputs.emplace_back(draw_tensor(draw, other_dtype, other_shape, op.hints));
   }
   if (other != ZeroDim && draw.percent(12)) pair_hard_values(draw, c);
-  if (draw.percent(30) && (other != Scalar || op.slots[0].number))
+  if (draw.percent(30) && (other != Scalar || (op.slots[0].number && !takes.numbers)))
     std::swap(c.inputs[0], c.inputs[1]);
 }
 
@@ -65,12 +75,14 @@ Tensor draw_operand(Draw& draw, const Operator& op, Holds holds, DType dtype, co
 }
 
 void draw_operands(Draw& draw, const Operator& op, const Scope& scope, Case& c) {
-  Frame frame = draw_frame(draw, op, scope.max_elements);
+  const Kernel& takes = kernel_of(scope);
+  Frame frame = draw_frame(draw, op, scope.max_elements, takes.ranks);
   // There is nothing to calibrate on in an empty tensor.
   if (op.family == Family::Calibration) std::ranges::replace(frame.lengths, 0, 1);
   const DTypes dtypes = scope.among(op.dtypes);
   const DType dtype = draw_dtype(draw, dtypes);
-  const DType other_dtype = op.promotes && draw.percent(28) ? draw.pick(dtypes) : dtype;
+  const DType other_dtype =
+      op.promotes && takes.mixed_dtypes && draw.percent(28) ? draw.pick(dtypes) : dtype;
   const int64_t count = !op.takes_list     ? std::ssize(op.slots)
                         : draw.percent(95) ? draw.between(1, 4)
                                            : draw.between(5, 40);
@@ -78,15 +90,19 @@ void draw_operands(Draw& draw, const Operator& op, const Scope& scope, Case& c) 
     const Slot& slot = op.slot(i);
     const bool leads = data_tensors(c).empty() && slot.holds == Holds::Data;
     Shape shape = frame.shape_of(slot.axes);
-    if (slot.fit == Fit::Broadcast && draw.percent(leads ? 20 : 45))
+    if (slot.fit == Fit::Broadcast && takes.broadcast && draw.percent(leads ? 20 : 45))
       shape = draw_broadcast(draw, shape);
     if (numel(shape) > scope.max_elements) shape.assign(shape.size(), 1);
-    if (slot.optional && draw.percent(35)) {
+    const std::optional<bool> given = i < std::ssize(takes.given) ? takes.given[i] : std::nullopt;
+    if (slot.optional && (given ? !*given : draw.percent(35))) {
       c.inputs.emplace_back(None{});
-    } else if (slot.number && draw.percent(leads ? 15 : 45)) {
+    } else if (slot.number &&
+               (takes.numbers ? *takes.numbers && i > 0 : draw.percent(leads ? 15 : 45))) {
       c.inputs.emplace_back(draw_scalar(draw, dtype));
     } else {
-      c.inputs.emplace_back(draw_operand(draw, op, slot.holds, leads ? dtype : other_dtype, shape));
+      c.inputs.emplace_back(draw_operand(draw, op, slot.holds,
+                                         slot.dtype.value_or(leads ? dtype : other_dtype), shape));
+      if (slot.dtype) c.inputs[i] = with_dtype(*c.tensor(i), *slot.dtype);
     }
   }
 }
@@ -147,17 +163,19 @@ bool is_binary(const Operator& op) {
 
 Case draw_plain_case(Draw& draw, const Operator& op, const Scope& scope) {
   // Windows, pads and factors are drawn without regard to each other, and may not go together.
-  while (true) {
+  for (int attempt = 0; attempt < 20'000; ++attempt) {
     Case c{.op = op.name, .form = op.plain_form(), .listed = op.takes_list};
     (is_binary(op) ? draw_binary_operands : draw_operands)(draw, op, scope, c);
     draw_args(draw, op, c);
+    if (scope.kernel != nullptr) scope.kernel->pin_args(c);
     draw_ragged(draw, op, c);
     refit(c);
     const Plan plan = op.plan(c);
     const auto too_large = [&](const ResultType& result) {
       return numel(result.shape) > std::max<int64_t>(scope.max_elements, 128);
     };
-    if (!plan.invalid.empty() || !scope.has(c) || std::ranges::any_of(plan.results, too_large))
+    if (!plan.invalid.empty() || std::ranges::any_of(plan.results, too_large)) continue;
+    if (scope.kernel != nullptr ? !scope.has(narrow_case(*scope.kernel, c)) : !scope.has(c))
       continue;
     // A few calls with no meaning remain, since even those must not kill the process.
     if (!plan.meaningless.empty() && draw.percent(op.family == Family::Elementwise ? 90 : 97))
@@ -165,6 +183,8 @@ Case draw_plain_case(Draw& draw, const Operator& op, const Scope& scope) {
     if (plan.meaningless.empty()) draw_hard_values(draw, op, plan, c);
     return c;
   }
+  throw InputError("no valid call of " + op.name +
+                   " is within the limits given; look at its ranks, args and largest size");
 }
 
 }  // namespace opsieve

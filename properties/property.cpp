@@ -7,6 +7,7 @@
 #include "properties/draw_case.h"
 #include "properties/draw_layout.h"
 #include "properties/edits.h"
+#include "properties/narrow.h"
 
 namespace opsieve {
 namespace {
@@ -37,7 +38,7 @@ CasePair broadcast_equals_expansion(Draw& draw, const Operator& op, const Scope&
   for (size_t i = 0; i < tensors.size() && std::ranges::any_of(tensors, differs); ++i) {
     if (tensors[i]->rank() == 0) *expanded.input_tensors()[i] = *tensors[i];
   }
-  if (!scope.has(expanded)) expanded = draw_case(draw, op, scope);
+  if (!Scope{scope.dtypes, scope.max_elements}.has(expanded)) expanded = draw_case(draw, op, scope);
   return {c, expanded};
 }
 
@@ -67,6 +68,14 @@ const Property& draw_property(Draw& draw) {
   return *property;
 }
 
+CasePair draw_pair(Draw& draw, const Property& property, const Operator& op, const Scope& whole) {
+  if (whole.kernels == nullptr) return property.draw(draw, op, whole);
+  const Scope scope = narrow_scope(draw, op, whole);
+  CasePair pair = property.draw(draw, op, scope);
+  for (Case& c : pair) c = keep_within(draw, std::move(c), scope);
+  return pair;
+}
+
 template <typename Generate>
 rc::Gen<CasePair> from_draws(const Generate& generate) {
   return [=](const rc::Random& random, int size) {
@@ -90,13 +99,14 @@ const std::vector<Property>& all_properties() {
 }
 
 rc::Gen<CasePair> generator(const Operator& op, const Property& property, const Scope& scope) {
-  return from_draws([&op, &property, scope](Draw& draw) { return property.draw(draw, op, scope); });
+  return from_draws(
+      [&op, &property, scope](Draw& draw) { return draw_pair(draw, property, op, scope); });
 }
 
 std::vector<Case> sample(const Operator& op, const Scope& scope, uint64_t seed, int64_t first,
                          int64_t count) {
   const rc::Gen<CasePair> mix =
-      from_draws([&](Draw& draw) { return draw_property(draw).draw(draw, op, scope); });
+      from_draws([&](Draw& draw) { return draw_pair(draw, draw_property(draw), op, scope); });
   std::vector<Case> cases;
   cases.reserve(count);
   CasePair pair;

@@ -30,10 +30,22 @@ void refit_trailing(Case& c, const std::string& name) {
   }
 }
 
+void refit_ties(const Operator& op, Case& c) {
+  Frame frame(c);
+  frame.tie(op.ties);
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    Tensor& tensor = *c.tensor(i);
+    const Shape shape = frame.shape_of(op.slots[i].axes);
+    for (int dim = 0; dim < tensor.rank() && tensor.rank() == rank_of(shape); ++dim)
+      tensor = with_length(tensor, dim, shape[dim]);
+  }
+}
+
 }  // namespace
 
 void refit(Case& c) {
   const Operator& op = find_operator(c.op);
+  if (!op.ties.empty()) refit_ties(op, c);
   for (const Param& param : op.params) {
     if (param.role == Role::Groups) refit_groups(c, number_of(c, param.name).integer);
     if (param.role == Role::Trailing && c.args.get<Shape>(param.name) != nullptr)
@@ -44,6 +56,7 @@ void refit(Case& c) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (op.slot(i).holds == Holds::Index && index_limit(c, i) > 0)
       confine(*c.tensor(i), 0, index_limit(c, i) - 1, arg_of(c, Role::Ignored));
+    if (const auto& range = op.slot(i).range) confine(*c.tensor(i), (*range)[0], (*range)[1]);
   }
 }
 
@@ -116,8 +129,10 @@ Tensor with_length(const Tensor& tensor, int dim, int64_t length) {
 void confine(Tensor& tensor, Wide low, Wide high, const Arg& spared) {
   const auto fold = [&](Number& value) {
     if ((value.wide() >= low && value.wide() <= high) || Arg(value) == spared) return;
-    const Wide folded =
-        std::isfinite(value.re) ? std::fmod(std::abs(value.wide()), std::floor(high) + 1) : 0;
+    const Wide size = std::isfinite(value.re) ? std::abs(value.wide()) : 0;
+    Wide folded = std::fmod(size, std::floor(high) + 1);
+    if (!(folded >= low && folded <= high))
+      folded = low < high ? low + std::fmod(size, high - low) : low;
     const Number plain = value.is_integral()
                              ? Number::of_int(static_cast<int64_t>(folded))
                              : Number::of_complex(static_cast<double>(folded), value.im);
@@ -128,6 +143,13 @@ void confine(Tensor& tensor, Wide low, Wide high, const Arg& spared) {
   if (random == nullptr || (random->low >= low && random->high <= high)) return;
   random->high = static_cast<double>(std::min<Wide>(std::max(-random->low, random->high), high));
   random->low = static_cast<double>(std::max<Wide>(-random->high, low));
+  if (random->low > random->high)
+    std::tie(random->low, random->high) = std::pair<double, double>(low, high);
+}
+
+Tensor unwritten_tensor(DType dtype, const Shape& shape) {
+  return make_tensor(dtype, shape,
+                     {is_integral(dtype) ? Number::of_int(77) : Number::of_float(NAN)});
 }
 
 Case as_function(Case c) {

@@ -5,8 +5,8 @@
 
 namespace opsieve {
 
-// Clamps a count, matches channels to groups and weights to normalized_shape, and brings indices
-// into range.
+// Clamps a count, matches channels to groups and weights to normalized_shape, ties lengths, and
+// brings values into range.
 void refit(Case& c);
 
 // Gives each `out` that had the right shape in `before` the right shape for `after`.
@@ -19,6 +19,9 @@ Tensor with_length(const Tensor& tensor, int dim, int64_t length);
 
 // Folds the values that are outside [low, high] into it, except `spared`.
 void confine(Tensor& tensor, Wide low, Wide high, const Arg& spared = {});
+
+// An `out` whose contents must never reach the result.
+Tensor unwritten_tensor(DType dtype, const Shape& shape);
 
 // The same call with no destination of its own choosing.
 Case as_function(Case c);

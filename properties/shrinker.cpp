@@ -62,7 +62,12 @@ bool Shrinker::fails(const Case& c) {
 bool Shrinker::attempt(Case candidate) {
   if (exhausted()) return false;
   order_args(candidate);
-  if (!signature_error(candidate).empty() || !simpler(candidate, best_.c)) return false;
+  if (!signature_error(candidate).empty()) return false;
+  if (limits_.kernel != nullptr) {
+    limits_.kernel->pin_args(candidate);
+    if (!limits_.kernel->refusal(candidate).empty()) return false;
+  }
+  if (!simpler(candidate, best_.c)) return false;
   if (!tried_.insert(hash_of(candidate)).second) return false;
   ++attempts_;
   Verdict verdict = test_(candidate);
@@ -114,8 +119,10 @@ Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
       verdict.tally.first.reset();  // it is no element of the earlier call
       return verdict;
     };
+    ShrinkLimits of_any_kernel = limits;
+    of_any_kernel.kernel = nullptr;
     best.c.before[i] =
-        shrink({best.c.before[i], with_earlier(best.c.before[i])}, with_earlier, limits).c;
+        shrink({best.c.before[i], with_earlier(best.c.before[i])}, with_earlier, of_any_kernel).c;
   }
   return best;
 }

@@ -12,7 +12,8 @@ namespace opsieve {
 struct ShrinkLimits {
   double seconds = 10;
   int64_t attempts = 5000;
-  DTypes dtypes = all_dtypes();  // that a case may be moved to
+  DTypes dtypes = all_dtypes();    // that a case may be moved to
+  const Kernel* kernel = nullptr;  // that it stays within
 };
 
 using Test = std::function<Verdict(const Case&)>;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oracles/judge.h"
+#include "oracles/manifest.h"
 #include "oracles/signature.h"
 
 namespace opsieve {
@@ -20,33 +21,65 @@ Case portable(Case c) {
 
 }  // namespace
 
-Tester::Tester(const Setup& setup) : setup_(setup), device_(setup.device) {
+Tester::Station::Station(const DeviceSpec& spec) : device(spec) {
+  if (device.manifest().empty()) return;
+  kernels = reading(printable(spec.kernel_file().value_or(spec.name)),
+                    [&] { return read_manifest(device.manifest()); });
+}
+
+std::optional<Staged> Tester::Station::stage(const Case& c) const {
+  if (!kernels) return opsieve::stage(c);
+  const Kernel* kernel = opsieve::kernel_for(*kernels, c);
+  return kernel != nullptr ? std::optional(kernel->stage(c)) : std::nullopt;
+}
+
+Verdict Tester::Station::refuse(const Case& c) const {
+  const auto kernel = std::ranges::find(*kernels, c.op, &Kernel::op);
+  return {.status = Verdict::Status::Unsupported,
+          .observed = kernel != kernels->end() ? kernel->refusal(c) : "there is no kernel for it"};
+}
+
+Tester::Tester(const Setup& setup) : setup_(setup), subject_(setup.device) {
   if (setup.against) reference_.emplace(*setup.against);
 }
 
-void Tester::run(Device& device, std::span<const Case> cases, double patience,
+const Kernel* Tester::kernel_for(const Case& c) const {
+  return kernels() != nullptr ? opsieve::kernel_for(*kernels(), c) : nullptr;
+}
+
+bool Tester::has(const Operator& op) const {
+  return kernels() != nullptr ? std::ranges::count(*kernels(), op.name, &Kernel::op) > 0
+                              : device().has(op.name);
+}
+
+void Tester::run(Station& station, std::span<const Case> cases, double patience,
                  std::vector<Verdict>& verdicts) {
   while (!cases.empty()) {
     std::vector<Staged> batch;
     batch.reserve(cases.size());
+    bool refused = false;
     for (size_t bytes = 0; batch.size() < cases.size() && bytes < kBatchBytes;) {
-      batch.push_back(stage(cases[batch.size()]));
-      bytes += batch.back().memory().size();
+      std::optional<Staged> staged = station.stage(cases[batch.size()]);
+      refused = !staged;
+      if (refused) break;
+      bytes += staged->memory().size();
+      batch.push_back(*std::move(staged));
     }
     const auto receive = [&](size_t i, const Outcome& outcome) {
       verdicts.push_back(judge(cases[i], batch[i], outcome, setup_.profile));
     };
-    device.run(batch, receive, patience);
-    cases = cases.subspan(batch.size());
+    station.device.run(batch, receive, patience);
+    if (refused) verdicts.push_back(station.refuse(cases[batch.size()]));
+    cases = cases.subspan(batch.size() + (refused ? 1 : 0));
   }
 }
 
-Verdict Tester::alone_on(Device& device, const Case& c, double patience) {
+Verdict Tester::alone_on(Station& station, const Case& c, double patience) {
   std::vector<Verdict> verdicts;
-  device.retire();
-  run(device, c.before, patience, verdicts);
-  run(device, {&c, 1}, patience, verdicts);
-  if (!c.before.empty()) device.retire();
+  station.device.retire();
+  run(station, c.before, patience, verdicts);
+  run(station, {&c, 1}, patience, verdicts);
+  if (!c.before.empty()) station.device.retire();
   return verdicts.back();
 }
 
@@ -70,8 +103,8 @@ std::vector<Verdict> Tester::test(std::span<const Case> cases, double patience) 
     const std::span<const Case> rest = cases.subspan(verdicts.size());
     const auto sequence =
         std::ranges::find_if(rest, [](const Case& c) { return !c.before.empty(); });
-    run(device_, {rest.begin(), sequence}, patience, verdicts);
-    if (sequence != rest.end()) verdicts.push_back(alone_on(device_, *sequence, patience));
+    run(subject_, {rest.begin(), sequence}, patience, verdicts);
+    if (sequence != rest.end()) verdicts.push_back(alone_on(subject_, *sequence, patience));
   }
   for (size_t i = 0; i < cases.size(); ++i) compare(cases[i], verdicts[i], patience);
   return verdicts;
@@ -82,7 +115,7 @@ Verdict Tester::test(const Case& c, double patience) {
 }
 
 Verdict Tester::test_alone(const Case& c, double patience) {
-  Verdict verdict = alone_on(device_, c, patience);
+  Verdict verdict = alone_on(subject_, c, patience);
   compare(c, verdict, patience);
   return verdict;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "devices/device.h"
+#include "oracles/kernel.h"
 #include "oracles/verdict.h"
 
 namespace opsieve {
@@ -27,7 +28,12 @@ class Tester {
   explicit Tester(const Setup& setup);
 
   const Setup& setup() const { return setup_; }
-  const Device& device() const { return device_; }
+  const Device& device() const { return subject_.device; }
+  // Null for a device that takes any call.
+  const Kernels* kernels() const { return subject_.kernels ? &*subject_.kernels : nullptr; }
+  const Kernel* kernel_for(const Case& c) const;
+  // False for an operator that the device is known to lack.
+  bool has(const Operator& op) const;
 
   // The cases share a worker, except that one with earlier calls gets its own. `patience` scales
   // the time limit.
@@ -37,17 +43,27 @@ class Tester {
   Verdict test_alone(const Case& c, double patience = 1);
 
   // The next case gets a worker that has run nothing.
-  void retire() { device_.retire(); }
+  void retire() { subject_.device.retire(); }
 
  private:
-  Verdict alone_on(Device& device, const Case& c, double patience);
-  void run(Device& device, std::span<const Case> cases, double patience,
+  struct Station {
+    explicit Station(const DeviceSpec& spec);
+    // Nothing for a call that no kernel of the device takes.
+    std::optional<Staged> stage(const Case& c) const;
+    Verdict refuse(const Case& c) const;
+
+    Device device;
+    std::optional<Kernels> kernels;
+  };
+
+  Verdict alone_on(Station& station, const Case& c, double patience);
+  void run(Station& station, std::span<const Case> cases, double patience,
            std::vector<Verdict>& verdicts);
   void compare(const Case& c, Verdict& verdict, double patience);
 
   Setup setup_;
-  Device device_;
-  std::optional<Device> reference_;
+  Station subject_;
+  std::optional<Station> reference_;
 };
 
 }  // namespace opsieve

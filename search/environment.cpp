@@ -15,6 +15,7 @@ Setup setup_from_environment() {
   const std::string python = from_environment("OPSIEVE_PYTHON", DeviceSpec{}.python);
   const std::string against = from_environment("OPSIEVE_AGAINST");
   Setup setup{{from_environment("OPSIEVE_DEVICE", DeviceSpec{}.name), python}};
+  setup.device.impl = from_environment("OPSIEVE_IMPL");
   if (!against.empty()) setup.against = {against, python};
   setup.profile = Profile::load(from_environment("OPSIEVE_PROFILE", "default"));
   return setup;

@@ -21,7 +21,7 @@ Search::Search(const Setup& setup, Options options) : options_(std::move(options
 
 void Search::work(size_t number, Job& job, Shared& shared) const {
   const auto should_stop = [&] {
-    return shared.failed || interrupted() ||
+    return shared.failed || interrupted() || (options_.is_enough && options_.is_enough()) ||
            (options_.seconds && shared.clock.seconds() >= *options_.seconds);
   };
   try {

@@ -30,6 +30,7 @@ class Search {
     std::optional<double> seconds;  // on the clock, shrinking included
     Args device_options;            // for every case that does not set them itself
     const std::atomic<bool>* stop = nullptr;
+    std::function<bool()> is_enough;
     std::function<void(const OpCounts& total, const Source& source)> on_progress;
   };
 
@@ -37,7 +38,7 @@ class Search {
   Search(const Setup& setup, Options options);
 
   size_t jobs() const { return testers_.size(); }
-  Tester& tester(size_t job = 0) { return *testers_[job]; }
+  Tester& tester(size_t job = 0) const { return *testers_[job]; }
 
   // Adds to the run's statistics and seconds.
   void run(Source& source, Triage& triage, Run& run);

@@ -88,7 +88,9 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
       failure.c.before.empty() ? Failure(failure) : with_plainest_last_call(tester, failure);
   tester.retire();
   // Candidates share a worker and get one chance each, so the last word goes to a proper run.
-  Confirmed small = confirm(tester, shrink(start, test, limits), {});
+  ShrinkLimits within = limits;
+  within.kernel = tester.kernel_for(start.c);
+  Confirmed small = confirm(tester, shrink(start, test, within), {});
   if (!small.flaky) return small;
   if (small.flaky->failures == 0) return failure;
   // A large case can fail every time though each of its tiles does so only sometimes.

@@ -20,7 +20,7 @@ const Names kStatusNames{"passed", "vacuous", "unsupported", "failed"};
 
 int index_of(const Operator& op) { return static_cast<int>(&op - all_operators().data()); }
 
-Index operator_axis() { return {0, static_cast<int>(all_operators().size())}; }
+Index operator_axis() { return {0, kMaxOperators}; }
 
 auto error_table(Histograms::Measure measure) {
   const Names& bins = Histograms::bins(measure);

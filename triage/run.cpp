@@ -79,6 +79,7 @@ std::string Run::replay_command(const Finding& finding) const {
   };
   if (finding.device.torch_device() && finding.device.python != DeviceSpec{}.python)
     add("--python", finding.device.python);
+  if (!finding.device.impl.empty()) add("--impl", finding.device.impl);
   if (finding.device.timeout) add("--timeout", fmt::format("{}", *finding.device.timeout));
   if (setup.profile.name() != "default") add("--profile", setup.profile.name());
   words.push_back((out / finding.folder() / "case.json").string());

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "core/value_class.h"
 #include "properties/edits.h"
@@ -72,12 +73,11 @@ std::string facet_of(const Param& param) {
 DType dtype_of(const Case& c) { return dtype_in(c, find_operator(c.op).plan(c)); }
 
 const Traits& Traits::of(const Operator& op) {
-  static const std::vector<Traits> tables = [] {
-    std::vector<Traits> all;
-    for (const Operator& each : all_operators()) all.push_back(Traits(each));
-    return all;
-  }();
-  return tables[&op - all_operators().data()];
+  static std::array<std::once_flag, kMaxOperators> made;
+  static std::array<std::unique_ptr<const Traits>, kMaxOperators> tables;
+  const size_t index = &op - all_operators().data();
+  std::call_once(made[index], [&] { tables[index].reset(new Traits(op)); });
+  return *tables[index];
 }
 
 Traits::Traits(const Operator& op) : op_(op) {

@@ -57,6 +57,7 @@ void absorb(Finding& into, Finding other) {
   if (faint != other_faint ? faint : simpler(other.example.c, into.example.c)) {
     into.example = std::move(other.example);
     into.device = std::move(other.device);
+    into.kernels = std::move(other.kernels);
     into.device_description = std::move(other.device_description);
   }
 }
@@ -122,6 +123,7 @@ Finding Triage::examine(Tester& tester, const Failure& failure,
                   .map = map_of(failure.verdict),
                   .device = tester.setup().device,
                   .device_description = tester.device().description()};
+  if (tester.kernels() != nullptr) finding.kernels = *tester.kernels();
   finding.kind = finding.example.kind();
   finding.manners = {finding.example.manner()};
   finding.trigger = learn_trigger(tester, finding.example, finding.example.flaky ? 16 : 1,
@@ -167,7 +169,7 @@ std::vector<Hazard> Triage::hazards() const {
   std::vector<Hazard> hazards;
   for (const Group& group : groups_) {
     const Finding& finding = group.finding;
-    if (finding.kind <= Kind::Hang && finding.example.c.before.empty())
+    if (finding.kind <= Kind::Hang && finding.example.c.before.empty() && !finding.example.flaky)
       hazards.push_back({finding.kind, finding.trigger});
   }
   return hazards;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "devices/serve.h"
 #include "devices/sim/kernels.h"
-#include "devices/wire.h"
 
 namespace opsieve::sim {
 namespace {
@@ -62,22 +62,13 @@ bool answer(Chip& chip, Request& request, ReplyWriter& reply) {
   return true;
 }
 
-void serve(const Faults& faults, const Coverage& coverage) {
+void be_worker(const std::string& description, const Faults& faults, const Coverage& coverage) {
+  announce(description);
   Chip chip{.faults = faults, .clock = static_cast<uint64_t>(getpid()) << 32};
-  SharedMemory requests(kRequestFd);
-  SharedMemory replies(kReplyFd);
-  while (receive_message(kSocketFd, -1) == "run") {
-    ReplyWriter reply(replies);
-    coverage.begin_batch();
-    for (Request& request : read_requests(requests)) {
-      ++chip.clock;
-      const bool alive = answer(chip, request, reply);
-      reply.finish();
-      if (!alive) break;
-    }
-    coverage.end_batch();
-    send_message(kSocketFd, "done");
-  }
+  serve(coverage, [&](Request& request, ReplyWriter& reply) {
+    ++chip.clock;
+    return answer(chip, request, reply);
+  });
 }
 
 }  // namespace
@@ -97,7 +88,7 @@ Backend backend(std::string_view faults) {
       "a model of an accelerator" + (planted.empty() ? "" : ", with planted faults: " + planted);
   const Faults on(faults);
   const auto coverage = std::make_shared<Coverage>();
-  return {.supervisor = [=] { supervise(description, [&] { serve(on, *coverage); }); },
+  return {.supervisor = [=] { supervise([&] { be_worker(description, on, *coverage); }); },
           .coverage = coverage,
           .has = [](std::string_view op) { return kKernels.contains(op); },
           .timeout = 5,

@@ -13,9 +13,9 @@ namespace {
 struct Target {
   Target() {
     for (const Operator& op : all_operators()) {
-      if (op.family == Family::OPSIEVE_FAMILY && tester.device().has(op.name))
-        scope.ops.push_back(&op);
+      if (op.family == Family::OPSIEVE_FAMILY && tester.has(op)) scope.ops.push_back(&op);
     }
+    scope.scope.kernels = tester.kernels();
     if (coverage != nullptr) scope.constants = coverage->constants();
     install_mutator(scope);
     for (const Failure& failure : triage.try_known(tester, scope.ops))

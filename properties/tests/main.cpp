@@ -38,8 +38,8 @@ void configure_rapidcheck() {
 void check_property(const std::string& name, const Operator& op, const Property& property) {
   configure_rapidcheck();
   Trial trial(name, {&op});
-  if (!trial.device().has(op.name)) GTEST_SKIP() << "unsupported: the device has no " << op.name;
-  const rc::Gen<CasePair> pairs = generator(op, property, {});
+  if (!trial.tester().has(op)) GTEST_SKIP() << "unsupported: the device has no " << op.name;
+  const rc::Gen<CasePair> pairs = generator(op, property, {.kernels = trial.tester().kernels()});
   EXPECT_TRUE(rc::check(name, [&] {
     const CasePair pair = *pairs;
     RC_ASSERT(trial.run({{pair.begin(), pair.end()}}));

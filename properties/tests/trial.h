@@ -15,7 +15,7 @@ class Trial {
 
   // Returns whether there is still no new finding.
   bool run(Batch batch);
-  const Device& device() const { return tester_.device(); }
+  const Tester& tester() const { return tester_; }
   // Tells GoogleTest how it went: a new finding fails the test, and checking nothing skips it.
   void conclude();
 

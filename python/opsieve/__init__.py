@@ -1,1 +1,12 @@
-"""The part of opsieve that runs in the user's interpreter: the worker and its adapters."""
+"""Checks a tensor kernel against an oracle, and shrinks what fails. docs/kernels.md is the manual.
+
+The program carries a copy of this package for its workers, so nothing here may import PyTorch or
+cloudpickle until it is called.
+"""
+
+from opsieve.assertion import assert_correct
+from opsieve.checking import check
+from opsieve.declaration import Input, Kernel, kernel
+from opsieve.program import Failed, NotChecked
+
+__all__ = ["Failed", "Input", "Kernel", "NotChecked", "assert_correct", "check", "kernel"]

@@ -66,6 +66,10 @@ class TorchAdapter:
             hardware = self.runtime.get_device_name(self.device)  # type: ignore[union-attr]
         return f"PyTorch {torch.__version__}, Python {platform.python_version()}, {hardware}"
 
+    def manifest(self) -> list[dict[str, object]] | None:
+        """Its kernels, for oracles/manifest.cpp, unless it takes any call."""
+        return None
+
     def note_warning(self, message: Warning | str, *_: object, **__: object) -> None:
         if self.FALLBACK.search(str(message)):
             self.fallen_back.add(self.op)
@@ -105,6 +109,9 @@ class TorchAdapter:
         lacking = older_signature or isinstance(error, (NotImplementedError, MemoryError))
         return Status.UNSUPPORTED if lacking else Status.RAISED
 
+    def message_of(self, error: Exception) -> str:
+        return str(error) or repr(error)
+
     def invoke(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> object:
         keywords = {} if call.spelling == wire.OPERATOR else dict(call.args)
         if isinstance(dtype := keywords.get("dtype"), str):
@@ -142,7 +149,7 @@ class TorchAdapter:
             if status == Status.RAISED and operands is not None:
                 with contextlib.suppress(Exception):
                     operands.copy_back()
-            reply.begin(status, self.op in self.fallen_back, 0, str(error) or repr(error))
+            reply.begin(status, self.op in self.fallen_back, 0, self.message_of(error))
             return status
 
     def write_results(
@@ -154,7 +161,7 @@ class TorchAdapter:
                 what = getattr(result, "dtype", type(result).__name__)
                 reply.begin(Status.MALFORMED, False, 0, f"returned {what}")
                 return Status.MALFORMED
-        given = operands.inputs[:1] if operands.call.form == wire.INPLACE else operands.out
+        given = operands.destinations()
         reply.begin(Status.RETURNED, self.op in self.fallen_back, len(results))
         for index, result in enumerate(results):
             is_given = index < len(given) and result is given[index]
@@ -163,5 +170,6 @@ class TorchAdapter:
             at = reply.add_result(dtype, is_given, aliases, result.shape, count * ITEM_SIZES[dtype])
             if count:
                 room = torch.frombuffer(reply.memory, dtype=result.dtype, count=count, offset=at)
-                room.view(result.shape).copy_(result.to_dense() if result.is_sparse else result)
+                dense = result.to_dense() if result.is_sparse else result
+                room.view(result.shape).copy_(dense.detach() if dense.requires_grad else dense)
         return Status.RETURNED

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -11,6 +11,7 @@ from opsieve import wire
 
 DTYPES: list[torch.dtype] = [getattr(torch, name) for name in wire.DTYPE_NAMES]
 ITEM_SIZES = (1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16)
+MAX_SLACK_BYTES = 1 << 20
 
 CastFormat = Callable[[torch.Tensor, wire.Placed], torch.Tensor]
 
@@ -41,7 +42,14 @@ class Operands:
         storage = host = torch.frombuffer(self.request, dtype=carrier, count=count, offset=start)
         device = host.device if placed.host else self.device
         # The CPU works on the request itself, except that an `out` must be able to grow.
-        if device != host.device or any(x.buffer == placed.buffer for x in self.call.out):
+        is_out = any(x.buffer == placed.buffer for x in self.call.out)
+        if is_out and device == host.device:
+            # What a kernel writes past the guard then lands in slack, and not in the heap, where it
+            # would kill some later call.
+            slack = min(16 * size, MAX_SLACK_BYTES) // ITEM_SIZES[placed.dtype]
+            storage = torch.empty(count + slack, dtype=carrier)[:count].copy_(host)
+            self.copies_back.append(lambda: host.copy_(storage))
+        elif device != host.device:
             storage = uploaded = host.to(device, copy=True)
             if uploaded.dtype != carrier:
                 raise NotImplementedError(f"the device turns {carrier} into {uploaded.dtype}")
@@ -76,6 +84,9 @@ class Operands:
                 lambda: view.index_put_(tuple(tensor._indices()), tensor._values())
             )
         return tensor
+
+    def destinations(self) -> Sequence[object]:
+        return self.inputs[:1] if self.call.form == wire.INPLACE else self.out
 
     def copy_back(self) -> None:
         """Puts what the call did to its tensors into the request, where the tool checks it."""

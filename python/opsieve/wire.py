@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import json
 import mmap
 import os
 import struct
@@ -70,6 +71,11 @@ def remap(fd: int, mapping: mmap.mmap | None, size: int = 0) -> mmap.mmap:
         length = (size + size // 2) // mmap.PAGESIZE * mmap.PAGESIZE + mmap.PAGESIZE
         os.ftruncate(fd, length)
     return mapping if mapping is not None and len(mapping) == length else mmap.mmap(fd, length)
+
+
+def write_manifest(fd: int, manifest: object) -> None:
+    text = b"" if manifest is None else json.dumps(manifest).encode()
+    remap(fd, None, len(text) + 1)[: len(text) + 1] = text + b"\0"
 
 
 class RequestReader:

@@ -26,6 +26,10 @@ class CannotStart(Exception):
     """Its message says what to do."""
 
 
+class Refused(Exception):
+    """The user's file is at fault."""
+
+
 def import_adapter(device: str) -> type[TorchAdapter]:
     if sys.version_info < (3, 9):  # noqa: UP036 - the interpreter is the user's choice
         raise CannotStart(f"{sys.executable} is older than Python 3.9; pass --python a newer one")
@@ -45,6 +49,25 @@ def import_adapter(device: str) -> type[TorchAdapter]:
     return TorchAdapter
 
 
+def prepare(device: str, impl: str) -> None:
+    """Does the slow imports ahead. What goes wrong is reported once a worker is wanted."""
+    with contextlib.suppress(Exception):
+        import_adapter(device)
+        if impl:
+            importlib.import_module("opsieve.impl_adapter").load_functions(impl)
+
+
+def make_adapter(device: str, impl: str) -> TorchAdapter:
+    kind = import_adapter(device)
+    if not impl:
+        return kind(device)
+    from opsieve.impl_adapter import ImplAdapter
+
+    adapter: ImplAdapter = type("Impl", (ImplAdapter, kind), {})(device)
+    adapter.load(impl)
+    return adapter
+
+
 def serve(channel: socket.socket, adapter: TorchAdapter) -> None:
     request = None
     reply = wire.ReplyWriter(REPLY_FD)
@@ -56,33 +79,35 @@ def serve(channel: socket.socket, adapter: TorchAdapter) -> None:
             reply.finish()
             if status == wire.Status.FAILED:
                 break
+        sys.stdout.flush()  # what a kernel printed
         channel.send(b"done")
 
 
-def be_worker(channel: socket.socket, device: str, go: int) -> None:
+def be_worker(channel: socket.socket, device: str, impl: str, go: int) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    with contextlib.suppress(Exception):  # it is reported once this worker is wanted
-        import_adapter(device)
+    prepare(device, impl)
     if not os.read(go, 1):
         return
     try:
-        adapter = import_adapter(device)(device)
+        adapter = make_adapter(device, impl)
+        wire.write_manifest(REPLY_FD, adapter.manifest())
     except Exception as error:
-        cause = str(error) if isinstance(error, CannotStart) else repr(error)
-        channel.send(f"error {cause[:1000]}".encode(errors="replace"))
+        cause = str(error) if isinstance(error, (CannotStart, Refused)) else repr(error)
+        word = "refused" if isinstance(error, Refused) else "error"
+        channel.send(f"{word} {cause[:1000]}".encode(errors="replace"))
         return
     channel.send(f"ready {os.getpid()} {adapter.describe()[:1000]}".encode(errors="replace"))
     serve(channel, adapter)
 
 
-def fork_worker(channel: socket.socket, device: str) -> tuple[int, int]:
+def fork_worker(channel: socket.socket, device: str, impl: str) -> tuple[int, int]:
     """Returns its process id, and a pipe on which it waits to be wanted."""
     go, release = os.pipe()
     pid = os.fork()
     if pid == 0:
         try:
             os.close(release)
-            be_worker(channel, device, go)
+            be_worker(channel, device, impl, go)
         except SystemExit as leaving:
             os._exit(leaving.code if isinstance(leaving.code, int) else 1)
         except BaseException:
@@ -92,7 +117,7 @@ def fork_worker(channel: socket.socket, device: str) -> tuple[int, int]:
     return pid, release
 
 
-def supervise(device: str) -> None:
+def supervise(device: str, impl: str) -> None:
     """Keeps one spare worker ahead, so that a crash costs little.
 
     For the CPU the framework is imported here, once. An accelerator's runtime does not survive a
@@ -100,15 +125,14 @@ def supervise(device: str) -> None:
     """
     channel = socket.socket(fileno=SOCKET_FD)
     if device == "cpu":
-        with contextlib.suppress(Exception):  # the worker reports it
-            import_adapter(device)
+        prepare(device, impl)
         gc.freeze()  # or each worker's collector would copy every page
-    spare = fork_worker(channel, device)
+    spare = fork_worker(channel, device, impl)
     while message := channel.recv(16):
         if message == b"start":
             pid, release = spare
             with contextlib.suppress(BrokenPipeError):  # it died importing; waitpid says how
                 os.write(release, b"!")
             os.close(release)
-            spare = fork_worker(channel, device)
+            spare = fork_worker(channel, device, impl)
             channel.send(f"exit {os.waitpid(pid, 0)[1]}".encode())

@@ -12,6 +12,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OPSIEVE_BUILD", ROOT / "build"))
 REGRESSIONS = ROOT / "corpus" / "regressions"
 TORCH = ("--device", "torch:cpu", "--python", sys.executable)
+# The environment of one who has the Python package.
+PACKAGE = {"PYTHONPATH": ROOT / "python", "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}"}
 
 
 @dataclass
@@ -55,8 +57,14 @@ class Tool:
 def run(*command, env=None, **options):
     environment = {**os.environ, **{key: str(value) for key, value in (env or {}).items()}}
     return subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, env=environment, **options
+        list(map(str, command)), capture_output=True, errors="replace", env=environment, **options
     )
+
+
+def succeed(*command, **options):
+    done = run(*command, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
 
 
 def tensor(dtype, shape, **keys):

@@ -78,16 +78,16 @@ std::string worst_bin(const Run& run, const Operator& op, Histograms::Measure me
 
 }  // namespace
 
-Table describe_case(const Case& c) {
+Table describe_case(const Case& c, const Kernels& kernels) {
   constexpr size_t kShown = 4;
   Table rows;
   if (c.before.size() > kShown)
     rows.push_back({"after", counted(std::ssize(c.before), "earlier call")});
   for (size_t i = 0; i < c.before.size() && c.before.size() <= kShown; ++i) {
-    for (const Row& row : describe_case(c.before[i]))
+    for (const Row& row : describe_case(c.before[i], kernels))
       rows.push_back({row[0] == "call" ? "after" : "  " + row[0], row[1]});
   }
-  rows.push_back({"call", call_text(c)});
+  rows.push_back({"call", call_text(c, kernels)});
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (c.tensor(i) != nullptr) rows.push_back({input_name(i), tensor_text(as_staged(c, i))});
     if (c.number(i) != nullptr) rows.push_back({input_name(i), to_text(*c.number(i))});
@@ -102,7 +102,7 @@ Table describe_case(const Case& c) {
 
 Table describe_finding(const Run& run, const Finding& finding) {
   const Verdict& verdict = finding.example.verdict;
-  Table rows = describe_case(finding.example.c);
+  Table rows = describe_case(finding.example.c, finding.kernels);
   rows.insert(rows.begin(), finding.source.empty() ? Row{"when", finding.trigger.text()}
                                                    : Row{"file", finding.source});
   std::string observed = verdict.observed;
@@ -111,6 +111,8 @@ Table describe_finding(const Run& run, const Finding& finding) {
                             counted(verdict.tally.elements, "element"));
   rows.push_back({"got", observed});
   rows.push_back({"accepted", verdict.expected});
+  for (const std::string& line : split(verdict.report, '\n'))
+    rows.push_back({rows.back()[0] == "accepted" ? "report" : "", line});
   if (const auto& rate = finding.example.flaky) {
     rows.push_back(
         {"rate", fmt::format("it failed again in {} of {} runs", rate->failures, rate->runs)});
@@ -175,6 +177,8 @@ Names remarks(const Run& run) {
       lines.push_back(fmt::format("{}: {} unsupported, mostly because: {}", op->name,
                                   counted(n.unsupported, "case"), commonest->first));
     }
+    if (op->family == Family::Own)
+      lines.push_back(op->name + ": the tolerance is empirical, from the reference's own error");
     if (n.fallback > 0) {
       lines.push_back(
           fmt::format("{}: the framework fell back to the CPU, so {} say nothing about the device",

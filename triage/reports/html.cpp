@@ -122,8 +122,8 @@ std::string wrong_map(const WrongMap& map) {
 }
 
 std::string finding_card(const Run& run, const Finding& f) {
-  const std::optional<std::string> repro = torch_repro(f);
-  const char* file = repro ? "repro.py" : "case.json";
+  const Repro shown = repro_of(f).value_or(Repro{"case.json", "json", to_json(f.example.c)});
+  const std::string& file = shown.file;
   const std::string words =
       lower(join({f.standing(), f.id, f.example.verdict.manner, f.trigger.text(),
                   name(dtype_of(f.example.c)), f.headline()},
@@ -137,7 +137,7 @@ std::string finding_card(const Run& run, const Finding& f) {
   for (const Row& row : describe_finding(run, f))
     html += element("dt", row[0]) + element("dd", row[1]);
   return html + "</dl>\n" + wrong_map(f.map) + "<details>" + element("summary", file) +
-         element("pre", repro.value_or(to_json(f.example.c))) + "</details></article>\n";
+         element("pre", shown.text) + "</details></article>\n";
 }
 
 std::string never_checked(const Run& run) {

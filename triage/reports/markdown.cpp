@@ -62,14 +62,15 @@ std::string markdown_summary(const Run& run) {
 
 std::string markdown_bug_report(const Run& run, const Finding& finding) {
   const Confirmed& example = finding.example;
-  const std::optional<std::string> repro = torch_repro(finding);
-  std::string text =
-      fmt::format("# {}: {}\n\n", code(call_text(example.c)), code(example.verdict.manner));
+  const std::optional<Repro> repro = repro_of(finding);
+  std::string text = fmt::format("# {}: {}\n\n", code(call_text(example.c, finding.kernels)),
+                                 code(example.verdict.manner));
   text +=
       fmt::format("- Observed: {}\n- Expected: {}\n- When: {}\n\n", code(example.verdict.observed),
                   code(example.verdict.expected), code(finding.trigger.text()));
+  if (!example.verdict.report.empty()) text += block(example.verdict.report + "\n") + "\n";
   text += "## To reproduce\n\n";
-  text += repro ? block(*repro, "python")
+  text += repro ? block(repro->text, repro->language)
                 : block(to_json(example.c), "json") + "\n" +
                       block(run.replay_command(finding) + "\n", "sh");
   return text + fmt::format(

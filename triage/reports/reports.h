@@ -19,9 +19,14 @@ std::string html_report(const Run& run);
 std::string markdown_summary(const Run& run);
 std::string markdown_bug_report(const Run& run, const Finding& finding);
 
-// A script that needs PyTorch alone, and fails while the defect is there. Nothing for a device that
-// is not PyTorch's, or for a case with over a million values to list.
-std::optional<std::string> torch_repro(const Finding& finding);
+// A program that needs only the device, and fails while the defect is there.
+struct Repro {
+  std::string file;
+  std::string language;
+  std::string text;
+};
+// Nothing for sim, or for a case with over a million values to list.
+std::optional<Repro> repro_of(const Finding& finding);
 // One pytest file that runs the repros. Nothing if there are none.
 std::optional<std::string> pytest_file(const Run& run);
 
@@ -30,7 +35,7 @@ using Row = Names;
 using Table = std::vector<Row>;
 
 // Each row a label and its text: the call, its tensors, and its earlier calls.
-Table describe_case(const Case& c);
+Table describe_case(const Case& c, const Kernels& kernels = {});
 // The same, with when it fails, what came back, what is accepted and how to replay it.
 Table describe_finding(const Run& run, const Finding& finding);
 // The first row of each of these is its heading.

@@ -9,20 +9,23 @@ namespace {
 constexpr int kSummaryVersion = 1;
 
 Json finding_json(const Run& run, const Finding& f) {
-  const auto path = [&](const char* file) { return (f.folder() / file).string(); };
+  const auto path = [&](const std::string& file) { return (f.folder() / file).string(); };
+  const std::optional<Repro> repro = repro_of(f);
   Json json{{"id", f.id},
             {"op", f.example.c.op},
             {"kind", name(f.kind)},
             {"shared", f.shared()},
             {"known", f.known.has_value()},
             {"case", path("case.json")},
-            {"repro", torch_repro(f) ? Json(path("repro.py")) : Json()},
+            {"repro", repro ? Json(path(repro->file)) : Json()},
             {"report", path("report.md")},
             {"cases", f.cases},
             {"trigger", f.trigger.text()},
             {"manner", f.example.verdict.manner},
             {"got", f.example.verdict.observed},
             {"accepted", f.example.verdict.expected}};
+  json["text"] = plain_table(describe_finding(run, f), "  ");
+  if (!f.example.verdict.report.empty()) json["stack"] = f.example.verdict.report;
   if (!f.source.empty()) json["source"] = f.source;
   if (const auto& rate = f.example.flaky)
     json["rate"] = {{"failures", rate->failures}, {"runs", rate->runs}};
@@ -71,10 +74,13 @@ std::string summary_json(const Run& run) {
             {"findings", Json::array()},
             {"fixed", Json::array()},
             {"unreadable", run.unreadable}};
+  if (!run.setup.device.impl.empty()) json["impl"] = run.setup.device.impl;
   if (run.setup.against) json["against"] = run.setup.against->name;
   if (!run.devices.empty()) json["devices"] = run.devices;
-  for (const Operator* op : run.statistics.operators())
-    json["operators"][op->name] = counts_json(run.statistics.by_op.at(op->name));
+  for (const Operator* op : run.statistics.operators()) {
+    Json& counts = json["operators"][op->name] = counts_json(run.statistics.by_op.at(op->name));
+    if (op->family == Family::Own) counts["empirical"] = true;
+  }
   for (const Finding& finding : run.findings)
     json["findings"].push_back(finding_json(run, finding));
   for (const KnownIssue& issue : run.fixed) {
@@ -88,7 +94,10 @@ void save_results(const Run& run) {
     const Path folder = run.out / finding.folder();
     write_text(folder / "case.json", to_json(finding.example.c));
     write_text(folder / "report.md", markdown_bug_report(run, finding));
-    write_or_remove(folder / "repro.py", torch_repro(finding));
+    const std::optional<Repro> repro = repro_of(finding);
+    for (const char* file : {"repro.py", "repro.c"})
+      write_or_remove(folder / file,
+                      repro && repro->file == file ? std::optional(repro->text) : std::nullopt);
   }
   write_or_remove(run.out / "test_findings.py", pytest_file(run));
   write_text(run.out / "histograms.json", run.statistics.histograms.to_json());

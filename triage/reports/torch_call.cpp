@@ -5,11 +5,10 @@
 #include <algorithm>
 
 #include "oracles/signature.h"
+#include "triage/reports/repro.h"
 
 namespace opsieve {
 namespace {
-
-constexpr int64_t kMaxListed = 1 << 20;
 
 std::string type_of(DType dtype) { return "dtype=torch." + name(dtype); }
 
@@ -32,7 +31,7 @@ Names build_values(const std::string& variable, const View& view, const std::str
       lines.push_back(
           fmt::format("{}{} = {}", variable, to_text(coordinates_of(i, view.shape)), literal(i)));
   } else {
-    if (n > kMaxListed) throw TooLargeToList{};
+    if (n > kMaxValuesInRepro) throw TooLargeToList{};
     Names values;
     for (int64_t i = 0; i < n; ++i) values.push_back(literal(i));
     const std::string list = view.shape.empty() ? values[0] : "[" + join(values, ", ") + "]";
@@ -57,7 +56,8 @@ std::string as_view(const Placed& t) {
 
 }  // namespace
 
-CallWriter::CallWriter(const Case& c, bool guarded) : c_(c), staged_(stage(c)), guarded_(guarded) {
+CallWriter::CallWriter(const Case& c, const Kernels& kernels, bool guarded)
+    : c_(c), kernel_(kernel_for(kernels, c)), staged_(stage(c)), guarded_(guarded) {
   const Call& call = staged_.call;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (const auto* tensor = std::get_if<Placed>(&call.inputs[i])) {
@@ -67,9 +67,8 @@ CallWriter::CallWriter(const Case& c, bool guarded) : c_(c), staged_(stage(c)), 
     }
   }
   for (size_t i = 0; i < call.out.size(); ++i) build(out_name(c, i), call.out[i]);
-  // Libraries for contractions choose their kernels by the number of threads.
-  const bool by_threads =
-      staged_.elements > 4096 || find_operator(c.op).family == Family::Contraction;
+  // Any kernel that combines elements may divide them by the number of threads.
+  const bool by_threads = staged_.elements > 4096 || find_operator(c.op).family > Family::Movement;
   if (c.options.find("threads") != nullptr || by_threads) {
     lines.push_back(fmt::format("torch.set_num_threads({})", c.options.integer("threads", 1)));
   }
@@ -80,6 +79,14 @@ std::string CallWriter::statement() const {
   complete.args = staged_.call.args;
   complete.inputs.resize(staged_.call.inputs.size());
   const std::string results = join(find_operator(c_.op).results, ", ");
+  if (kernel_ != nullptr) {
+    // It need not return what it writes to.
+    Names written = c_.form == Form::InPlace ? Names{"a"} : Names{};
+    for (size_t i = 0; i < c_.out.size(); ++i) written.push_back(out_name(c_, i));
+    if (written.empty()) return results + " = " + kernel_->call_text(c_);
+    return fmt::format("returned = {}; {} = ({}) if returned is None else returned",
+                       kernel_->call_text(c_), results, join(written, ", "));
+  }
   const bool augmented = c_.form == Form::InPlace && c_.spelling == Spelling::Operator;
   return augmented ? fmt::format("{0} = a; {0} {1} b", results, staged_.call.callee)
                    : results + " = " + call_text(complete);

@@ -3,17 +3,14 @@
 
 #include <map>
 
-#include "core/staging.h"
+#include "oracles/kernel.h"
 
 namespace opsieve {
-
-// Thrown for a tensor with over a million values to write out.
-struct TooLargeToList {};
 
 class CallWriter {
  public:
   // With `guarded`, every tensor is a view of a storage that ends in poison.
-  CallWriter(const Case& c, bool guarded);
+  CallWriter(const Case& c, const Kernels& kernels, bool guarded);
 
   // The statement that makes the call, and binds its results to their names.
   std::string statement() const;
@@ -28,6 +25,7 @@ class CallWriter {
   bool shares_buffer(const Placed& t) const;
 
   const Case& c_;
+  const Kernel* kernel_;
   Staged staged_;
   bool guarded_;
   std::vector<std::pair<std::string, Placed>> built_;

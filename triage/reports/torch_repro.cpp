@@ -6,7 +6,7 @@
 #include "oracles/judge.h"
 #include "oracles/selecting.h"
 #include "oracles/signature.h"
-#include "triage/reports/reports.h"
+#include "triage/reports/repro.h"
 #include "triage/reports/torch_call.h"
 
 namespace opsieve {
@@ -127,13 +127,32 @@ Names call_and_check(const Confirmed& example, const CallWriter& writer,
                                    json_string("expected " + verdict.expected))});
 }
 
-Names repro_lines(const Finding& finding, const std::string& device) {
+Names import_kernels(const Finding& finding) {
+  const Path file = std::filesystem::absolute(finding.device.impl);
+  Names lines{"import runpy", "import sys", "",
+              fmt::format("sys.path.insert(0, {})", json_string(file.parent_path().string())),
+              fmt::format("kernels = runpy.run_path({})", json_string(file.string()))};
+  std::vector<Case> calls = finding.example.c.before;
+  calls.push_back(finding.example.c);
+  for (const Case& c : calls) {
+    if (const Kernel* kernel = kernel_for(finding.kernels, c))
+      lines.push_back(
+          fmt::format("{} = kernels[{}]", kernel->function, json_string(kernel->function)));
+  }
+  return lines;
+}
+
+}  // namespace
+
+Names torch_repro(const Finding& finding) {
+  const std::string device = *finding.device.torch_device();
   const Case& c = finding.example.c;
   const std::string type = device.substr(0, device.find(':'));
   const std::string synchronize = type == "cuda" || type == "npu" || type == "xpu" || type == "mps"
                                       ? fmt::format("; torch.{}.synchronize()", type)
                                       : "";
-  Names lines{"import torch"};
+  Names lines = finding.device.impl.empty() ? Names{} : import_kernels(finding);
+  lines.emplace_back("import torch");
   if (finding.example.verdict.kind == Kind::Hang)
     lines.insert(lines.begin(), "import faulthandler");
   if (type == "npu") {
@@ -146,63 +165,18 @@ Names repro_lines(const Finding& finding, const std::string& device) {
   lines.insert(lines.end(), {"", fmt::format("device = {}  # {}", json_string(device),
                                              printable(finding.device_description))});
   for (const Case& earlier : c.before) {
-    const CallWriter writer(earlier, false);
+    const CallWriter writer(earlier, finding.kernels, false);
     lines.insert(lines.end(), writer.lines.begin(), writer.lines.end());
     lines.insert(lines.end(), {"try:", "    " + writer.statement(),
                                "except Exception as error:", "    print(error)"});
   }
-  const CallWriter writer(c, finding.example.verdict.kind == Kind::Memory);
+  const CallWriter writer(c, finding.kernels, finding.example.verdict.kind == Kind::Memory);
   if (finding.example.flaky) lines.emplace_back("for _ in range(1000):  # it fails only sometimes");
   for (const Names& part : {writer.lines, call_and_check(finding.example, writer, synchronize)}) {
     for (const std::string& line : part)
       lines.push_back((finding.example.flaky ? "    " : "") + line);
   }
   return lines;
-}
-
-}  // namespace
-
-std::optional<std::string> torch_repro(const Finding& finding) {
-  const std::optional<std::string> device = finding.device.torch_device();
-  if (!device) return std::nullopt;
-  try {
-    return join(repro_lines(finding, *device), "\n") + "\n";
-  } catch (const TooLargeToList&) {
-    return std::nullopt;
-  }
-}
-
-std::optional<std::string> pytest_file(const Run& run) {
-  std::string tests;
-  for (const Finding& finding : run.findings) {
-    const std::optional<std::string> repro = torch_repro(finding);
-    if (!repro) continue;
-    std::string function = finding.id;
-    std::ranges::replace(function, '-', '_');
-    const std::string mark =
-        finding.is_new() ? ""
-                         : fmt::format("@pytest.mark.xfail(reason=\"{}\")\n", finding.standing());
-    tests += fmt::format("\n\n{}def test_{}():\n    run(\n", mark, function);
-    for (size_t at = 0; at < repro->size();) {
-      const size_t end = repro->find('\n', at) + 1;
-      tests += "        " + json_string(repro->substr(at, end - at)) + "\n";
-      at = end;
-    }
-    tests += "    )\n";
-  }
-  if (tests.empty()) return std::nullopt;
-  return R"("""The findings of opsieve. Each runs in its own process, since some kill it."""
-
-import subprocess
-import sys
-
-import pytest
-
-
-def run(source):
-    done = subprocess.run([sys.executable, "-"], input=source, capture_output=True, text=True)
-    assert done.returncode == 0, f"exit status {done.returncode}\n{done.stderr}"
-)" + tests;
 }
 
 }  // namespace opsieve

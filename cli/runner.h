@@ -1,0 +1,14 @@
+// The part of a run that needs its devices.
+#pragma once
+
+#include <exception>
+
+#include "cli/options.h"
+
+namespace opsieve {
+
+// Gives the run its findings and counts. Returns the error that ended the search, if there is work
+// to report all the same.
+std::exception_ptr search_devices(const Options& options, const Listing& listing, Run& run);
+
+}  // namespace opsieve

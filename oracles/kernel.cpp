@@ -1,0 +1,137 @@
+#include "oracles/kernel.h"
+
+#include <fmt/core.h>
+
+#include "oracles/frame.h"
+#include "oracles/signature.h"
+
+namespace opsieve {
+namespace {
+
+Arg fixed_value(const NamedArg& fixed, const Case& c) {
+  const bool last_dim =
+      fixed.value == Arg() && find_operator(c.op).param(fixed.name)->role == Role::Trailing;
+  return last_dim && c.tensor(0)->rank() > 0 ? Shape{c.tensor(0)->shape.back()} : fixed.value;
+}
+
+std::string refused_tensor(const Kernel& kernel, const Tensor& t) {
+  if (t.sparse || t.host || !t.names.empty()) return "sparse, named or host tensors";
+  if (!kernel.has_format(t.format)) return fmt::format("format {}", t.format);
+  if (kernel.contiguous && !t.contiguous()) return "tensors that are not contiguous";
+  if (!kernel.empty && t.numel() == 0) return "empty tensors";
+  return t.numel() > kernel.max_elements ? "tensors this large" : "";
+}
+
+std::string refused_operands(const Kernel& kernel, const Case& c) {
+  const Operator& op = find_operator(c.op);
+  const Frame frame(c);
+  const std::vector<const Tensor*> data = data_tensors(c);
+  for (const Tensor* t : data) {
+    if (std::ranges::count(kernel.dtypes, t->dtype) == 0) return name(t->dtype);
+    if (!kernel.mixed_dtypes && t->dtype != data[0]->dtype) return "mixed dtypes";
+  }
+  if (const int rank = c.input_tensors()[0]->rank(); !kernel.has_rank(rank))
+    return fmt::format("rank {}", rank);
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const Slot& slot = op.slot(i);
+    if (i < kernel.given.size() && kernel.given[i] == !c.has(i))
+      return fmt::format("calls {} '{}'", c.has(i) ? "with" : "without", slot.name);
+    const bool wants_number = i > 0 && slot.number && kernel.numbers == true;
+    if (c.has(i) && kernel.numbers && (c.number(i) != nullptr) != wants_number)
+      return fmt::format("a {} for '{}'", wants_number ? "tensor" : "number", slot.name);
+    if (!kernel.broadcast && slot.fit == Fit::Broadcast && c.tensor(i) != nullptr &&
+        c.tensor(i)->shape != frame.shape_of(slot.axes))
+      return "broadcasting";
+  }
+  return {};
+}
+
+std::string refused_call(const Kernel& kernel, const Case& c) {
+  if (!kernel.has(c.form)) return fmt::format("{} calls", name(c.form));
+  if (c.spelling != Spelling::Function || c.positional) return "other spellings";
+  for (const NamedArg& fixed : kernel.fixed) {
+    if (arg_of(c, fixed.name) != fixed_value(fixed, c)) return "another " + fixed.name;
+  }
+  const Plan plan = find_operator(c.op).plan(c);
+  if (!plan.meaningless.empty()) return "calls where " + plan.meaningless;
+  if (!kernel.invalid && (!plan.invalid.empty() || plan.may_raise)) return "invalid calls";
+  if (plan.results.empty()) return {};
+  const std::vector<const Tensor*> destinations = c.destinations();
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    if (destinations[i]->shape != plan.results[i].shape) return "an out that must be resized";
+    if (destinations[i]->blocked()) return "a blocked destination";
+  }
+  const bool casts = plan.computed && plan.computed != plan.results[0].dtype;
+  return casts && !kernel.mixed_dtypes ? "mixed dtypes" : "";
+}
+
+Args passed_args(const Kernel& kernel, const Case& c) {
+  Args args;
+  for (const Param& param : find_operator(c.op).params) {
+    const bool is_named = std::ranges::count(kernel.named, param.name) > 0;
+    const bool is_given = c.args.find(param.name) != nullptr;
+    if (is_given ? is_named || kernel.takes_any_arg
+                 : is_named && c.args.find(param.excludes) == nullptr)
+      args.set(param.name, arg_of(c, param.name));
+  }
+  return args;
+}
+
+}  // namespace
+
+std::string Kernel::refusal(const Case& c) const {
+  std::string what = refused_operands(*this, c);
+  for (const Tensor* t : c.tensors()) what = what.empty() ? refused_tensor(*this, *t) : what;
+  if (what.empty()) what = refused_call(*this, c);
+  return what.empty() ? what : fmt::format("{} does not take {}", function, what);
+}
+
+void Kernel::pin_args(Case& c) const {
+  for (const NamedArg& arg : fixed) {
+    const Arg value = fixed_value(arg, c);
+    if (arg_of(c, arg.name) == value) continue;
+    const Param& param = *find_operator(op).param(arg.name);
+    if (value == param.fallback && !param.required) {
+      c.args.erase(arg.name);
+    } else {
+      c.args.erase(param.excludes);
+      c.args.set(arg.name, value);
+    }
+  }
+  order_args(c);
+}
+
+Staged Kernel::stage(const Case& c) const {
+  Staged staged = opsieve::stage(c);
+  staged.call.callee = function;
+  if (!find_operator(op).derive) staged.call.args = passed_args(*this, c);
+  staged.call.keywords = keywords;
+  if (native && c.form == Form::Function) {
+    for (const auto& [dtype, shape] : find_operator(op).plan(c).results)
+      staged.add_output(dtype, shape);
+  }
+  return staged;
+}
+
+std::string Kernel::call_text(const Case& c) const {
+  return fmt::format("{}({})", function,
+                     join(argument_texts(c, passed_args(*this, c), keywords), ", "));
+}
+
+const Kernel* kernel_for(const Kernels& kernels, const Case& c) {
+  const auto found = std::ranges::find_if(
+      kernels, [&](const Kernel& k) { return k.op == c.op && k.refusal(c).empty(); });
+  return found == kernels.end() ? nullptr : &*found;
+}
+
+Staged stage(const Case& c, const Kernels& kernels) {
+  const Kernel* kernel = kernel_for(kernels, c);
+  return kernel != nullptr ? kernel->stage(c) : stage(c);
+}
+
+std::string call_text(const Case& c, const Kernels& kernels) {
+  const Kernel* kernel = kernel_for(kernels, c);
+  return kernel != nullptr ? kernel->call_text(c) : call_text(c);
+}
+
+}  // namespace opsieve

@@ -1,0 +1,62 @@
+// A function that stands for an operator on a device, and the calls that it takes.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracles/operator.h"
+
+namespace opsieve {
+
+struct Kernel {
+  // Why it does not take the call, or nothing.
+  std::string refusal(const Case& c) const;
+  // Gives the arguments that are fixed their values.
+  void pin_args(Case& c) const;
+  // The call as it receives it.
+  Staged stage(const Case& c) const;
+  // The same as Python: my_topk(a, k=1).
+  std::string call_text(const Case& c) const;
+
+  bool has(Form form) const { return std::ranges::count(forms, form) > 0; }
+  bool has_rank(int rank) const { return ranks.empty() || std::ranges::count(ranks, rank) > 0; }
+  bool has_format(int format) const {
+    return format == kFormatUndefined || std::ranges::count(formats, format) > 0;
+  }
+
+  std::string op;
+  std::string function;
+
+  // What its author says. docs/kernels.md gives the meanings.
+  DTypes dtypes = all_dtypes();
+  Shape ranks;
+  int64_t max_elements = INT64_MAX;
+  Args fixed;  // None for Role::Trailing stands for the last dimension
+  Shape formats;
+  std::vector<Form> forms;
+  bool contiguous = false;
+  bool broadcast = true;
+  std::optional<bool> numbers;
+  bool mixed_dtypes = true;
+  bool empty = true;
+  bool invalid = false;
+
+  // What follows from its parameters.
+  std::vector<std::optional<bool>> given;  // for each slot: always, never, or either
+  Names keywords;                          // of the last operands, which go by name
+  Names named;                             // the arguments that it always gets
+  bool takes_any_arg = false;
+  bool native = false;  // a plug-in's, which is given its outputs
+};
+
+using Kernels = std::vector<Kernel>;
+
+// The first that takes the call, or null.
+const Kernel* kernel_for(const Kernels& kernels, const Case& c);
+// As that kernel receives the call, or else as PyTorch does.
+Staged stage(const Case& c, const Kernels& kernels);
+std::string call_text(const Case& c, const Kernels& kernels);
+
+}  // namespace opsieve

@@ -1,0 +1,164 @@
+#include "oracles/manifest.h"
+
+#include <fmt/core.h>
+
+#include "core/case_file.h"
+#include "core/toml.h"
+#include "oracles/own_operator.h"
+#include "oracles/parameters.h"
+#include "oracles/signature.h"
+
+namespace opsieve {
+namespace {
+
+// One value, or a list that is not empty.
+template <typename Read>
+auto one_or_more(Read read) {
+  return [=](const Json& value) {
+    expect(!value.is_array() || !value.empty(), "at least one", value);
+    return as_list(value.is_array() ? value : Json::array({value}), read);
+  };
+}
+
+auto integer_from(int64_t least, int64_t most) {
+  return [=](const Json& value) {
+    const int64_t number = as_integer(value);
+    expect(number >= least && number <= most, fmt::format("{} to {}", least, most), value);
+    return number;
+  };
+}
+
+DType dtype_named(const Json& value) { return parse_dtype(as_string(value)); }
+
+Args fixed_args(const Operator& op, const Json& object) {
+  expect(object.is_object(), "arguments by name", object);
+  Names names;
+  for (const Param& param : op.params) names.push_back(param.name);
+  Args args;
+  for (const auto& item : object.items()) {
+    const Param& param = op.params[choose("argument of " + op.name, item.key(), names)];
+    reading(param.name, [&] {
+      const Arg value = as_meant(param, as_arg(item.value()));
+      if (const char* expected = type_error(param, value)) expect(false, expected, item.value());
+      args.set(param.name, value);
+    });
+  }
+  return args;
+}
+
+void read_takes(const Operator& op, const Json& takes, Kernel& k) {
+  expect_object(takes, {"dtypes", "ranks", "contiguous", "args", "max_elements", "broadcast",
+                        "numbers", "mixed_dtypes", "empty", "invalid", "formats", "calls"});
+  optional(takes, "dtypes", k.dtypes, one_or_more(dtype_named));
+  optional(takes, "ranks", k.ranks, one_or_more(integer_from(0, 6)));
+  optional(takes, "contiguous", k.contiguous, as_bool);
+  optional(takes, "args", k.fixed, [&](const Json& value) { return fixed_args(op, value); });
+  optional(takes, "max_elements", k.max_elements, integer_from(1, INT64_MAX));
+  optional(takes, "broadcast", k.broadcast, as_bool);
+  if (!k.broadcast) k.numbers = false;
+  optional(takes, "numbers", k.numbers, as_bool);
+  optional(takes, "mixed_dtypes", k.mixed_dtypes, as_bool);
+  optional(takes, "empty", k.empty, as_bool);
+  optional(takes, "invalid", k.invalid, as_bool);
+  optional(takes, "formats", k.formats, one_or_more([](const Json& value) {
+             expect(std::ranges::count(kFormats, as_integer(value)) > 0, "3, 4 or 29", value);
+             return as_integer(value);
+           }));
+  optional(takes, "calls", k.forms, one_or_more([](const Json& value) {
+             return static_cast<Form>(choose("call", as_string(value), kFormNames));
+           }));
+  const Names asked = takes.contains("dtypes") ? as_names(takes["dtypes"]) : Names{};
+  std::erase_if(k.dtypes, [&](DType dtype) { return std::ranges::count(op.dtypes, dtype) == 0; });
+  if (k.dtypes.empty())
+    throw InputError(
+        fmt::format("dtypes: there is no oracle for {} in {}", op.name, printable(join_or(asked))));
+  const Param* cast = op.param(Role::Dtype);
+  if (!k.mixed_dtypes && cast != nullptr && !cast->required && k.fixed.find(cast->name) == nullptr)
+    k.fixed.set(cast->name, None{});
+}
+
+const Operator& declare_own(const Json& entry, const std::string& function) {
+  std::string name = lower(function);
+  const Operator* same = operator_named(name);
+  if (same != nullptr && same->family != Family::Own) same = operator_named(name = "own_" + name);
+  if (same != nullptr) return *same;  // an earlier job's worker has said it
+  const auto read_input = [](const Json& input) {
+    OwnInput own{{.name = as_string(input["name"])}, as_list(input["dims"], as_string)};
+    optional(input, "dtype", own.slot.dtype, dtype_named);
+    optional(input, "indexes", own.indexes, as_string);
+    if (own.indexes.empty()) own.slot.range = {input["low"], input["high"]};
+    return own;
+  };
+  return add_operator(own_operator(name, as_list(entry["inputs"], read_input), entry["results"]));
+}
+
+Parameters read_parameters(const Json& entry) {
+  const auto read = [](const Json& p) {
+    return Parameter{as_string(p["name"]), as_bool(p["positional"]), as_bool(p["required"])};
+  };
+  return {as_list(entry["parameters"], read), as_bool(entry["varargs"]), as_bool(entry["varkw"])};
+}
+
+// Nothing for a function that is neither declared a kernel nor named after an operator.
+std::optional<Kernel> read_kernel(const Json& entry) {
+  Kernel k{.function = as_string(entry["function"])};
+  const Operator* op = entry.contains("inputs") ? &declare_own(entry, k.function) : nullptr;
+  std::string name = entry.value("op", k.function);
+  const std::string stem = name.substr(0, name.size() - 1);
+  const bool in_place = op == nullptr && name.ends_with('_') && operator_named(stem) != nullptr;
+  if (in_place) name = stem;
+  if (op == nullptr) op = entry.contains("takes") ? &find_operator(name) : operator_named(name);
+  if (op == nullptr) return std::nullopt;
+
+  k.op = op->name;
+  k.forms = {in_place ? Form::InPlace : op->plain_form()};
+  read_takes(*op, entry.value("takes", Json::object()), k);
+  k.native = entry.value("native", false);
+  if (k.native) {
+    for (const Param& param : op->params) k.named.push_back(param.name);
+  } else if (op->family != Family::Own) {
+    bind_parameters(*op, read_parameters(entry), k);
+  }
+  if ((k.has(Form::InPlace) && !op->has_in_place) || (k.has(Form::Out) && !op->has_out))
+    throw InputError(fmt::format("{} has no such call; see `opsieve ops`", op->name));
+  return k;
+}
+
+// The first would get every call, and the second would pass unchecked.
+bool hides(const Kernel& first, const Kernel& second) {
+  const auto meet = [](const auto& a, const auto& b) {
+    return std::ranges::find_first_of(a, b) != a.end();
+  };
+  const auto differs = [&](const NamedArg& arg) {
+    const Arg* other = second.fixed.find(arg.name);
+    return other != nullptr && *other != arg.value;
+  };
+  return first.op == second.op && meet(first.forms, second.forms) &&
+         meet(first.dtypes, second.dtypes) && std::ranges::none_of(first.fixed, differs) &&
+         (first.ranks.empty() || second.ranks.empty() || meet(first.ranks, second.ranks));
+}
+
+}  // namespace
+
+Kernels read_manifest(std::string_view text) {
+  Kernels kernels;
+  for (const Json& entry : parse_json(text)) {
+    const std::string function = printable(as_string(entry["function"]), 100);
+    std::optional<Kernel> kernel = reading(function, [&] { return read_kernel(entry); });
+    if (!kernel) continue;
+    for (const Kernel& earlier : kernels) {
+      if (hides(earlier, *kernel)) {
+        throw InputError(
+            fmt::format("{} and {} take the same calls of {}; check them apart, or give them "
+                        "other dtypes, ranks or args",
+                        printable(earlier.function, 100), function, kernel->op));
+      }
+    }
+    kernels.push_back(*std::move(kernel));
+  }
+  if (kernels.empty())
+    throw InputError("no function is named after an operator; `opsieve ops` lists them");
+  return kernels;
+}
+
+}  // namespace opsieve

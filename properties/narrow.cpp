@@ -1,0 +1,47 @@
+#include "properties/narrow.h"
+
+#include "properties/draw_case.h"
+#include "properties/edits.h"
+
+namespace opsieve {
+
+Scope narrow_scope(Draw& draw, const Operator& op, const Scope& scope) {
+  if (scope.kernels == nullptr) return scope;
+  std::vector<const Kernel*> kernels;
+  for (const Kernel& kernel : *scope.kernels) {
+    if (kernel.op == op.name && !scope.among(kernel.dtypes).empty()) kernels.push_back(&kernel);
+  }
+  if (kernels.empty()) return {scope.dtypes, scope.max_elements};
+  const Kernel* kernel = draw.pick(kernels);
+  return {scope.among(kernel->dtypes), std::min(scope.max_elements, kernel->max_elements),
+          scope.kernels, kernel};
+}
+
+Case narrow_case(const Kernel& kernel, Case c) {
+  c.spelling = Spelling::Function;
+  c.positional = false;
+  for (Tensor* t : c.tensors()) {
+    t->sparse = t->host = false;
+    t->names.clear();
+    if (!kernel.has_format(t->format)) t->format = kFormatUndefined;
+    if (kernel.contiguous && !t->contiguous()) *t = plain_copy(*t);
+  }
+  if (!kernel.has(c.form)) c = as_function(std::move(c));
+  kernel.pin_args(c);
+  if (kernel.has(c.form)) return c;
+  c.form = c.tensor(0) != nullptr && kernel.has(Form::InPlace) ? Form::InPlace : c.form;
+  if (c.form == Form::InPlace || !kernel.has(Form::Out)) return c;
+  for (const auto& [dtype, shape] : find_operator(c.op).plan(c).results)
+    c.out.push_back(unwritten_tensor(dtype, shape));
+  if (!c.out.empty()) c.form = Form::Out;
+  return c;
+}
+
+Case keep_within(Draw& draw, Case c, const Scope& scope) {
+  if (scope.kernel == nullptr) return c;
+  c = narrow_case(*scope.kernel, std::move(c));
+  if (scope.kernel->refusal(c).empty()) return c;
+  return narrow_case(*scope.kernel, draw_plain_case(draw, find_operator(c.op), scope));
+}
+
+}  // namespace opsieve

@@ -1,0 +1,101 @@
+"""opsieve.assert_correct: the oracle on a result that a test already has."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import json
+import os
+from typing import Any
+
+from opsieve import declaration, program
+
+
+@functools.cache
+def signatures() -> dict[str, dict[str, Any]]:
+    return {op["name"]: op for op in program.run("ops", "--json")["operators"]}
+
+
+def is_tensor(value: object) -> bool:
+    return hasattr(value, "shape") and not isinstance(value, (int, float, complex))
+
+
+def bind(op: str, operands: tuple[object, ...], keywords: dict[str, object]) -> list[object]:
+    """Returns the inputs in order, and leaves the other arguments in `keywords`."""
+    if op not in signatures():
+        return list(operands)  # the program knows aliases, and says what is unknown
+    slots, by_name, args = (list(signatures()[op][key]) for key in ("inputs", "keywords", "args"))
+    for operand in operands:
+        in_turn = slots and (slots[0] not in by_name or is_tensor(operand) or not args)
+        is_left_out = operand is None and slots and len(args) < len(signatures()[op]["args"])
+        names = slots if in_turn or is_left_out else args
+        if not names or names[0] in keywords:
+            raise TypeError(f"too many arguments by position for {op}")
+        keywords[names.pop(0)] = operand
+    return [keywords.pop(slot, None) for slot in signatures()[op]["inputs"]]
+
+
+class Elements:
+    """Describes tensors, and keeps their bytes in the same order."""
+
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+
+    def add(self, value: object) -> dict[str, object]:
+        import torch
+
+        if not is_tensor(value):
+            raise TypeError(f"expected a tensor, not {type(value).__name__}")
+        tensor = torch.as_tensor(value).detach().cpu()
+        tensor = (tensor.to_dense() if tensor.is_sparse else tensor).resolve_conj().resolve_neg()
+        tensor = tensor.contiguous()
+        self.parts.append(
+            ctypes.string_at(tensor.data_ptr(), tensor.numel() * tensor.element_size())
+        )
+        return {"dtype": str(tensor.dtype), "shape": list(tensor.shape)}
+
+    def operand(self, value: object) -> object:
+        if isinstance(value, (list, tuple)):
+            return [self.operand(item) for item in value]
+        if is_tensor(value):
+            return {**self.add(value), "fill": 0}
+        return None if value is None else scalar(value)
+
+
+def scalar(value: object) -> object:
+    return {"scalar": [value.real, value.imag] if isinstance(value, complex) else value}
+
+
+def assert_correct(
+    op: str,
+    result: object,
+    /,
+    *operands: object,
+    profile: str | os.PathLike[str] = "default",
+    **keywords: object,
+) -> None:
+    """Asserts that `result` is a right answer for `torch.<op>(*operands, **keywords)`.
+
+    The operands must be as they were before the call. Raises `Failed`, an AssertionError, for a
+    wrong result, and `NotChecked` when the oracle would take any.
+    """
+    __tracebackhide__ = True  # for pytest
+    elements = Elements()
+    inputs = [elements.operand(x) for x in bind(op.rpartition(".")[2], operands, keywords)]
+    args = {
+        name: scalar(x) if isinstance(x, complex) else declaration.plain(x)
+        for name, x in keywords.items()
+    }
+    case = {"version": 1, "op": op, "inputs": inputs, "args": args}
+    types = [elements.add(x) for x in (result if isinstance(result, (tuple, list)) else [result])]
+    heading = f"{json.dumps(case)}\n{json.dumps(types)}\n".encode()
+    given = b"".join([heading, *elements.parts])
+    verdict = program.run("judge", f"--profile={profile}", "--memory-limit=16GiB", given=given)
+
+    if verdict["status"] == "failed":
+        wrong, count = verdict["wrong_elements"], verdict["elements"]
+        share = f" ({wrong:,} of {count:,} elements are wrong)" if wrong > 1 else ""
+        rows = f"{verdict['case']}\ngot {verdict['got']}{share}\naccepted {verdict['accepted']}"
+        raise program.Failed(f"the result of {op} is wrong\n{rows}", verdict)
+    if verdict["status"] != "passed":
+        raise program.NotChecked(verdict["got"] or "the oracle accepts any result of this call")

@@ -1,0 +1,123 @@
+"""The tolerance for an operator of the author's own, from its reference's error.
+
+docs/kernels.md gives the method.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+
+from opsieve.declaration import Kernel
+
+Tensors = list[torch.Tensor]
+MAX_SAMPLES = 32
+
+
+class ReferenceFailed(Exception):
+    """The reference has no answer, so the case says nothing about the kernel."""
+
+
+def epsilon(dtype: torch.dtype) -> float:
+    return float(torch.finfo(dtype).eps)
+
+
+def shaken(inputs: Tensors, by: float | None, generator: torch.Generator) -> Tensors:
+    """Each float changed by a share of at most `by`, or else by a few last places."""
+
+    def shake(x: torch.Tensor) -> torch.Tensor:
+        noise = torch.rand(x.shape, generator=generator, dtype=torch.float64) * 2 - 1
+        return (x.double() * (1 + noise * (by or 4 * epsilon(x.dtype)))).to(x.dtype)
+
+    return [shake(x) if x.is_floating_point() else x for x in inputs]
+
+
+def cast(inputs: Tensors, dtype: torch.dtype) -> Tensors:
+    return [x.to(dtype) if x.is_floating_point() else x for x in inputs]
+
+
+def distances(results: Tensors, truths: Tensors) -> Tensors:
+    gaps = [(result.double() - truth.double()).abs() for result, truth in zip(results, truths)]
+    return [gap.nan_to_num(nan=torch.inf, posinf=torch.inf) for gap in gaps]
+
+
+class Measurement:
+    def __init__(self, kernel: Kernel, inputs: Sequence[torch.Tensor]) -> None:
+        self.kernel = kernel
+        self.inputs = [x.to("cpu", copy=True).contiguous() for x in inputs]
+        self.dtype = next(x.dtype for x, d in zip(inputs, kernel.inputs.values()) if not d.dtype)
+        self.working = torch.float64 if self.dtype == torch.float64 else torch.float32
+        self.wide = cast(self.inputs, torch.float64)
+        self.truths = self.reference(self.wide)
+        self.own = self.at_own_precision(self.inputs)
+        if [x.shape for x in self.own] != [x.shape for x in self.truths]:
+            raise ReferenceFailed("the shapes of the reference's results depend on the dtype")
+        self.errors = distances(self.own, self.truths)
+        self.generator = torch.Generator().manual_seed(0)
+
+    def reference(self, inputs: Tensors) -> Tensors:
+        assert self.kernel.reference is not None
+        try:
+            returned = self.kernel.reference(*(x.clone() for x in inputs), **self.kernel.keywords)
+        except Exception as error:
+            raise ReferenceFailed(f"the reference raised {error!r}") from error
+        results = returned if isinstance(returned, (tuple, list)) else [returned]
+        if not 0 < len(results) <= 8 or not all(
+            isinstance(x, torch.Tensor) and not x.is_complex() for x in results
+        ):
+            raise ReferenceFailed("the reference must return from 1 to 8 real tensors")
+        return [x.detach().cpu() for x in results]
+
+    def at_own_precision(self, inputs: Tensors) -> Tensors:
+        try:
+            return self.reference(inputs)
+        except ReferenceFailed as failure:
+            if "not implemented for" not in str(failure):
+                raise
+        return cast(self.reference(cast(inputs, torch.float32)), self.dtype)
+
+    def sample(self) -> None:
+        """One run can be exact by luck, so this takes the error on inputs nearby too."""
+        near, scale = self.inputs, 1.0
+        if self.dtype == torch.float64:  # whose own error shows only as that of float32
+            near, scale = cast(near, torch.float32), epsilon(self.dtype) / epsilon(torch.float32)
+        near = shaken(near, None, self.generator)
+        errors = distances(self.at_own_precision(near), self.reference(cast(near, torch.float64)))
+        moved = self.reference(shaken(self.wide, epsilon(self.working), self.generator))
+        for i, change in enumerate(distances(moved, self.truths)):
+            error = errors[i] * scale if self.own[i].is_floating_point() else errors[i]
+            # Inputs nearby may be outside the reference's domain.
+            self.errors[i] = self.errors[i].maximum(error.nan_to_num(posinf=0)).maximum(change)
+
+    def tolerance(self, index: int) -> torch.Tensor:
+        own, error = self.own[index], self.errors[index]
+        if not own.is_floating_point():
+            return error
+        # A kernel may add in any order, and the worst has an error that grows with the terms.
+        terms = max(max([x.numel() / max(own.numel(), 1), *x.shape]) for x in self.inputs)
+        order = terms / 2 * epsilon(self.working) / epsilon(self.dtype)
+        rounding = self.truths[index].double().abs() * epsilon(own.dtype) / 4
+        underflow = float(torch.finfo(self.working).tiny) ** 0.5
+        return error.maximum(rounding) * (self.kernel.slack + order) + underflow
+
+    def accepts(self, results: Sequence[object]) -> bool:
+        """Whether more samples, which only widen the tolerance, could change nothing."""
+        for i, (result, truth) in enumerate(zip(results, self.truths)):
+            if isinstance(result, torch.Tensor) and result.shape == truth.shape:
+                gap = distances([result.detach().cpu()], [truth])[0]
+                if (gap > self.tolerance(i)).any():
+                    return False
+        return True
+
+    def conclude(self, results: Sequence[object]) -> Tensors:
+        """What oracles/own_operator.h wants before the kernel's results."""
+        for _ in range(MAX_SAMPLES):
+            if self.accepts(results):
+                break
+            self.sample()
+        return [
+            tensor
+            for i, truth in enumerate(self.truths)
+            for tensor in (self.own[i], truth.double(), self.tolerance(i))
+        ]

@@ -1,0 +1,70 @@
+"""Writes a function of this process to a file that a worker can load."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from opsieve.declaration import Kernel
+
+TEMPLATE = """\
+# Written by opsieve.check. Functions that a module defines are imported, so they are as it has them
+# now. A lambda or an inner function is as it was when the check ran.
+import importlib.machinery
+import importlib.util
+import pickle
+import sys
+
+sys.path[:0] = {path!a}
+for _name, _file in {modules!a}:
+    if _name not in sys.modules and not importlib.machinery.PathFinder.find_spec(_name):
+        _spec = importlib.util.spec_from_file_location(_name, _file)
+        sys.modules[_name] = importlib.util.module_from_spec(_spec)
+        _spec.loader.exec_module(sys.modules[_name])
+{name} = pickle.loads({pickled!r})
+"""
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        """A compiled kernel holds locks and handles. So it goes by name, or as its source."""
+        if type(value).__module__.startswith("triton") and hasattr(value, "fn"):
+            source = value
+            while hasattr(source, "fn"):
+                source = source.fn
+            module = sys.modules[source.__module__]
+            if module.__name__ != "__main__" and vars(module).get(source.__name__) is value:
+                return getattr, (module, source.__name__)
+            if source is value.fn:
+                return importlib.import_module("triton").jit, (source,)
+        return super().reducer_override(value)
+
+
+def unlisted_modules(kernel: Kernel) -> list[tuple[str, str]]:
+    """Those that pytest may have imported from a file, with no folder on the path."""
+    names = {getattr(f, "__module__", None) for f in (kernel.function, kernel.reference)}
+    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in names if name}
+    tests = {name: file for name, file in files.items() if file and "test" in Path(file).name}
+    return sorted((name, file) for name, file in tests.items() if name != "__main__")
+
+
+def write_impl(file: Path, name: str, kernel: Kernel) -> None:
+    pickled = io.BytesIO()
+    try:
+        Pickler(pickled).dump(kernel)
+    except Exception as error:
+        raise ValueError(
+            f"{name} cannot be sent to another process ({error}); "
+            "define it, and what it uses, at the top level of a module"
+        ) from error
+    path = [os.path.abspath(folder) for folder in sys.path]
+    modules = unlisted_modules(kernel)
+    file.write_text(
+        TEMPLATE.format(path=path, modules=modules, name=name, pickled=pickled.getvalue())
+    )
