@@ -55,7 +55,10 @@ std::string lower(std::string_view text) {
 }
 
 std::string join(const Names& parts, std::string_view separator) {
-  return fmt::to_string(fmt::join(parts, separator));
+  std::string text;
+  for (const std::string& part : parts)
+    text.append(&part == parts.data() ? "" : separator).append(part);
+  return text;
 }
 
 std::string join_or(const Names& parts) {

@@ -53,8 +53,8 @@ def check(
     It runs in another process, until `cases` have passed or `time` seconds have. The other keywords
     say what it takes, as those of `opsieve.kernel` do. Returns the summary of the run.
 
-    Raises `Failed`, an AssertionError, with the smallest failing case. That case is kept in `store`,
-    and tried first next time.
+    Raises `Failed`, an AssertionError, with the smallest failing case. That case is kept in
+    `store`, and tried first next time.
     """
     __tracebackhide__ = True  # for pytest
     from opsieve import shipping

@@ -55,6 +55,10 @@ class Measurement:
             raise ReferenceFailed("the shapes of the reference's results depend on the dtype")
         self.errors = distances(self.own, self.truths)
         self.generator = torch.Generator().manual_seed(0)
+        # Another formula may cancel terms as large as the inputs, or underflow sooner.
+        sizes = [float(x.abs().max()) for x in self.wide if x.is_floating_point() and x.numel()]
+        self.floor = kernel.slack * epsilon(self.working) * max(sizes, default=0)
+        self.floor += float(torch.finfo(self.working).tiny) ** 0.5
 
     def reference(self, inputs: Tensors) -> Tensors:
         assert self.kernel.reference is not None
@@ -98,8 +102,8 @@ class Measurement:
         terms = max(max([x.numel() / max(own.numel(), 1), *x.shape]) for x in self.inputs)
         order = terms / 2 * epsilon(self.working) / epsilon(self.dtype)
         rounding = self.truths[index].double().abs() * epsilon(own.dtype) / 4
-        underflow = float(torch.finfo(self.working).tiny) ** 0.5
-        return error.maximum(rounding) * (self.kernel.slack + order) + underflow
+        relative: torch.Tensor = error.maximum(rounding) * (self.kernel.slack + order)
+        return relative + self.floor
 
     def accepts(self, results: Sequence[object]) -> bool:
         """Whether more samples, which only widen the tolerance, could change nothing."""

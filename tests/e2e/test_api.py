@@ -1,6 +1,7 @@
 """The Python package: opsieve.check and opsieve.assert_correct."""
 
 import ctypes
+import functools
 import shutil
 import sys
 
@@ -45,7 +46,7 @@ def test_checking_nothing_is_no_pass_and_wrong_usage_no_failure():
 
     with pytest.raises(opsieve.NotChecked, match="no case was checked"):
         opsieve.check(relu, cases=20)
-    with pytest.raises(ValueError, match="^relu: dtypes: .*did you mean 'float16'"):
+    with pytest.raises(ValueError, match=r"^relu: dtypes: .*did you mean 'float16'"):
         opsieve.check(relu, dtypes=["flaot16"])
     with pytest.raises(ValueError, match="both reference= and inputs="):
         opsieve.check(relu, reference=relu)
@@ -68,6 +69,15 @@ def test_the_empirical_tolerance_takes_another_order_of_operations():
     counts = opsieve.check(rms_in_another_order, reference=rms, inputs=spec, dtypes=dtypes)
     counts = counts["operators"]["rms_in_another_order"]
     assert counts["vacuous_elements"] < counts["elements"] / 10
+
+
+def test_the_empirical_tolerance_takes_a_formula_that_cancels():
+    def cross_entropy(x, target):
+        return x.logsumexp(1) - x.gather(1, target[:, None])[:, 0]
+
+    reference = functools.partial(F.cross_entropy, reduction="none")
+    inputs = ["n c", opsieve.Input("n", indexes="c")]
+    opsieve.check(cross_entropy, reference=reference, inputs=inputs, dtypes="float32", empty=False)
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,7 @@ Table device_table(const Run& run) {
 Names remarks(const Run& run) {
   Names lines;
   Names lacking;
+  Names empirical;
   for (const Operator* op : run.statistics.operators()) {
     const OpCounts& n = run.statistics.by_op.at(op->name);
     if (is_lacking(run, *op)) {
@@ -177,14 +178,16 @@ Names remarks(const Run& run) {
       lines.push_back(fmt::format("{}: {} unsupported, mostly because: {}", op->name,
                                   counted(n.unsupported, "case"), commonest->first));
     }
-    if (op->family == Family::Own)
-      lines.push_back(op->name + ": the tolerance is empirical, from the reference's own error");
+    if (op->family == Family::Own) empirical.push_back(op->name);
     if (n.fallback > 0) {
       lines.push_back(
           fmt::format("{}: the framework fell back to the CPU, so {} say nothing about the device",
                       op->name, counted(n.fallback, "case")));
     }
   }
+  if (!empirical.empty())
+    lines.push_back("the tolerance is empirical, from the reference's own error: " +
+                    join(empirical, ", "));
   if (!lacking.empty()) {
     lines.push_back(
         fmt::format("unsupported on this device, so not checked: {}", join(lacking, ", ")));
