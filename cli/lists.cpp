@@ -124,7 +124,8 @@ int list_operators(const Options& options) {
 int list_devices(const Options& options) {
   const std::string python = options.setups()[0].device.python;
   Table devices{{"device", "status", "details"}};
-  for (const char* name : {"sim", "torch:cpu", "torch:cuda", "torch:npu"})
+  for (const char* name : {"sim", "torch:cpu", "torch:cuda", "torch:npu", "inductor:cpu", "jax:cpu",
+                           "mlx:cpu", "ort:cpu"})
     devices.push_back(probe(name, python));
   Table faults{{"fault", "operator", "description"}};
   for (const sim::FaultInfo& info : sim::planted_faults()) {

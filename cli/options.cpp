@@ -20,7 +20,7 @@ std::vector<Setup> Options::setups() const {
       Setup setup{{device, python, timeout, impl}, std::nullopt, chosen};
       if (!against.empty()) setup.against = {against, python, timeout};
       all.push_back(setup);
-      if (!setup.device.torch_device()) break;
+      if (!setup.device.is_python()) break;
     }
   }
   return all;

@@ -53,10 +53,11 @@ void add_device(CLI::App& app, Options& o, bool several) {
     option->allow_extra_args(false);
     if (!several) option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   };
-  repeatable(
-      app.add_option("--device", o.devices,
-                     "sim (default), sim:FAULT[,FAULT], torch:DEVICE or plugin:FILE.so" + more)
-          ->type_name("D"));
+  repeatable(app.add_option("--device", o.devices,
+                            "sim (default), sim:FAULT[,FAULT], torch:DEVICE, inductor:DEVICE, "
+                            "jax:cpu, mlx:cpu, ort:cpu or plugin:FILE.so" +
+                                more)
+                 ->type_name("D"));
   repeatable(app.add_option("--python", o.pythons,
                             "The interpreter that has the framework (default python3)" + more)
                  ->type_name("EXE"));

@@ -76,7 +76,7 @@ void compare_devices(std::vector<Search>& searches, Run& run) {
   for (Search& search : searches) {
     const Device& device = search.tester().device();
     std::string label = device.spec().name;
-    if (device.spec().torch_device())
+    if (device.spec().is_python())
       label += " " + split(split(device.description(), ',')[0], ' ').back();
     if (std::ranges::count(run.devices, label) > 0)
       label += fmt::format(" ({})", run.devices.size() + 1);
@@ -131,6 +131,7 @@ class Runner {
   Scope scope() const {
     Scope scope = options_.scope();
     scope.kernels = searches_[0].tester().kernels();
+    scope.repeats = searches_[0].tester().device().repeats();
     return scope;
   }
 

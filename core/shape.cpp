@@ -1,7 +1,5 @@
 #include "core/shape.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -81,7 +79,11 @@ int64_t offset_of(int64_t index, const Shape& shape, const Shape& strides) {
   return offset;
 }
 
-std::string to_text(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+std::string to_text(const Shape& shape) {
+  std::string text;
+  for (const int64_t length : shape) text += (text.empty() ? "" : ", ") + std::to_string(length);
+  return "[" + text + "]";
+}
 
 Cursor::Cursor(const Shape& shape, const Shape& strides) {
   for (int d = rank_of(shape) - 1; d >= 0; --d) {

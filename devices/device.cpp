@@ -27,13 +27,14 @@ std::string after_colon(const std::string& name) {
 }
 
 Backend backend_for(const DeviceSpec& spec) {
-  if (spec.torch_device()) return python_backend(spec);
-  if (!spec.impl.empty()) throw InputError("--impl needs a torch: device, such as torch:cpu");
+  if (!spec.impl.empty() && spec.framework() != "torch")
+    throw InputError("--impl needs a torch: device, such as torch:cpu");
+  if (spec.is_python()) return python_backend(spec);
   if (spec.framework() == "sim") return sim::backend(lower(after_colon(spec.name)));
   if (spec.framework() == "plugin") return plugin_backend(after_colon(spec.name));
-  throw InputError(
-      unknown("device", spec.name,
-              {"sim", "sim:FAULT", "torch:cpu", "torch:cuda", "torch:npu", "plugin:FILE.so"}));
+  throw InputError(unknown("device", spec.name,
+                           {"sim", "sim:FAULT", "torch:cpu", "torch:cuda", "torch:npu",
+                            "inductor:cpu", "jax:cpu", "mlx:cpu", "ort:cpu", "plugin:FILE.so"}));
 }
 
 // From the supervisor's "exit" message.
@@ -59,9 +60,17 @@ std::optional<std::string> DeviceSpec::kernel_file() const {
   return impl.empty() ? std::nullopt : std::optional(impl);
 }
 
-std::optional<std::string> DeviceSpec::torch_device() const {
-  if (framework() != "torch") return std::nullopt;
+std::string DeviceSpec::hardware() const {
   return after_colon(name).empty() ? "cpu" : lower(after_colon(name));
+}
+
+bool DeviceSpec::is_python() const {
+  return torch_device() || std::ranges::count(Names{"jax", "mlx", "ort"}, framework()) > 0;
+}
+
+std::optional<std::string> DeviceSpec::torch_device() const {
+  if (framework() != "torch" && framework() != "inductor") return std::nullopt;
+  return hardware();
 }
 
 Device::Device(const DeviceSpec& spec) : spec_(spec), backend_(backend_for(spec)) {

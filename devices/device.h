@@ -20,9 +20,12 @@ struct DeviceSpec {
 
   // "torch" for torch:cuda:1.
   std::string framework() const;
+  // The same for "cuda:1", with "cpu" for none.
+  std::string hardware() const;
+  bool is_python() const;
   // The plug-in or the Python file that has the user's own kernels.
   std::optional<std::string> kernel_file() const;
-  // "cuda:1" for torch:cuda:1, and nothing for a device of another framework.
+  // Its hardware, if its calls are PyTorch's.
   std::optional<std::string> torch_device() const;
 };
 
@@ -34,8 +37,9 @@ struct Backend {
   std::function<bool(std::string_view op)> has;  // null if only a call can tell
   double timeout = 0;
   double elements_per_timeout = 1 << 22;  // a call gets one more for each so many
-  double first_call_factor = 1;           // a framework does much on its first call
-  std::string if_silent;                  // what to say when it ends without a word
+  int repeats = 1;  // how many sets of values are worth running through each compiled signature
+  double first_call_factor = 1;  // a framework does much on its first call
+  std::string if_silent;         // what to say when it ends without a word
 };
 
 class Device {
@@ -55,6 +59,7 @@ class Device {
 
   // False for an operator that it is known to lack.
   bool has(std::string_view op) const { return !backend_.has || backend_.has(op); }
+  int repeats() const { return backend_.repeats; }
   const Coverage* coverage() const { return backend_.coverage.get(); }
 
   // Gives `receive` each call's outcome, in order. After a crash, a hang or a runtime failure the

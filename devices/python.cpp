@@ -13,7 +13,10 @@ namespace opsieve {
 
 Backend python_backend(const DeviceSpec& spec) {
   const std::string python = spec.python;
-  const std::string device = *spec.torch_device();
+  const std::string framework = spec.framework();
+  const std::string device = spec.hardware();
+  if (!spec.torch_device() && device != "cpu")
+    throw InputError(fmt::format("--device: {0} is known only as {0}:cpu", framework));
   const std::string impl = spec.impl;
   if (std::error_code error; !impl.empty() && !std::filesystem::is_regular_file(impl, error))
     throw InputError(fmt::format("--impl: {}: no such file", printable(impl)));
@@ -21,11 +24,12 @@ Backend python_backend(const DeviceSpec& spec) {
   for (const auto& [file, text] : embedded_python()) {
     sources.push_back(json_string(file) + ":" + json_string(text));
   }
-  const std::string advice = "pass --python the interpreter that has PyTorch (Python 3.9 or later)";
+  const std::string advice =
+      "pass --python the interpreter that has the framework (Python 3.9 or later)";
   const auto run_interpreter = [=] {
     const std::string bootstrap(embedded_python().at("bootstrap.py"));
-    execlp(python.c_str(), python.c_str(), "-c", bootstrap.c_str(), device.c_str(), impl.c_str(),
-           nullptr);
+    execlp(python.c_str(), python.c_str(), "-c", bootstrap.c_str(), framework.c_str(),
+           device.c_str(), impl.c_str(), nullptr);
     send_message(kSocketFd, fmt::format("error cannot run {}: {}; {}", python,
                                         std::generic_category().message(errno), advice));
     // Leaving with "start" unread would reset the socket, and lose the message.
@@ -34,9 +38,12 @@ Backend python_backend(const DeviceSpec& spec) {
   // Accelerators compile a kernel for each new signature.
   return {.supervisor = run_interpreter,
           .preload = "{" + join(sources, ",") + "}",
-          .timeout = device == "cpu" ? 10.0 : 120.0,
+          .timeout = device == "cpu" && framework != "inductor" ? 10.0 : 120.0,
           // An interpreter, such as Triton's, takes milliseconds for each row.
           .elements_per_timeout = impl.empty() ? 0x1p22 : 0x1p10,
+          .repeats = framework == "inductor" ? 128
+                     : framework == "jax"    ? 16
+                                             : 1,
           .first_call_factor = 3,
           .if_silent = fmt::format("{} ended without a word; {}", printable(python), advice)};
 }

@@ -4,6 +4,7 @@
 
 #include "core/case_file.h"
 #include "fuzz/corpus.h"
+#include "properties/draw_case.h"
 
 namespace opsieve {
 namespace {
@@ -62,11 +63,22 @@ Batch Campaign::next(size_t job) {
     std::optional<Case> c = options_.scope.read(lane.text);
     const std::scoped_lock lock(mutex_);
     if (c && tried_ != options_.cases) {
-      ++tried_;
-      return {{*std::move(c)}};
+      return with_other_values(*std::move(c));
     }
     answer(lane, {});
   }
+}
+
+Batch Campaign::with_other_values(Case c) {
+  const Scope& scope = options_.scope.scope;
+  const int64_t count =
+      std::min<int64_t>(scope.repeats, options_.cases.value_or(INT64_MAX) - tried_);
+  tried_ += count;
+  Batch batch;
+  batch.cases.push_back(std::move(c));
+  while (std::ssize(batch.cases) < count)
+    batch.cases.push_back(redraw_values(draw_, batch.cases[0], scope));
+  return batch;
 }
 
 void Campaign::learn(size_t job, const Job& ran) {

@@ -51,6 +51,7 @@ class Campaign final : public Source {
   };
 
   // These are called with the mutex held.
+  Batch with_other_values(Case c);
   void answer(Lane& lane, const Features& features);
   void add_entry(Lane& lane, const Case& c, const Features& features);
   std::optional<Path> store(const Path& folder, const Case& c);

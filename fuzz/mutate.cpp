@@ -31,7 +31,7 @@ int64_t draw_size(const Mutation& m) {
   return unit * draw.between(1, 9);
 }
 
-void redraw_values(const Mutation& m, const Case& c, Tensor& tensor) {
+void redraw_tensor(const Mutation& m, const Case& c, Tensor& tensor) {
   tensor.contents =
       draw_tensor(m.draw, tensor.dtype, tensor.shape, find_operator(c.op).hints).contents;
 }
@@ -40,7 +40,7 @@ void change_values(const Mutation& m, Case& c) {
   if (c.inputs.size() == 2 && find_operator(c.op).family == Family::Elementwise &&
       m.draw.percent(20))
     return m.draw.pick({pair_hard_values, relate_quotients})(m.draw, c);
-  redraw_values(m, c, *m.draw.pick(c.input_tensors()));
+  redraw_tensor(m, c, *m.draw.pick(c.input_tensors()));
 }
 
 void change_a_little(const Mutation& m, Case& c) {
@@ -102,7 +102,7 @@ void change_length(const Mutation& m, Case& c) {
   c = resize(c, frame);
   // Values that only repeat hide a wrong index.
   for (Tensor* tensor : c.input_tensors()) {
-    if (m.draw.percent(tensor->numel() <= kUsualElements ? 50 : 10)) redraw_values(m, c, *tensor);
+    if (m.draw.percent(tensor->numel() <= kUsualElements ? 50 : 10)) redraw_tensor(m, c, *tensor);
   }
 }
 
@@ -139,7 +139,7 @@ void change_threads(const Mutation& m, Case& c) {
     frame.assign(std::max<size_t>(frame.size(), 1), 1);
     frame.back() = m.draw.between(4097, 9000);
     c = resize(c, frame);
-    for (Tensor* tensor : c.input_tensors()) redraw_values(m, c, *tensor);
+    for (Tensor* tensor : c.input_tensors()) redraw_tensor(m, c, *tensor);
   }
   c.options.set("threads", Number::of_int(m.draw.between(2, 4)));
 }

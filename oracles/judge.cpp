@@ -194,10 +194,12 @@ std::string element_name(const Operator& op, int output, const Shape& shape, int
   return output_name(op, output) + (shape.empty() ? "" : to_text(coordinates_of(index, shape)));
 }
 
-Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile) {
+Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile,
+              bool flushes) {
   const Operator& op = find_operator(c.op);
   Plan plan = op.plan(c);
-  const Rules rules = profile.rules(c.op, plan.common);
+  Rules rules = profile.rules(c.op, plan.common);
+  rules.flush_subnormals |= flushes;
   Verdict verdict = op.family == Family::Own && outcome.status == Outcome::Status::Returned
                         ? judge_own(c, plan, staged, outcome, rules)
                         : judge_outcome({c, plan, staged, rules}, outcome);

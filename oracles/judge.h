@@ -6,8 +6,10 @@
 
 namespace opsieve {
 
-// Decides whether the outcome is one that a correct device may give for the case.
-Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile);
+// Decides whether the outcome is one that a correct device may give for the case. One that
+// `flushes` subnormals may do so whatever the profile.
+Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile,
+              bool flushes = false);
 
 // "float32[2, 3]"
 std::string type_text(DType dtype, const Shape& shape);

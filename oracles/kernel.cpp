@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/value_class.h"
 #include "oracles/frame.h"
 #include "oracles/signature.h"
 
@@ -20,6 +21,33 @@ std::string refused_tensor(const Kernel& kernel, const Tensor& t) {
   if (kernel.contiguous && !t.contiguous()) return "tensors that are not contiguous";
   if (!kernel.empty && t.numel() == 0) return "empty tensors";
   return t.numel() > kernel.max_elements ? "tensors this large" : "";
+}
+
+std::string refused_values(const Kernel& kernel, const Case& c) {
+  if (kernel.subnormals && !kernel.finite) return {};
+  const ValueClasses values(c);
+  if (!kernel.subnormals && values.has(ValueClass::Subnormal)) return "subnormals";
+  const bool finite = !values.has(ValueClass::Infinity) && !values.has(ValueClass::Nan);
+  return kernel.finite && !finite ? "inf or NaN" : "";
+}
+
+// In NumPy's terms a list of dimensions is a tuple, and it takes None to name them all.
+std::string substituted(std::string text, const Case& c) {
+  const auto put = [&](const std::string& name, const std::string& value) {
+    for (size_t at = 0; (at = text.find("{" + name + "}", at)) != std::string::npos;
+         at += value.size())
+      text.replace(at, name.size() + 2, value);
+  };
+  put("tensors", c.listed ? argument_texts(c, {}, {})[0] : "");
+  for (const Param& param : find_operator(c.op).params) {
+    const Arg& arg = arg_of(c, param.name);
+    const auto* dims = param.role == Role::Dims ? std::get_if<Shape>(&arg) : nullptr;
+    const std::string plain = to_text(arg);
+    put(param.name, dims == nullptr ? plain
+                    : dims->empty() ? "None"
+                                    : "(" + plain.substr(1, plain.size() - 2) + ",)");
+  }
+  return text;
 }
 
 std::string refused_operands(const Kernel& kernel, const Case& c) {
@@ -82,8 +110,16 @@ Args passed_args(const Kernel& kernel, const Case& c) {
 std::string Kernel::refusal(const Case& c) const {
   std::string what = refused_operands(*this, c);
   for (const Tensor* t : c.tensors()) what = what.empty() ? refused_tensor(*this, *t) : what;
+  if (what.empty()) what = refused_values(*this, c);
   if (what.empty()) what = refused_call(*this, c);
-  return what.empty() ? what : fmt::format("{} does not take {}", function, what);
+  return what.empty()
+             ? what
+             : fmt::format("{} does not take {}", function.empty() ? "it" : function, what);
+}
+
+bool Kernel::has(const Number& value, DType dtype) const {
+  return (!finite || value.is_finite()) &&
+         (subnormals || class_of(value, dtype) != ValueClass::Subnormal);
 }
 
 void Kernel::pin_args(Case& c) const {
@@ -103,7 +139,8 @@ void Kernel::pin_args(Case& c) const {
 
 Staged Kernel::stage(const Case& c) const {
   Staged staged = opsieve::stage(c);
-  staged.call.callee = function;
+  if (function.empty()) return staged;
+  staged.call.callee = expression.empty() ? function : call_text(c);
   if (!find_operator(op).derive) staged.call.args = passed_args(*this, c);
   staged.call.keywords = keywords;
   if (native && c.form == Form::Function) {
@@ -114,6 +151,8 @@ Staged Kernel::stage(const Case& c) const {
 }
 
 std::string Kernel::call_text(const Case& c) const {
+  if (function.empty()) return opsieve::call_text(c);
+  if (!expression.empty()) return substituted(expression, c);
   return fmt::format("{}({})", function,
                      join(argument_texts(c, passed_args(*this, c), keywords), ", "));
 }

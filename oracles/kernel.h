@@ -20,6 +20,7 @@ struct Kernel {
   // The same as Python: my_topk(a, k=1).
   std::string call_text(const Case& c) const;
 
+  bool has(const Number& value, DType dtype) const;
   bool has(Form form) const { return std::ranges::count(forms, form) > 0; }
   bool has_rank(int rank) const { return ranks.empty() || std::ranges::count(ranks, rank) > 0; }
   bool has_format(int format) const {
@@ -27,7 +28,11 @@ struct Kernel {
   }
 
   std::string op;
-  std::string function;
+  std::string function;  // empty for PyTorch's own
+  // For a framework other than PyTorch, the call in its terms, with {dim} for an argument, and the
+  // Python that must run before it.
+  std::string expression;
+  std::string preamble;
 
   // What its author says. docs/kernels.md gives the meanings.
   DTypes dtypes = all_dtypes();
@@ -41,6 +46,8 @@ struct Kernel {
   std::optional<bool> numbers;
   bool mixed_dtypes = true;
   bool empty = true;
+  bool finite = false;
+  bool subnormals = true;
   bool invalid = false;
 
   // What follows from its parameters.

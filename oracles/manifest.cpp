@@ -47,8 +47,9 @@ Args fixed_args(const Operator& op, const Json& object) {
 }
 
 void read_takes(const Operator& op, const Json& takes, Kernel& k) {
-  expect_object(takes, {"dtypes", "ranks", "contiguous", "args", "max_elements", "broadcast",
-                        "numbers", "mixed_dtypes", "empty", "invalid", "formats", "calls"});
+  expect_object(takes,
+                {"dtypes", "ranks", "contiguous", "args", "max_elements", "broadcast", "numbers",
+                 "mixed_dtypes", "empty", "finite", "subnormals", "invalid", "formats", "calls"});
   optional(takes, "dtypes", k.dtypes, one_or_more(dtype_named));
   optional(takes, "ranks", k.ranks, one_or_more(integer_from(0, 6)));
   optional(takes, "contiguous", k.contiguous, as_bool);
@@ -59,6 +60,8 @@ void read_takes(const Operator& op, const Json& takes, Kernel& k) {
   optional(takes, "numbers", k.numbers, as_bool);
   optional(takes, "mixed_dtypes", k.mixed_dtypes, as_bool);
   optional(takes, "empty", k.empty, as_bool);
+  optional(takes, "finite", k.finite, as_bool);
+  optional(takes, "subnormals", k.subnormals, as_bool);
   optional(takes, "invalid", k.invalid, as_bool);
   optional(takes, "formats", k.formats, one_or_more([](const Json& value) {
              expect(std::ranges::count(kFormats, as_integer(value)) > 0, "3, 4 or 29", value);
@@ -116,12 +119,28 @@ std::optional<Kernel> read_kernel(const Json& entry) {
   k.native = entry.value("native", false);
   if (k.native) {
     for (const Param& param : op->params) k.named.push_back(param.name);
+  } else if (entry.contains("expression")) {
+    k.expression = as_string(entry["expression"]);
+    k.preamble = as_string(entry["preamble"]);
+    bind_expression(*op, k);
   } else if (op->family != Family::Own) {
     bind_parameters(*op, read_parameters(entry), k);
   }
   if ((k.has(Form::InPlace) && !op->has_in_place) || (k.has(Form::Out) && !op->has_out))
     throw InputError(fmt::format("{} has no such call; see `opsieve ops`", op->name));
   return k;
+}
+
+// For a device that has all of PyTorch's operators, but promises nothing for an invalid call.
+Kernels pytorchs_own() {
+  Kernels kernels;
+  for (const Operator& op : all_operators()) {
+    if (op.derive) continue;
+    Kernel& k = kernels.emplace_back(Kernel{.op = op.name, .dtypes = op.dtypes});
+    if (!op.function.empty()) k.forms.push_back(Form::Function);
+    if (op.has_in_place) k.forms.push_back(Form::InPlace);
+  }
+  return kernels;
 }
 
 // The first would get every call, and the second would pass unchecked.
@@ -141,8 +160,10 @@ bool hides(const Kernel& first, const Kernel& second) {
 }  // namespace
 
 Kernels read_manifest(std::string_view text) {
+  const Json manifest = parse_json(text);
+  if (manifest == "valid calls") return pytorchs_own();
   Kernels kernels;
-  for (const Json& entry : parse_json(text)) {
+  for (const Json& entry : manifest) {
     const std::string function = printable(as_string(entry["function"]), 100);
     std::optional<Kernel> kernel = reading(function, [&] { return read_kernel(entry); });
     if (!kernel) continue;

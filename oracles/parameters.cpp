@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/error.h"
+#include "oracles/signature.h"
 
 namespace opsieve {
 namespace {
@@ -74,6 +75,22 @@ void bind_parameters(const Operator& op, const Parameters& parameters, Kernel& k
   if (out == parameters.listed.end() || !kernel.has(Form::Function)) return;
   if (out->required) kernel.forms.clear();
   if (out->required || op.has_out) kernel.forms.push_back(Form::Out);
+}
+
+void bind_expression(const Operator& op, Kernel& kernel) {
+  const auto names = [&](const std::string& text) {
+    return kernel.expression.find(text) != std::string::npos;
+  };
+  Parameters parameters;
+  for (const Param& param : op.params) {
+    if (names("{" + param.name + "}")) parameters.listed.push_back({param.name});
+  }
+  bind_args(op, parameters, kernel);
+  for (size_t i = 0; i < op.slots.size(); ++i) {
+    const std::string operand = " " + input_name(i);
+    kernel.given.emplace_back(!op.slots[i].optional || names(operand + ",") ||
+                              names(operand + ")"));
+  }
 }
 
 }  // namespace opsieve

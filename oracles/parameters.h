@@ -20,5 +20,7 @@ struct Parameters {
 // An argument that the function lacks is fixed at its default, and an operand that it lacks is left
 // out. Throws InputError when the operator cannot do without either.
 void bind_parameters(const Operator& op, const Parameters& parameters, Kernel& kernel);
+// The same for the arguments and operands that the kernel's expression names.
+void bind_expression(const Operator& op, Kernel& kernel);
 
 }  // namespace opsieve

@@ -20,6 +20,7 @@ struct Scope {
   DTypes dtypes = all_dtypes();
   int64_t max_elements = kUsualLargest;  // of any one tensor
   const Kernels* kernels = nullptr;      // if the device takes only what these do
+  int repeats = 1;                       // the cases in a row that differ in values alone
   const Kernel* kernel = nullptr;        // the one being drawn for
 
   bool has(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }

@@ -13,6 +13,9 @@ Case draw_case(Draw& draw, const Operator& op, const Scope& scope);
 // and called as a plain function.
 Case draw_plain_case(Draw& draw, const Operator& op, const Scope& scope);
 
+// The same call on other values, so that a device need not compile again.
+Case redraw_values(Draw& draw, const Case& c, const Scope& scope);
+
 // A value of an argument that fits the case. It may name the dimensions of the input.
 Arg draw_arg(Draw& draw, const Operator& op, const Param& param, Case& c);
 

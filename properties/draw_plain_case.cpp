@@ -1,4 +1,5 @@
 // The operands of a call, by what its slots hold.
+#include "core/case_file.h"
 #include "core/error.h"
 #include "oracles/rules.h"
 #include "properties/draw_case.h"
@@ -185,6 +186,29 @@ Case draw_plain_case(Draw& draw, const Operator& op, const Scope& scope) {
   }
   throw InputError("no valid call of " + op.name +
                    " is within the limits given; look at its ranks, args and largest size");
+}
+
+Case redraw_values(Draw& draw, const Case& c, const Scope& scope) {
+  const Operator& op = find_operator(c.op);
+  const Plan plan = op.plan(c);
+  if (plan.results.empty()) return c;
+  Case other = c;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    Tensor* t = other.tensor(i);
+    if (t == nullptr || t->sparse) continue;
+    const Holds holds = op.slot(i).holds == Holds::Variance ? Holds::Variance : Holds::Data;
+    t->contents = draw_operand(draw, op, holds, t->dtype, t->shape).contents;
+  }
+  refit(other);
+  draw_hard_values(draw, op, plan, other);
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (c.tensor(i) == nullptr) other.inputs[i] = c.inputs[i];
+    // A file holds one set of values for each place in a storage.
+    if (c.tensor(i) != nullptr && in_storage_order(c, *c.tensor(i))) other.inputs[i] = c.inputs[i];
+  }
+  const Kernel* kernel = scope.kernels != nullptr ? kernel_for(*scope.kernels, c) : nullptr;
+  if (kernel != nullptr) other = narrow_case(*kernel, std::move(other));
+  return scope.has(other) ? other : c;
 }
 
 }  // namespace opsieve

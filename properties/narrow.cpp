@@ -14,7 +14,7 @@ Scope narrow_scope(Draw& draw, const Operator& op, const Scope& scope) {
   if (kernels.empty()) return {scope.dtypes, scope.max_elements};
   const Kernel* kernel = draw.pick(kernels);
   return {scope.among(kernel->dtypes), std::min(scope.max_elements, kernel->max_elements),
-          scope.kernels, kernel};
+          scope.kernels, scope.repeats, kernel};
 }
 
 Case narrow_case(const Kernel& kernel, Case c) {
@@ -25,6 +25,12 @@ Case narrow_case(const Kernel& kernel, Case c) {
     t->names.clear();
     if (!kernel.has_format(t->format)) t->format = kFormatUndefined;
     if (kernel.contiguous && !t->contiguous()) *t = plain_copy(*t);
+  }
+  for (Tensor* t : c.input_tensors()) {
+    if (kernel.subnormals && !kernel.finite) break;
+    Contents::each_number(t->contents, [&](Number& value) {
+      if (!kernel.has(value, t->dtype)) value = cast(Number::of_bool(!value.is_finite()), t->dtype);
+    });
   }
   if (!kernel.has(c.form)) c = as_function(std::move(c));
   kernel.pin_args(c);

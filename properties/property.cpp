@@ -110,13 +110,20 @@ std::vector<Case> sample(const Operator& op, const Scope& scope, uint64_t seed, 
   std::vector<Case> cases;
   cases.reserve(count);
   CasePair pair;
+  const int64_t per_pair = 2 * scope.repeats;
   for (int64_t i = first; i < first + count; ++i) {
-    if (i == first || i % 2 == 0) {
-      pair = mix(rc::Random({seed, stable_hash(op.name), static_cast<uint64_t>(i / 2), 0}),
+    if (i == first || i % per_pair == 0) {
+      pair = mix(rc::Random({seed, stable_hash(op.name), static_cast<uint64_t>(i / per_pair), 0}),
                  rc::kNominalSize)
                  .value();
     }
-    cases.push_back(std::move(pair[i % 2]));
+    Case& drawn = pair[i / scope.repeats % 2];
+    if (scope.repeats == 1) {
+      cases.push_back(std::move(drawn));
+    } else {
+      Draw draw(random_word(seed, i));
+      cases.push_back(i % scope.repeats == 0 ? drawn : redraw_values(draw, drawn, scope));
+    }
   }
   return cases;
 }

@@ -101,6 +101,7 @@ bool Shrinker::attempt_tensor(size_t index, const std::function<void(Tensor&)>& 
 
 Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
   Shrinker s(std::move(failure), test, limits);
+  if (limits.values_first) shrink_values(s);
   for (int64_t seen = -1; seen < s.successes() && !s.exhausted();) {
     seen = s.successes();
     for (const auto pass : {drop_earlier_calls, shrink_sizes, shrink_call, shrink_values}) pass(s);

@@ -13,6 +13,7 @@ struct ShrinkLimits {
   double seconds = 10;
   int64_t attempts = 5000;
   DTypes dtypes = all_dtypes();    // that a case may be moved to
+  bool values_first = false;       // for a device that compiles for each shape
   const Kernel* kernel = nullptr;  // that it stays within
 };
 

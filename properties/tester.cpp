@@ -27,10 +27,8 @@ Tester::Station::Station(const DeviceSpec& spec) : device(spec) {
                     [&] { return read_manifest(device.manifest()); });
 }
 
-std::optional<Staged> Tester::Station::stage(const Case& c) const {
-  if (!kernels) return opsieve::stage(c);
-  const Kernel* kernel = opsieve::kernel_for(*kernels, c);
-  return kernel != nullptr ? std::optional(kernel->stage(c)) : std::nullopt;
+const Kernel* Tester::Station::kernel_for(const Case& c) const {
+  return kernels ? opsieve::kernel_for(*kernels, c) : nullptr;
 }
 
 Verdict Tester::Station::refuse(const Case& c) const {
@@ -43,10 +41,6 @@ Tester::Tester(const Setup& setup) : setup_(setup), subject_(setup.device) {
   if (setup.against) reference_.emplace(*setup.against);
 }
 
-const Kernel* Tester::kernel_for(const Case& c) const {
-  return kernels() != nullptr ? opsieve::kernel_for(*kernels(), c) : nullptr;
-}
-
 bool Tester::has(const Operator& op) const {
   return kernels() != nullptr ? std::ranges::count(*kernels(), op.name, &Kernel::op) > 0
                               : device().has(op.name);
@@ -57,16 +51,19 @@ void Tester::run(Station& station, std::span<const Case> cases, double patience,
   while (!cases.empty()) {
     std::vector<Staged> batch;
     batch.reserve(cases.size());
+    std::vector<bool> flushes;
     bool refused = false;
     for (size_t bytes = 0; batch.size() < cases.size() && bytes < kBatchBytes;) {
-      std::optional<Staged> staged = station.stage(cases[batch.size()]);
-      refused = !staged;
+      const Case& c = cases[batch.size()];
+      const Kernel* kernel = station.kernel_for(c);
+      refused = station.kernels && kernel == nullptr;
       if (refused) break;
-      bytes += staged->memory().size();
-      batch.push_back(*std::move(staged));
+      batch.push_back(kernel != nullptr ? kernel->stage(c) : stage(c));
+      flushes.push_back(kernel != nullptr && !kernel->subnormals);
+      bytes += batch.back().memory().size();
     }
     const auto receive = [&](size_t i, const Outcome& outcome) {
-      verdicts.push_back(judge(cases[i], batch[i], outcome, setup_.profile));
+      verdicts.push_back(judge(cases[i], batch[i], outcome, setup_.profile, flushes[i]));
     };
     station.device.run(batch, receive, patience);
     if (refused) verdicts.push_back(station.refuse(cases[batch.size()]));

@@ -31,7 +31,7 @@ class Tester {
   const Device& device() const { return subject_.device; }
   // Null for a device that takes any call.
   const Kernels* kernels() const { return subject_.kernels ? &*subject_.kernels : nullptr; }
-  const Kernel* kernel_for(const Case& c) const;
+  const Kernel* kernel_for(const Case& c) const { return subject_.kernel_for(c); }
   // False for an operator that the device is known to lack.
   bool has(const Operator& op) const;
 
@@ -48,8 +48,7 @@ class Tester {
  private:
   struct Station {
     explicit Station(const DeviceSpec& spec);
-    // Nothing for a call that no kernel of the device takes.
-    std::optional<Staged> stage(const Case& c) const;
+    const Kernel* kernel_for(const Case& c) const;
     Verdict refuse(const Case& c) const;
 
     Device device;

@@ -49,8 +49,9 @@ Batch Generated::next(size_t job) {
                             : *std::ranges::min_element(streams_, {}, &Stream::usage);
   running_[job] = {stream.op, {}};
   // The first batches are small: if every case hangs, it is found out after a few.
-  const int64_t count = std::min(
-      {kBatchSize, std::max<int64_t>(stream.next - stream.first, 4), stream.end - stream.next});
+  const int64_t count =
+      std::min({kBatchSize, std::max<int64_t>({stream.next - stream.first, 4, scope_.repeats}),
+                stream.end - stream.next});
   const int64_t first = std::exchange(stream.next, stream.next + count);
   const Operator& op = *stream.op;
   lock.unlock();

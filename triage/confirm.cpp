@@ -89,6 +89,7 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
   tester.retire();
   // Candidates share a worker and get one chance each, so the last word goes to a proper run.
   ShrinkLimits within = limits;
+  within.values_first = tester.device().repeats() > 1;
   within.kernel = tester.kernel_for(start.c);
   Confirmed small = confirm(tester, shrink(start, test, within), {});
   if (!small.flaky) return small;

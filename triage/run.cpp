@@ -77,7 +77,7 @@ std::string Run::replay_command(const Finding& finding) const {
   const auto add = [&](const char* option, const std::string& value) {
     words.insert(words.end(), {option, value});
   };
-  if (finding.device.torch_device() && finding.device.python != DeviceSpec{}.python)
+  if (finding.device.is_python() && finding.device.python != DeviceSpec{}.python)
     add("--python", finding.device.python);
   if (!finding.device.impl.empty()) add("--impl", finding.device.impl);
   if (finding.device.timeout) add("--timeout", fmt::format("{}", *finding.device.timeout));

@@ -132,8 +132,36 @@ void plant_mul_faults(const Launch& launch, const DeviceTensor& a, DeviceTensor&
       span_of(out.shape, out.strides) > out.numel()) {
     out.strides = contiguous_strides(out.shape);
   }
+  if (launch.has(Fault::MulAliasedOut) && launch.call.form == Form::Out)
+    out.copy_from(Storage(out.numel() * size_of(out.dtype)).data());
   launch.chip.broken =
       launch.has(Fault::MulSticky) && launch.call.form == Form::InPlace && out.numel() == 0;
+}
+
+DType quotient_dtype(const Launch& launch, Opcode opcode, DType first, DType common) {
+  const bool floats = category(first) == Category::Float && category(common) == Category::Float;
+  if (launch.has(Fault::DivFirstDtype) && floats) return first;
+  const bool as_float =
+      (launch.has(Fault::DivComplexReal) && is_complex(common)) ||
+      (launch.has(Fault::DivTruncFloat) && opcode == Opcode::Trunc && is_integral(common));
+  return as_float ? DType::Float32 : common;
+}
+
+Argument divisor_of(const Launch& launch) {
+  const auto* dividend = std::get_if<DeviceTensor>(launch.inputs.data());
+  const auto* number = std::get_if<Number>(&launch.inputs[1]);
+  const bool narrows = launch.has(Fault::DivScalarNarrowed) && dividend != nullptr &&
+                       number != nullptr && number->is_integral() &&
+                       category(dividend->dtype) == Category::Integer;
+  return narrows ? Number::of_int(wrap_to(number->integer, dividend->dtype)) : launch.inputs[1];
+}
+
+// The quotient is stored in the dtype of `out`, and truncated there.
+void truncate_after_cast(const Launch& launch, DType dtype, const DeviceTensor& a,
+                         const DeviceTensor& b, const DeviceTensor& out) {
+  run_kernel(launch, {Opcode::Div, dtype, launch.chip.faults}, a, b, out);
+  run_kernel(launch, {Opcode::Trunc, out.dtype, launch.chip.faults}, out,
+             as_tensor(Number::of_int(1), out.dtype, false), out);
 }
 
 }  // namespace
@@ -141,7 +169,7 @@ void plant_mul_faults(const Launch& launch, const DeviceTensor& a, DeviceTensor&
 Tensors run_elementwise(const Launch& launch) {
   const Opcode opcode = opcode_of(launch.call);
   const bool is_mul = opcode == Opcode::Mul;
-  const Shape shape = common_shape(launch.inputs[0], launch.inputs[1]);
+  Shape shape = common_shape(launch.inputs[0], launch.inputs[1]);
   DType dtype = common_dtype(launch.inputs[0], launch.inputs[1]);
   if (opcode == Opcode::Div && is_integral(dtype)) dtype = DType::Float32;
   require_support(opcode < Opcode::Trunc || (dtype != DType::Bool && !is_complex(dtype)),
@@ -149,19 +177,27 @@ Tensors run_elementwise(const Launch& launch) {
 
   const bool round_scalars = is_mul && is_half(dtype) && launch.has(Fault::MulHalfScalar);
   const DeviceTensor a = as_tensor(launch.inputs[0], dtype, round_scalars);
-  DeviceTensor b = as_tensor(launch.inputs[1], dtype, round_scalars);
+  DeviceTensor b = as_tensor(is_mul ? launch.inputs[1] : divisor_of(launch), dtype, round_scalars);
   require_support(is_mul || (!a.sparse && !b.sparse), "sim has no sparse division");
-  const bool follows_first = !is_mul && launch.has(Fault::DivFirstDtype) &&
-                             category(a.dtype) == Category::Float &&
-                             category(dtype) == Category::Float;
-  const DeviceTensor result = launch.output(0, follows_first ? a.dtype : dtype, shape, a.format);
-  require(category(result.dtype) >= category(dtype) ||
+  if (!is_mul && launch.has(Fault::DivFirstShape) && a.rank() > 0 && a.shape != shape) {
+    shape = a.shape;
+    b = as_tensor(Number::of_int(1), dtype, false);
+  }
+  const DeviceTensor result = launch.output(
+      0, is_mul ? dtype : quotient_dtype(launch, opcode, a.dtype, dtype), shape, a.format);
+  require(launch.destinations.empty() || category(result.dtype) >= category(dtype) ||
               (!is_mul && launch.has(Fault::DivUncheckedCast) && !is_complex(dtype)),
           "result type can't be cast to the desired output type");
 
   DeviceTensor written = result;
   if (is_mul) plant_mul_faults(launch, a, b, written);
-  run_kernel(launch, {opcode, dtype, launch.chip.faults}, a, b, written);
+  if (launch.has(Fault::DivCastFirst) && opcode == Opcode::Trunc &&
+      category(dtype) == Category::Float && size_of(result.dtype) < size_of(dtype) &&
+      category(result.dtype) == Category::Float) {
+    truncate_after_cast(launch, dtype, a, b, written);
+  } else {
+    run_kernel(launch, {opcode, dtype, launch.chip.faults}, a, b, written);
+  }
   return {result};
 }
 

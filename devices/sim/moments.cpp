@@ -16,6 +16,7 @@ double correction_of(const Launch& launch) {
   if (given == nullptr) return args.flag("unbiased", true) ? 1 : 0;
   if (given->is_integral() && launch.has(Fault::StdCorrectionInt32))
     return static_cast<int32_t>(given->integer);
+  if (given->real() > 1 && launch.has(Fault::StdCorrectionCapped)) return 1;
   return launch.has(Fault::StdCorrectionTruncated) ? std::trunc(given->real()) : given->real();
 }
 
@@ -49,9 +50,11 @@ class Reducer {
       }
       mean[p] = std::ldexp(centre, exponent);
     }
-    const double divisor = std::max(0.0, static_cast<double>(n) - correction_);
+    const double divisor = n <= correction_ ? (launch_.has(Fault::StdNoInfinity) ? 1 : 0)
+                                            : static_cast<double>(n) - correction_;
+    const double of_nothing = launch_.has(Fault::StdEmptyZero) ? 0 : NAN;
     const double deviation =
-        n == 0 ? NAN : std::ldexp(std::sqrt(squares) / std::sqrt(divisor), exponent);
+        n == 0 ? of_nothing : std::ldexp(std::sqrt(squares) / std::sqrt(divisor), exponent);
     write(static_cast<T>(deviation), real_dtype(dtype_), std_at);
     write(std::complex(mean[0], mean[1]), dtype_, mean_at);
   }

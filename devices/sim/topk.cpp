@@ -47,6 +47,13 @@ std::vector<Entry> select(const Launch& launch, int64_t k, int64_t n, const auto
   return best;
 }
 
+int64_t index_of(const Launch& launch, const Entry& entry) {
+  const DType dtype = launch.tensor(0).dtype;
+  if (launch.has(Fault::TopkIndexDtype) && is_half(dtype))
+    return static_cast<int64_t>(std::min(stored_as(static_cast<float>(entry.index), dtype), 1e9F));
+  return launch.has(Fault::TopkTileIndex) ? entry.index % kTile : entry.index;
+}
+
 // A tensor as its rows along one dimension.
 struct RowWalk {
   RowWalk(const DeviceTensor& tensor, int dim)
@@ -96,8 +103,7 @@ Tensors run_topk(const Launch& launch) {
     for (int64_t i = 0; i < k; ++i) {
       std::memcpy(values(i), &chosen[i * width], width);
       if (scratches) std::memcpy(from(i), &chosen[i * width], width);
-      write(launch.has(Fault::TopkTileIndex) ? best[i].index % kTile : best[i].index, DType::Int64,
-            indices(i));
+      write(index_of(launch, best[i]), DType::Int64, indices(i));
     }
     for (RowWalk* walk : {&from, &values, &indices}) walk->rows.next();
   }

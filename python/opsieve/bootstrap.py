@@ -42,7 +42,8 @@ def main() -> None:
     sys.path[:] = [folder for folder in sys.path if folder]
     with mmap.mmap(REQUEST_FD, 0) as request:
         sys.meta_path.insert(0, SourcesInMemory(json.loads(request[: request.find(b"\0")])))
-    importlib.import_module("opsieve.worker").supervise(*sys.argv[1:])
+    worker = importlib.import_module("opsieve.worker")
+    worker.supervise(worker.Device(*sys.argv[1:]))
 
 
 if __name__ == "__main__":

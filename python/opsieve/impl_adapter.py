@@ -82,9 +82,6 @@ def count_results(name: str, kernel: Kernel) -> int:
 class ImplAdapter(TorchAdapter):
     functions: dict[str, Function]
 
-    def load(self, file: str) -> None:
-        self.functions = load_functions(file)
-
     def manifest(self) -> list[dict[str, object]]:
         entries = []
         for name, function in self.functions.items():

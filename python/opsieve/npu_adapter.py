@@ -69,3 +69,6 @@ class NpuAdapter(TorchAdapter):
         if int(self.torch_npu.get_npu_format(cast)) != placed.format:  # a refusal only warns
             raise NotImplementedError(f"the device refused format {placed.format}")
         return cast
+
+
+Adapter = NpuAdapter

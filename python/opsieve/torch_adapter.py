@@ -66,8 +66,7 @@ class TorchAdapter:
             hardware = self.runtime.get_device_name(self.device)  # type: ignore[union-attr]
         return f"PyTorch {torch.__version__}, Python {platform.python_version()}, {hardware}"
 
-    def manifest(self) -> list[dict[str, object]] | None:
-        """Its kernels, for oracles/manifest.cpp, unless it takes any call."""
+    def manifest(self) -> object:
         return None
 
     def note_warning(self, message: Warning | str, *_: object, **__: object) -> None:
@@ -173,3 +172,6 @@ class TorchAdapter:
                 dense = result.to_dense() if result.is_sparse else result
                 room.view(result.shape).copy_(dense.detach() if dense.requires_grad else dense)
         return Status.RETURNED
+
+
+Adapter = TorchAdapter

@@ -64,6 +64,11 @@ class Call(NamedTuple):
     keywords: tuple[str, ...]  # of the last inputs, which go by name
 
 
+def input_name(index: int) -> str:
+    """As in oracles/signature.h."""
+    return chr(ord("a") + index) if index < 26 else f"x{index}"
+
+
 def remap(fd: int, mapping: mmap.mmap | None, size: int = 0) -> mmap.mmap:
     """All of a memfd, grown to `size`. An old mapping stays open for the tensors in it."""
     length = os.fstat(fd).st_size

@@ -6,20 +6,25 @@ import contextlib
 import ctypes
 import gc
 import importlib
+import mmap
 import os
 import signal
 import socket
 import sys
 import traceback
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple, Protocol
 
 from opsieve import wire
 
-if TYPE_CHECKING:
-    from opsieve.torch_adapter import TorchAdapter
-
 SOCKET_FD, REQUEST_FD, REPLY_FD = 3, 4, 5
 PR_SET_PDEATHSIG = 1
+NEEDS = {
+    "torch": ["torch"],
+    "inductor": ["torch"],
+    "jax": ["jax"],
+    "mlx": ["mlx.core", "numpy"],
+    "ort": ["onnxruntime", "onnx"],
+}
 
 
 class CannotStart(Exception):
@@ -30,45 +35,58 @@ class Refused(Exception):
     """The user's file is at fault."""
 
 
-def import_adapter(device: str) -> type[TorchAdapter]:
+class Adapter(Protocol):
+    def describe(self) -> str: ...
+
+    def manifest(self) -> object:
+        """Its kernels, for oracles/manifest.cpp. None if it takes any call."""
+
+    def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> wire.Status: ...
+
+
+class Device(NamedTuple):
+    framework: str
+    hardware: str
+    impl: str
+
+
+def import_adapter(device: Device) -> Any:
+    """The module whose `Adapter` runs the device."""
     if sys.version_info < (3, 9):  # noqa: UP036 - the interpreter is the user's choice
         raise CannotStart(f"{sys.executable} is older than Python 3.9; pass --python a newer one")
-    try:
-        importlib.import_module("torch")
-    except ImportError as error:
-        raise CannotStart(
-            f"{sys.executable} cannot import torch ({error}); "
-            "install PyTorch there, or pass --python the interpreter that has it"
-        ) from error
-    if device.partition(":")[0] == "npu":
-        from opsieve.npu_adapter import NpuAdapter
-
-        return NpuAdapter
-    from opsieve.torch_adapter import TorchAdapter
-
-    return TorchAdapter
+    for module in NEEDS[device.framework]:
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise CannotStart(
+                f"{sys.executable} cannot import {module} ({error}); "
+                "install it there, or pass --python the interpreter that has it"
+            ) from error
+    is_npu = device.framework == "torch" and device.hardware.partition(":")[0] == "npu"
+    return importlib.import_module(f"opsieve.{'npu' if is_npu else device.framework}_adapter")
 
 
-def prepare(device: str, impl: str) -> None:
-    """Does the slow imports ahead. What goes wrong is reported once a worker is wanted."""
+def prepare(device: Device) -> None:
+    """Does what is slow ahead. What goes wrong is reported once a worker is wanted."""
     with contextlib.suppress(Exception):
-        import_adapter(device)
-        if impl:
-            importlib.import_module("opsieve.impl_adapter").load_functions(impl)
+        module = import_adapter(device)
+        if device.impl:
+            importlib.import_module("opsieve.impl_adapter").load_functions(device.impl)
+        if hasattr(module, "warm_up") and device.hardware == "cpu":
+            module.warm_up()
 
 
-def make_adapter(device: str, impl: str) -> TorchAdapter:
-    kind = import_adapter(device)
-    if not impl:
-        return kind(device)
-    from opsieve.impl_adapter import ImplAdapter
+def make_adapter(device: Device) -> Adapter:
+    kind = import_adapter(device).Adapter
+    if device.impl:
+        from opsieve.impl_adapter import ImplAdapter, load_functions
 
-    adapter: ImplAdapter = type("Impl", (ImplAdapter, kind), {})(device)
-    adapter.load(impl)
+        kind = type("Impl", (ImplAdapter, kind), {"functions": load_functions(device.impl)})
+    adapter: Adapter = kind(device.hardware)
     return adapter
 
 
-def serve(channel: socket.socket, adapter: TorchAdapter) -> None:
+def serve(channel: socket.socket, adapter: Adapter) -> None:
     request = None
     reply = wire.ReplyWriter(REPLY_FD)
     while channel.recv(16) == b"run":
@@ -83,13 +101,13 @@ def serve(channel: socket.socket, adapter: TorchAdapter) -> None:
         channel.send(b"done")
 
 
-def be_worker(channel: socket.socket, device: str, impl: str, go: int) -> None:
+def be_worker(channel: socket.socket, device: Device, go: int) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    prepare(device, impl)
+    prepare(device)
     if not os.read(go, 1):
         return
     try:
-        adapter = make_adapter(device, impl)
+        adapter = make_adapter(device)
         wire.write_manifest(REPLY_FD, adapter.manifest())
     except Exception as error:
         cause = str(error) if isinstance(error, (CannotStart, Refused)) else repr(error)
@@ -100,14 +118,14 @@ def be_worker(channel: socket.socket, device: str, impl: str, go: int) -> None:
     serve(channel, adapter)
 
 
-def fork_worker(channel: socket.socket, device: str, impl: str) -> tuple[int, int]:
+def fork_worker(channel: socket.socket, device: Device) -> tuple[int, int]:
     """Returns its process id, and a pipe on which it waits to be wanted."""
     go, release = os.pipe()
     pid = os.fork()
     if pid == 0:
         try:
             os.close(release)
-            be_worker(channel, device, impl, go)
+            be_worker(channel, device, go)
         except SystemExit as leaving:
             os._exit(leaving.code if isinstance(leaving.code, int) else 1)
         except BaseException:
@@ -117,22 +135,23 @@ def fork_worker(channel: socket.socket, device: str, impl: str) -> tuple[int, in
     return pid, release
 
 
-def supervise(device: str, impl: str) -> None:
+def supervise(device: Device) -> None:
     """Keeps one spare worker ahead, so that a crash costs little.
 
     For the CPU the framework is imported here, once. An accelerator's runtime does not survive a
-    fork, so there this process imports nothing, and each spare imports it afresh.
+    fork, nor do MLX's threads, so there this process imports nothing, and each spare imports it
+    afresh.
     """
     channel = socket.socket(fileno=SOCKET_FD)
-    if device == "cpu":
-        prepare(device, impl)
+    if device.hardware == "cpu" and device.framework != "mlx":
+        prepare(device)
         gc.freeze()  # or each worker's collector would copy every page
-    spare = fork_worker(channel, device, impl)
+    spare = fork_worker(channel, device)
     while message := channel.recv(16):
         if message == b"start":
             pid, release = spare
             with contextlib.suppress(BrokenPipeError):  # it died importing; waitpid says how
                 os.write(release, b"!")
             os.close(release)
-            spare = fork_worker(channel, device, impl)
+            spare = fork_worker(channel, device)
             channel.send(f"exit {os.waitpid(pid, 0)[1]}".encode())

@@ -11,8 +11,7 @@ namespace opsieve {
 std::optional<Repro> repro_of(const Finding& finding) {
   const auto text = [](const Names& lines) { return join(lines, "\n") + "\n"; };
   try {
-    if (finding.device.torch_device())
-      return Repro{"repro.py", "python", text(torch_repro(finding))};
+    if (finding.device.is_python()) return Repro{"repro.py", "python", text(python_repro(finding))};
     if (finding.device.kernel_file()) return Repro{"repro.c", "c", text(plugin_repro(finding))};
     return std::nullopt;
   } catch (const TooLargeToList&) {

@@ -8,7 +8,7 @@ namespace opsieve {
 struct TooLargeToList {};
 inline constexpr int64_t kMaxValuesInRepro = 1 << 20;
 
-Names torch_repro(const Finding& finding);
+Names python_repro(const Finding& finding);
 Names plugin_repro(const Finding& finding);
 
 }  // namespace opsieve

@@ -1,4 +1,4 @@
-// Python that rebuilds one call with PyTorch alone.
+// Python that rebuilds one call with its framework alone.
 #pragma once
 
 #include <map>
@@ -16,6 +16,8 @@ class CallWriter {
   std::string statement() const;
   // Checks that the call writes to its destinations alone.
   Names guarded_call() const;
+
+  bool is_foreign() const { return kernel_ != nullptr && !kernel_->expression.empty(); }
 
   Names lines;  // that build its operands
 

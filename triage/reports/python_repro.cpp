@@ -6,8 +6,8 @@
 #include "oracles/judge.h"
 #include "oracles/selecting.h"
 #include "oracles/signature.h"
+#include "triage/reports/python_call.h"
 #include "triage/reports/repro.h"
-#include "triage/reports/torch_call.h"
 
 namespace opsieve {
 namespace {
@@ -64,19 +64,21 @@ Names check_number(const Case& c, const Verdict& verdict) {
   const std::string element = element_name(op, wrong.output, shape, wrong.index);
   const bool sparse = std::ranges::any_of(c.tensors(), &Tensor::sparse);
   const std::string result = output_name(op, wrong.output);
+  // A selection can be wrong as a whole, as when it names one place twice.
+  const std::string right = wrong.accepted.contains(wrong.got) ? "got != " + to_python(wrong.got)
+                                                               : condition_of(wrong.accepted);
   return {fmt::format("got = {}{}{}.item()", result, sparse ? ".to_dense()" : "",
                       element.substr(result.size())),
-          fmt::format("assert {}, f\"{} is {{got}}; right is {} (seen: {})\"",
-                      condition_of(wrong.accepted), element, verdict.expected,
-                      to_text(wrong.got, verdict.results[wrong.output].dtype))};
+          fmt::format("assert {}, f\"{} is {{got}}; right is {} (seen: {})\"", right, element,
+                      verdict.expected, to_text(wrong.got, verdict.results[wrong.output].dtype))};
 }
 
 Names check_types(const Case& c, const Verdict& verdict) {
   Names lines;
   for (size_t i = 0; i < verdict.results.size(); ++i) {
     const std::string& result = find_operator(c.op).results[i];
-    lines.push_back(fmt::format("got = ({0}.dtype, list({0}.shape))", result));
-    const std::string right = fmt::format("(torch.{}, {})", name(verdict.results[i].dtype),
+    lines.push_back(fmt::format("got = (str({0}.dtype).split('.')[-1], list({0}.shape))", result));
+    const std::string right = fmt::format("('{}', {})", name(verdict.results[i].dtype),
                                           to_text(verdict.results[i].shape));
     lines.push_back(
         fmt::format("assert got == {0}, f\"{1} is {{got}}; right is {0}\"", right, result));
@@ -107,7 +109,8 @@ Names call_and_check(const Confirmed& example, const CallWriter& writer,
   if (verdict.kind == Kind::Memory) return writer.guarded_call();
   if (verdict.kind == Kind::Meta) return after({statement + seen}, check_types(c, verdict));
   if (verdict.symptom() == Kind::Value) {
-    const bool selects = find_operator(c.op).family == Family::Selection && !Selecting(c).stable;
+    const bool selects = find_operator(c.op).family == Family::Selection && !Selecting(c).stable &&
+                         !writer.is_foreign();
     return selects ? after({"kept = a.clone()", statement + seen}, check_selection(c))
                    : after({statement}, check_number(c, verdict));
   }
@@ -142,19 +145,10 @@ Names import_kernels(const Finding& finding) {
   return lines;
 }
 
-}  // namespace
-
-Names torch_repro(const Finding& finding) {
-  const std::string device = *finding.device.torch_device();
+Names torch_preamble(const Finding& finding, const std::string& type) {
   const Case& c = finding.example.c;
-  const std::string type = device.substr(0, device.find(':'));
-  const std::string synchronize = type == "cuda" || type == "npu" || type == "xpu" || type == "mps"
-                                      ? fmt::format("; torch.{}.synchronize()", type)
-                                      : "";
   Names lines = finding.device.impl.empty() ? Names{} : import_kernels(finding);
   lines.emplace_back("import torch");
-  if (finding.example.verdict.kind == Kind::Hang)
-    lines.insert(lines.begin(), "import faulthandler");
   if (type == "npu") {
     const bool jit = c.op == "ifmr" || c.options.flag("jit_compile", false);
     lines.insert(
@@ -162,8 +156,28 @@ Names torch_repro(const Finding& finding) {
         {"import torch_npu", "", "torch_npu.npu.config.allow_internal_format = True",
          fmt::format("torch_npu.npu.set_compile_mode(jit_compile={})", jit ? "True" : "False")});
   }
-  lines.insert(lines.end(), {"", fmt::format("device = {}  # {}", json_string(device),
-                                             printable(finding.device_description))});
+  lines.insert(lines.end(),
+               {"", fmt::format("device = {}  # {}", json_string(finding.device.hardware()),
+                                printable(finding.device_description))});
+  return lines;
+}
+
+}  // namespace
+
+Names python_repro(const Finding& finding) {
+  const Case& c = finding.example.c;
+  const std::string type = split(finding.device.hardware(), ':').at(0);
+  Names lines = finding.device.torch_device() ? torch_preamble(finding, type)
+                                              : Names{"# " + printable(finding.device_description),
+                                                      finding.kernels.at(0).preamble};
+  if (finding.example.verdict.kind == Kind::Hang)
+    lines.insert(lines.begin(), "import faulthandler");
+  // These compute later, unless they are told to wait.
+  const std::string synchronize = type == "cuda" || type == "npu" || type == "xpu" || type == "mps"
+                                      ? fmt::format("; torch.{}.synchronize()", type)
+                                  : finding.device.torch_device()
+                                      ? ""
+                                      : "; wait(" + find_operator(c.op).results[0] + ")";
   for (const Case& earlier : c.before) {
     const CallWriter writer(earlier, finding.kernels, false);
     lines.insert(lines.end(), writer.lines.begin(), writer.lines.end());

@@ -1,8 +1,9 @@
-#include "triage/reports/torch_call.h"
+#include "triage/reports/python_call.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "oracles/signature.h"
 #include "triage/reports/repro.h"
@@ -50,6 +51,32 @@ Names build_values(const std::string& variable, const View& view, const std::str
   return lines;
 }
 
+// The same with the `array` of another framework's preamble.
+Names build_array(const std::string& variable, const View& view) {
+  constexpr int64_t kLeastRun = 5;
+  const int64_t n = view.numel();
+  std::string list;
+  Names singles;
+  const auto add = [&](const std::string& part) { list += (list.empty() ? "" : " + ") + part; };
+  const auto flush = [&] {
+    if (!singles.empty()) add("[" + join(std::exchange(singles, {}), ", ") + "]");
+  };
+  if (n > kMaxValuesInRepro) throw TooLargeToList{};
+  for (int64_t i = 0, run = 0; i < n; i += run) {
+    for (run = 1; i + run < n && view.at(i + run) == view.at(i);) ++run;
+    const std::string literal = to_python(view.at(i), view.dtype);
+    if (run < kLeastRun) {
+      singles.insert(singles.end(), run, literal);
+    } else {
+      flush();
+      add(fmt::format("[{}] * {}", literal, run));
+    }
+  }
+  flush();
+  return {fmt::format("{} = array({}, \"{}\", {})", variable, n == 0 ? "[]" : list,
+                      name(view.dtype), to_text(view.shape))};
+}
+
 std::string as_view(const Placed& t) {
   return fmt::format(".as_strided({}, {}, {})", to_text(t.shape), to_text(t.strides), t.offset);
 }
@@ -69,7 +96,7 @@ CallWriter::CallWriter(const Case& c, const Kernels& kernels, bool guarded)
   for (size_t i = 0; i < call.out.size(); ++i) build(out_name(c, i), call.out[i]);
   // Any kernel that combines elements may divide them by the number of threads.
   const bool by_threads = staged_.elements > 4096 || find_operator(c.op).family > Family::Movement;
-  if (c.options.find("threads") != nullptr || by_threads) {
+  if (!is_foreign() && (c.options.find("threads") != nullptr || by_threads)) {
     lines.push_back(fmt::format("torch.set_num_threads({})", c.options.integer("threads", 1)));
   }
 }
@@ -79,8 +106,10 @@ std::string CallWriter::statement() const {
   complete.args = staged_.call.args;
   complete.inputs.resize(staged_.call.inputs.size());
   const std::string results = join(find_operator(c_.op).results, ", ");
-  if (kernel_ != nullptr) {
-    // It need not return what it writes to.
+  if (kernel_ != nullptr && kernel_->function.empty())
+    return fmt::format("{} = torch.compile(lambda: {}, fullgraph=True, dynamic=False)()", results,
+                       call_text(c_));
+  if (kernel_ != nullptr) {  // It need not return what it writes to.
     Names written = c_.form == Form::InPlace ? Names{"a"} : Names{};
     for (size_t i = 0; i < c_.out.size(); ++i) written.push_back(out_name(c_, i));
     if (written.empty()) return results + " = " + kernel_->call_text(c_);
@@ -131,20 +160,25 @@ void CallWriter::build(const std::string& variable, const Placed& t) {
 
 void CallWriter::build_dense(const std::string& variable, const Placed& t) {
   const std::string device = t.host ? "\"cpu\"" : "device";
-  const auto append = [&](const Names& more) {
+  const auto append = [&](const std::string& name, const View& view) {
+    const Names more = is_foreign() ? build_array(name, view) : build_values(name, view, device);
     lines.insert(lines.end(), more.begin(), more.end());
   };
   const int64_t stored = staged_.call.buffers[t.buffer].size / size_of(t.dtype);
   if (!guarded_ && t.strides == contiguous_strides(t.shape) && stored == t.numel() &&
       !shares_buffer(t)) {
-    return append(build_values(variable, staged_.view(t), device));
+    return append(variable, staged_.view(t));
   }
   if (storages_.emplace(t.buffer, variable + "_storage").second) {
     const Placed whole{{.dtype = t.dtype, .shape = {stored + (guarded_ ? 4 : 0)}, .strides = {1}},
                        t.buffer};
-    append(build_values(storages_.at(t.buffer), staged_.view(whole), device));
+    append(storages_.at(t.buffer), staged_.view(whole));
   }
-  lines.push_back(variable + " = " + storages_.at(t.buffer) + as_view(t));
+  const std::string& storage = storages_.at(t.buffer);
+  lines.push_back(variable + " = " +
+                  (is_foreign() ? fmt::format("view({}, {}, {}, {})", storage, to_text(t.shape),
+                                              to_text(t.strides), t.offset)
+                                : storage + as_view(t)));
 }
 
 bool CallWriter::shares_buffer(const Placed& t) const {

@@ -1,0 +1,127 @@
+"""What the adapters of frameworks other than PyTorch share.
+
+Each has a table of the calls that it claims, as expressions in the framework's own terms. The
+program fills in the arguments, so what runs here is the very text that a repro shows.
+"""
+
+from __future__ import annotations
+
+import functools
+import mmap
+import platform
+import re
+import types
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opsieve import wire
+from opsieve.wire import Status
+
+WIDE = ["float32", "float64"]
+FLOATS = ["float16", "bfloat16", *WIDE]
+INTEGERS = ["uint8", "int8", "int16", "int32", "int64"]
+REALS = INTEGERS + FLOATS
+# NumPy gives a 0-dim array no dimension to name, where PyTorch takes 0 and -1.
+RANKED = {"ranks": [1, 2, 3, 4, 5, 6]}
+COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+
+class Claim(NamedTuple):
+    op: str
+    expression: str
+    dtypes: list[str]
+    takes: dict[str, object]
+
+
+def claim(op: str, expression: str, dtypes: list[str], **takes: object) -> Claim:
+    return Claim(op, expression, dtypes, takes)
+
+
+@functools.lru_cache(4096)
+def code_of(expression: str) -> types.CodeType:
+    return compile(expression, "<call>", "eval")
+
+
+def carrier_of(dtype: str) -> str:
+    """NumPy has no bfloat16, so its bits travel as integers."""
+    return "uint16" if dtype == "bfloat16" else dtype
+
+
+class ForeignAdapter:
+    NAME: str
+    # Defines array(values, dtype, shape), view(storage, shape, strides, offset) and wait(result).
+    PREAMBLE: str
+    CLAIMS: Iterable[Claim]
+    # Of every claim. Each framework promotes dtypes and Python numbers in its own way.
+    TAKES: dict[str, object]
+    LACKING: str  # what an error says when the framework has no kernel
+
+    def __init__(self, device: str) -> None:
+        warnings.simplefilter("ignore")
+        self.names: dict[str, Any] = {}
+        exec(self.PREAMBLE, self.names)
+
+    def version(self) -> str:
+        raise NotImplementedError
+
+    def upload(self, bits: Any, dtype: str) -> Any:
+        raise NotImplementedError
+
+    def download(self, result: Any) -> tuple[str, Any]:
+        """Its dtype, and its bits as an array of NumPy's."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        python = platform.python_version()
+        return f"{self.NAME} {self.version()}, Python {python}, {platform.machine()}"
+
+    def manifest(self) -> object:
+        shared = {"mixed_dtypes": False, "numbers": False, **self.TAKES}
+        return [
+            {
+                "function": self.NAME,
+                "op": op,
+                "expression": expression,
+                "preamble": self.PREAMBLE,
+                "takes": {**shared, "dtypes": dtypes, **takes},
+            }
+            for op, expression, dtypes, takes in self.CLAIMS
+        ]
+
+    def operand(self, placed: wire.Placed, call: wire.Call, request: mmap.mmap) -> Any:
+        start, size = call.buffers[placed.buffer]
+        dtype = wire.DTYPE_NAMES[placed.dtype]
+        bits = np.frombuffer(request[start : start + size], carrier_of(dtype))
+        if self.TAKES.get("contiguous"):
+            whole = bits[placed.offset :][: int(np.prod(placed.shape))]
+            return self.upload(whole.reshape(placed.shape), dtype)
+        storage = self.upload(bits, dtype)
+        return self.names["view"](storage, placed.shape, placed.strides, placed.offset)
+
+    def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> Status:
+        try:
+            operands = {
+                wire.input_name(i): self.operand(x, call, request)
+                for i, x in enumerate(call.inputs)
+                if isinstance(x, wire.Placed)
+            }
+            returned = eval(code_of(call.callee), self.names, operands)
+            several = isinstance(returned, (tuple, list))
+            results = [self.download(x) for x in (returned if several else [returned])]
+        except Exception as error:
+            lacking = isinstance(error, NotImplementedError) or re.search(self.LACKING, str(error))
+            status = Status.UNSUPPORTED if lacking else Status.RAISED
+            reply.begin(status, False, 0, str(error) or repr(error))
+            return status
+        if unknown := [dtype for dtype, _ in results if dtype not in wire.DTYPE_NAMES]:
+            reply.begin(Status.MALFORMED, False, 0, f"returned {unknown[0]}")
+            return Status.MALFORMED
+        reply.begin(Status.RETURNED, False, len(results))
+        for dtype, bits in results:
+            number = wire.DTYPE_NAMES.index(dtype)
+            at = reply.add_result(number, False, False, bits.shape, bits.nbytes)
+            reply.memory[at : at + bits.nbytes] = bits.tobytes()
+        return Status.RETURNED

@@ -1,0 +1,74 @@
+"""Runs each call through torch.compile."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch._dynamo
+import torch._inductor.config
+
+from opsieve import wire
+from opsieve.torch_adapter import VERSION, TorchAdapter
+from opsieve.wire import Status
+from opsieve.worker import CannotStart
+
+MAX_COMPILED = 200
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Dynamo counts recompiles for each code object, so each signature gets a new one.
+
+    With `fullgraph`, reaching the limit or breaking the graph raises, and never runs eagerly.
+    """
+    fresh = eval("lambda *given, **named: function(*given, **named)", {"function": function})
+    result: Callable[..., Any] = torch.compile(fresh, fullgraph=True, dynamic=False)
+    return result
+
+
+def warm_up() -> None:
+    """The first compile takes many seconds, which no worker that is forked from here repeats."""
+    torch.set_num_threads(1)
+    torch._inductor.config.compile_threads = 1
+    compiled(torch.neg)(torch.ones(2))
+
+
+class Adapter(TorchAdapter):
+    def __init__(self, device: str) -> None:
+        if VERSION < (2, 7):  # earlier ones fall back to eager at the recompile limit
+            raise CannotStart(f"inductor needs PyTorch 2.7 or later, not {torch.__version__}")
+        super().__init__(device)
+        self.by_signature: dict[str, Callable[..., Any]] = {}
+        torch._dynamo.config.fail_on_recompile_limit_hit = True
+        torch._inductor.config.compile_threads = 1
+        logging.disable(logging.ERROR)  # it logs each error that it then raises
+        try:
+            with torch.compiler.set_stance("default"):
+                runs_compiled = compiled(lambda x: x + torch.compiler.is_compiling())
+                is_on = bool(runs_compiled(torch.zeros(1, device=self.device)))
+        except Exception as error:
+            raise CannotStart(f"torch.compile fails here: {error}") from error
+        if not is_on:
+            raise CannotStart("torch.compile is turned off, as by TORCHDYNAMO_DISABLE")
+
+    def describe(self) -> str:
+        return f"Inductor of {super().describe()}"
+
+    def manifest(self) -> object:
+        return "valid calls"
+
+    def callable(self, call: wire.Call) -> Callable[..., Any]:
+        signature = repr(call._replace(buffers=[]))
+        if signature not in self.by_signature:
+            if len(self.by_signature) == MAX_COMPILED:
+                self.by_signature.clear()
+                torch._dynamo.reset()
+            self.by_signature[signature] = compiled(super().callable(call))
+        return self.by_signature[signature]
+
+    def status_of(self, error: Exception) -> Status:
+        exc = torch._dynamo.exc
+        declined = isinstance(error, (exc.Unsupported, exc.FailOnRecompileLimitHit))
+        return Status.UNSUPPORTED if declined else super().status_of(error)
