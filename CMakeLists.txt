@@ -14,6 +14,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # clang warns of what libstdc++ 12 does inside std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
+# Or a conda environment on the PATH lends its headers, iconv.h among them, to the system's libraries.
+set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
@@ -72,4 +74,6 @@ if(OPSIEVE_TESTS)
   add_subdirectory(tests)
   add_executable(opsieve_measure bench/measure.cpp)
   target_link_libraries(opsieve_measure PRIVATE opsieve_properties)
+  add_executable(opsieve_serve bench/serve.cpp)
+  target_link_libraries(opsieve_serve PRIVATE opsieve_oracles opsieve_devices)
 endif()

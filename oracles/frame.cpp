@@ -46,6 +46,7 @@ Frame::Frame(const Case& c) {
 }
 
 int Frame::axis_of(std::string_view axes, int rank, int dim) const {
+  if (axes == "*") return batch_rank() - rank + dim;
   const int batch = std::max(0, rank - count_letters(axes));
   int back = rank - 1 - dim;
   for (auto letter = axes.rbegin(); letter != axes.rend(); ++letter) {
@@ -58,6 +59,7 @@ int Frame::axis_of(std::string_view axes, int rank, int dim) const {
 
 Shape Frame::shape_of(std::string_view axes) const {
   Shape shape;
+  shape.reserve(lengths.size());
   for (const char letter : axes) {
     if (letter == '*') {
       shape.insert(shape.end(), lengths.begin(), lengths.begin() + batch_rank());

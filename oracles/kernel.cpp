@@ -45,7 +45,8 @@ std::string substituted(std::string text, const Case& c) {
     const std::string plain = to_text(arg);
     put(param.name, dims == nullptr ? plain
                     : dims->empty() ? "None"
-                                    : "(" + plain.substr(1, plain.size() - 2) + ",)");
+                                    : "(" + plain.substr(1, plain.size() - 2) +
+                                          (dims->size() == 1 ? ",)" : ")"));
   }
   return text;
 }

@@ -79,9 +79,12 @@ const Operators& all_operators() { return registry().operators; }
 const Operator& add_operator(Operator op) { return registry().add(std::move(op)); }
 
 const Operator* operator_named(std::string_view name) {
+  // A batch asks for one operator thousands of times.
+  thread_local const Operator* last = nullptr;
+  if (last != nullptr && last->name == name) return last;
   const auto& by_name = registry().by_name;
   const auto found = by_name.find(name);
-  return found == by_name.end() ? nullptr : found->second;
+  return found == by_name.end() ? nullptr : last = found->second;
 }
 
 const Operator& find_operator(std::string_view name) {

@@ -38,6 +38,11 @@ void now_and_then_empty(Draw& draw, Shape& shape) {
 
 int64_t draw_length(Draw& draw, int64_t most) {
   if (most <= 1) return 1;
+  if (most >= 100 && draw.percent(10)) {
+    // Sizes that people choose, and that kernels are tuned for.
+    const int64_t round = draw.pick({64, 100, 256, 1000}) * draw.between(1, 9);
+    if (round <= most) return round;
+  }
   if (draw.percent(45)) return draw.between(1, most);
   const int top = std::bit_width(static_cast<uint64_t>(most)) - 1;
   const int64_t power = int64_t{1} << draw.between(std::max(0, top - 3), top);

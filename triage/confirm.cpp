@@ -84,8 +84,10 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
   // Enough runs that a case with the same rate is missed one time in fifty.
   const int runs = failure.flaky ? 4 * rate.runs / rate.failures : 1;
   const Test test = [&](const Case& c) { return test_until(tester, c, failure.verdict, runs); };
-  const Failure start =
-      failure.c.before.empty() ? Failure(failure) : with_plainest_last_call(tester, failure);
+  // A crash would put an innocent operator's name on the finding.
+  const Failure start = failure.c.before.empty() || failure.verdict.kind == Kind::Crash
+                            ? Failure(failure)
+                            : with_plainest_last_call(tester, failure);
   tester.retire();
   // Candidates share a worker and get one chance each, so the last word goes to a proper run.
   ShrinkLimits within = limits;

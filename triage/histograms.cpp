@@ -64,7 +64,8 @@ Histograms::~Histograms() = default;
 
 void Histograms::record(const Operator& op, const TraitSet& traits, const Verdict& verdict) {
   const Tally& tally = verdict.tally;
-  for (int trait = 0; trait < static_cast<int>(traits.size()); ++trait) {
+  const int count = static_cast<int>(Traits::of(op).all().size());
+  for (int trait = 0; trait < count; ++trait) {
     if (!traits[trait]) continue;
     tables_->reached(index_of(op), trait, static_cast<int>(verdict.status));
     if (trait >= std::ssize(kDTypeInfo) || tally.elements == tally.vacuous) continue;

@@ -22,9 +22,12 @@ constexpr BinaryRule kQuotient{
     .real = quotient,
     .plain = [](double a, double b) { return a / b; },
     .complex =
-        [](WideComplex a, WideComplex b, const Precision&) {
+        [](WideComplex a, WideComplex b, const Precision& p) {
           const WideComplex q = a * std::conj(b) / std::norm(b);
-          return Disc{q, modulus(q)};
+          // A part of the numerator may be flushed before it is divided.
+          const FloatLimits& f = float_limits(p.dtype);
+          const Wide flushed = p.rules.flush_subnormals ? f.min_normal / f.unit / modulus(b) : 0;
+          return Disc{q, modulus(q) + flushed};
         },
 };
 
@@ -48,6 +51,11 @@ Wide exact_trunc(Wide a, Wide b) {
 void include(Bound& bound, Wide value) {
   bound.lo = std::min(bound.lo, value);
   bound.hi = std::max(bound.hi, value);
+}
+
+// Whether the device may take what a / b leaves over for zero.
+bool flushes_rest(Wide a, Wide b, const Precision& p) {
+  return p.rules.flush_subnormals && std::abs(std::fmod(a, b)) < float_limits(p.dtype).min_normal;
 }
 
 // The quotient, exact or correctly rounded to working precision or to the dtype, truncated.
@@ -88,6 +96,7 @@ Bound floor_reals(Wide a, Wide b, const Precision& p) {
     const Bound approximate = quotient(a, b, p);
     for (const Wide end : {approximate.lo, approximate.hi}) include(bound, std::floor(end));
   }
+  if (flushes_rest(a, b, p)) include(bound, exact_trunc(a, b));
   return bound;
 }
 
@@ -125,6 +134,7 @@ constexpr BinaryRule kLeftOver{
           const Wide sum =
               off_tie(rest + b, p.dtype, [&](Wide result) { return (b - result) + rest; });
           Bound bound = adds ? within_ulps(sum, p.rules.ulps, p.dtype) : Bound{rest};
+          if (flushes_rest(a, b, p)) include(bound, rest);
           bound.signless = true;
           return bound;
         },

@@ -52,9 +52,9 @@ def claims() -> Iterator[Claim]:
     yield claim("mean", f"jnp.mean(a, {along})", FLOATS, **RANKED)
     for op in ("amax", "amin", "argmax", "argmin"):
         yield claim(op, f"jnp.{op}(a, {along})", REALS, **RANKED)
-    for op in ("var", "std"):
-        yield claim(op, f"jnp.{op}(a, {along}, ddof=1)", FLOATS, **RANKED)
-        yield claim(op, f"jnp.{op}(a, {along})", FLOATS, args={"correction": 0}, **RANKED)
+    for op, dtypes in {"var": FLOATS, "std": WIDE}.items():  # NumPy's std roots a 16-bit var
+        yield claim(op, f"jnp.{op}(a, {along}, ddof=1)", dtypes, **RANKED)
+        yield claim(op, f"jnp.{op}(a, {along})", dtypes, args={"correction": 0}, **RANKED)
     ordered = "jnp.sort(a, {dim}, descending={descending}), jnp.argsort(a, {dim}, descending={descending})"
     yield claim("sort", ordered, REALS, args={"stable": True}, **RANKED)
 

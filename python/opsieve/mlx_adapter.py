@@ -81,7 +81,11 @@ def array(values, dtype, shape):
 
     def upload(self, bits: Any, dtype: str) -> Any:
         array = mx.array(bits)
-        return array.view(mx.bfloat16) if dtype == "bfloat16" and bits.size else array.astype(getattr(mx, dtype.replace("bool", "bool_")))
+        return (
+            array.view(mx.bfloat16)
+            if dtype == "bfloat16" and bits.size
+            else array.astype(getattr(mx, dtype.replace("bool", "bool_")))
+        )
 
     def download(self, result: Any) -> tuple[str, Any]:
         dtype = str(result.dtype).rpartition(".")[2]

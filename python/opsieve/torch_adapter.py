@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import mmap
 import operator
 import platform
@@ -19,11 +20,18 @@ from opsieve.wire import Status
 from opsieve.worker import CannotStart
 
 DTYPE_NUMBERS = {dtype: number for number, dtype in enumerate(DTYPES)}
+SMALL = 1 << 14  # bytes, below which a tensor operation costs more than the copy
 VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
 ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv"}
 ARITHMETIC.update({"%": "mod", "**": "pow"})
 SYMBOLS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge", **ARITHMETIC}
 SYMBOLS.update({f"{symbol}=": f"i{name}" for symbol, name in ARITHMETIC.items()})
+
+
+def is_plain(x: torch.Tensor) -> bool:
+    """Whether its bytes are its elements. A bool's need not be 0 or 1, which `copy_` repairs."""
+    in_order = type(x) is torch.Tensor and x.is_cpu and not x.is_sparse and x.is_contiguous()
+    return in_order and x.dtype != torch.bool and not (x.is_conj() or x.is_neg())
 
 
 class TorchAdapter:
@@ -113,13 +121,17 @@ class TorchAdapter:
 
     def invoke(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> object:
         keywords = {} if call.spelling == wire.OPERATOR else dict(call.args)
+        by_position: list[object] = [*operands.inputs]
+        if call.keywords:
+            named = zip(call.keywords, by_position[-len(call.keywords) :])
+            del by_position[-len(call.keywords) :]
+            keywords.update((name, operand) for name, operand in named if operand is not None)
+        if call.listed:
+            by_position = [by_position]
         if isinstance(dtype := keywords.get("dtype"), str):
             keywords["dtype"] = getattr(torch, dtype)
-        leading = operands.inputs[: len(operands.inputs) - len(call.keywords)]
-        by_position: list[object] = [leading] if call.listed else [*leading]
-        by_position += [keywords.pop(name) for name in list(keywords)[: call.positional]]
-        named = zip(call.keywords, operands.inputs[len(leading) :])
-        keywords.update((name, operand) for name, operand in named if operand is not None)
+        if call.positional:
+            by_position += [keywords.pop(name) for name in list(call.args)[: call.positional]]
         if operands.out:
             keywords["out"] = tuple(operands.out) if len(operands.out) > 1 else operands.out[0]
         returned = function(*by_position, **keywords)
@@ -166,8 +178,11 @@ class TorchAdapter:
             is_given = index < len(given) and result is given[index]
             aliases = not given and operands.aliases_input(result)
             dtype, count = DTYPE_NUMBERS[result.dtype], result.numel()
-            at = reply.add_result(dtype, is_given, aliases, result.shape, count * ITEM_SIZES[dtype])
-            if count:
+            size = count * ITEM_SIZES[dtype]
+            at = reply.add_result(dtype, is_given, aliases, result.shape, size)
+            if 0 < size < SMALL and is_plain(result):
+                reply.memory[at : at + size] = ctypes.string_at(result.data_ptr(), size)
+            elif count:
                 room = torch.frombuffer(reply.memory, dtype=result.dtype, count=count, offset=at)
                 dense = result.to_dense() if result.is_sparse else result
                 room.view(result.shape).copy_(dense.detach() if dense.requires_grad else dense)

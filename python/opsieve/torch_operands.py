@@ -11,6 +11,7 @@ from opsieve import wire
 
 DTYPES: list[torch.dtype] = [getattr(torch, name) for name in wire.DTYPE_NAMES]
 ITEM_SIZES = (1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16)
+CPU = torch.device("cpu")
 MAX_SLACK_BYTES = 1 << 20
 
 CastFormat = Callable[[torch.Tensor, wire.Placed], torch.Tensor]
@@ -40,17 +41,16 @@ class Operands:
         carrier = torch.uint8 if dtype == torch.bool else dtype
         count = (size + wire.GUARD_BYTES) // ITEM_SIZES[placed.dtype]
         storage = host = torch.frombuffer(self.request, dtype=carrier, count=count, offset=start)
-        device = host.device if placed.host else self.device
+        stays = placed.host or self.device == CPU
         # The CPU works on the request itself, except that an `out` must be able to grow.
-        is_out = any(x.buffer == placed.buffer for x in self.call.out)
-        if is_out and device == host.device:
+        if stays and self.call.out and any(x.buffer == placed.buffer for x in self.call.out):
             # What a kernel writes past the guard then lands in slack, and not in the heap, where it
             # would kill some later call.
             slack = min(16 * size, MAX_SLACK_BYTES) // ITEM_SIZES[placed.dtype]
             storage = torch.empty(count + slack, dtype=carrier)[:count].copy_(host)
             self.copies_back.append(lambda: host.copy_(storage))
-        elif device != host.device:
-            storage = uploaded = host.to(device, copy=True)
+        elif not stays:
+            storage = uploaded = host.to(self.device, copy=True)
             if uploaded.dtype != carrier:
                 raise NotImplementedError(f"the device turns {carrier} into {uploaded.dtype}")
             self.copies_back.append(lambda: host.copy_(uploaded))
@@ -58,8 +58,8 @@ class Operands:
         return self.storages[placed.buffer]
 
     def tensor(self, placed: wire.Placed) -> torch.Tensor:
-        if placed in self.tensors:
-            return self.tensors[placed]
+        if (built := self.tensors.get(placed)) is not None:
+            return built
         tensor = view = self.storage(placed).as_strided(placed.shape, placed.strides, placed.offset)
         if placed.sparse:
             tensor = self.sparse(view, placed)
@@ -97,7 +97,10 @@ class Operands:
         if result.is_sparse or result.numel() == 0:
             return any(result is tensor for tensor in self.tensors.values())
         start = storage_start(result)
-        return any(not t.is_sparse and storage_start(t) == start for t in self.tensors.values())
+        return start in [t.data_ptr() for t in self.storages.values()] or (
+            bool(self.copies_back)  # some tensors may be copies, in a format of the device's
+            and any(not t.is_sparse and storage_start(t) == start for t in self.tensors.values())
+        )
 
 
 def storage_start(tensor: torch.Tensor) -> int:

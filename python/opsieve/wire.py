@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import enum
+import functools
 import json
 import mmap
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 DTYPE_NAMES = (
@@ -17,6 +19,7 @@ DTYPE_NAMES = (
 GUARD_BYTES = 64
 WORD = 8
 ALIGNMENT = 16
+HEADING = struct.Struct("4q")  # of an answer
 
 
 class Status(enum.IntEnum):
@@ -83,37 +86,37 @@ def write_manifest(fd: int, manifest: object) -> None:
     remap(fd, None, len(text) + 1)[: len(text) + 1] = text + b"\0"
 
 
+@functools.lru_cache(1024)
+def text_of(size: int, *words: int) -> str:
+    return struct.pack(f"{len(words)}q", *words)[:size].decode(errors="replace")
+
+
 class RequestReader:
+    """Reading a small call costs as much as running it, so this avoids calls and lookups."""
+
     def __init__(self, request: mmap.mmap) -> None:
         self.count, self.start = struct.unpack_from("2q", request)
-        self.bytes = request[: self.start]
-        self.words: tuple[int, ...] = struct.unpack(f"{self.start // WORD}q", self.bytes)
-        self.at = 2
+        self.words: Iterator[int] = iter(
+            struct.unpack_from(f"{self.start // WORD - 2}q", request, 2 * WORD)
+        )
+        self.word = self.words.__next__
 
     def calls(self) -> list[Call]:
         return [self.call() for _ in range(self.count)]
 
-    def take(self, count: int) -> tuple[int, ...]:
-        self.at += count
-        return self.words[self.at - count : self.at]
-
-    def word(self) -> int:
-        self.at += 1
-        return self.words[self.at - 1]
-
     def text(self) -> str:
         size = self.word()
-        start = self.at * WORD
-        self.at += -(-size // WORD)
-        return self.bytes[start : start + size].decode(errors="replace")
+        return text_of(size, *islice(self.words, (size + WORD - 1) // WORD))
 
-    def texts(self) -> tuple[str, ...]:
-        return tuple([self.text() for _ in range(self.word())])
+    def texts(self, count: int) -> tuple[str, ...]:
+        return tuple([self.text() for _ in range(count)])
 
     def number(self) -> complex:
-        kind, integer, re, im = struct.unpack_from("2q2d", self.bytes, self.at * WORD)
-        self.at += 4
-        value: complex = (bool(integer), integer, re, complex(re, im))[kind]
+        kind, integer, *bits = islice(self.words, 4)
+        if kind < 2:
+            return integer if kind else bool(integer)
+        re, im = struct.unpack("2d", struct.pack("2q", *bits))
+        value: complex = re if kind == 2 else complex(re, im)
         return value
 
     def arg(self) -> object:
@@ -124,31 +127,31 @@ class RequestReader:
             return self.number()
         if kind == 2:
             return self.text()
-        return list(self.take(self.word()) if kind == 3 else self.texts())
+        return list(islice(self.words, self.word()) if kind == 3 else self.texts(self.word()))
 
-    def args(self) -> dict[str, object]:
-        return {self.text(): self.arg() for _ in range(self.word())}
+    def args(self, count: int) -> dict[str, object]:
+        return {self.text(): self.arg() for _ in range(count)}
 
     def placed(self) -> Placed:
-        buffer, dtype, offset, fmt, host, sparse, rank = self.take(7)
-        shape = self.take(rank)
-        strides = self.take(rank + 1)[1:]
-        return Placed(buffer, dtype, offset, fmt, host, sparse, shape, strides, self.texts())
-
-    def operand(self) -> Placed | complex | None:
-        kind = self.word()
-        return self.placed() if kind == 0 else self.number() if kind == 1 else None
+        *fields, rank = islice(self.words, 7)
+        rest = tuple(islice(self.words, 2 * rank + 2))
+        names = self.texts(rest[-1]) if rest[-1] else ()
+        return tuple.__new__(Placed, (*fields, rest[:rank], rest[rank + 1 : -1], names))
 
     def call(self) -> Call:
-        memory = self.start + self.take(2)[0]
-        op, callee = self.text(), self.text()
-        form, spelling, positional = self.take(3)
-        args, options = self.args(), self.args()
-        buffers = [(memory + self.word(), self.word()) for _ in range(self.word())]
-        inputs = [self.operand() for _ in range(self.word())]
-        out = [self.placed() for _ in range(self.word())]
-        rest = (args, options, buffers, inputs, out, self.word(), self.texts())
-        return Call(op, callee, form, spelling, positional, *rest)
+        word = self.word
+        memory, _ = self.start + word(), word()
+        head = (self.text(), self.text(), word(), word(), word())
+        args = self.args(count) if (count := word()) else {}
+        options = self.args(count) if (count := word()) else {}
+        buffers = [(memory + word(), word()) for _ in range(word())]
+        inputs = [
+            self.placed() if (kind := word()) == 0 else self.number() if kind == 1 else None
+            for _ in range(word())
+        ]
+        out = [self.placed() for _ in range(count)] if (count := word()) else []
+        tail = (word(), self.texts(count) if (count := word()) else ())
+        return tuple.__new__(Call, (*head, args, options, buffers, inputs, out, *tail))
 
 
 class ReplyWriter:
@@ -173,20 +176,21 @@ class ReplyWriter:
         """Starts the answer to the current call, over any earlier attempt at it."""
         self.end = self.start
         text = message[:4000].encode(errors="replace")
-        at = self.append(4 * WORD + len(text))
-        struct.pack_into(
-            f"4q{len(text)}s", self.memory, at, status, fell_back, results, len(text), text
-        )
+        at = self.append(HEADING.size + len(text))
+        HEADING.pack_into(self.memory, at, status, fell_back, results, len(text))
+        if text:
+            self.memory[at + HEADING.size : at + HEADING.size + len(text)] = text
 
     def add_result(
         self, dtype: int, is_destination: bool, aliases_input: bool, shape: Sequence[int], size: int
     ) -> int:
         """Returns where its `size` bytes of elements go."""
         words = (dtype, is_destination, aliases_input, len(shape), *shape)
-        at = self.append(len(words) * WORD)
+        heading = len(words) * WORD
+        heading += -(self.end + heading) % ALIGNMENT
+        at = self.append(heading + size)
         struct.pack_into(f"{len(words)}q", self.memory, at, *words)
-        self.end += -self.end % ALIGNMENT
-        return self.append(size)
+        return at + heading
 
     def finish(self) -> None:
         self.done += 1

@@ -41,7 +41,9 @@ class Adapter(Protocol):
     def manifest(self) -> object:
         """Its kernels, for oracles/manifest.cpp. None if it takes any call."""
 
-    def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> wire.Status: ...
+    def answer(
+        self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter
+    ) -> wire.Status: ...
 
 
 class Device(NamedTuple):
@@ -89,6 +91,7 @@ def make_adapter(device: Device) -> Adapter:
 def serve(channel: socket.socket, adapter: Adapter) -> None:
     request = None
     reply = wire.ReplyWriter(REPLY_FD)
+    gc.set_threshold(20_000)  # a batch makes thousands of tuples, and none is garbage
     while channel.recv(16) == b"run":
         request = wire.remap(REQUEST_FD, request)
         reply.start_batch()

@@ -98,7 +98,9 @@ def main(folders):
                 os._exit(1)
             os._exit(0)
         status = os.wait()[1]
-        if os.WIFSIGNALED(status) != ("-crash-" in folder.name) or os.WEXITSTATUS(status) != 0:
+        # A write outside a tensor may kill the script before it can look.
+        died = os.WIFSIGNALED(status) and "-memory-" not in folder.name
+        if died != ("-crash-" in folder.name) or os.WEXITSTATUS(status) != 0:
             print(f"not confirmed: {folder}", flush=True)
 
 
