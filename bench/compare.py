@@ -36,10 +36,11 @@ BEYOND_PYTORCH_ON_A_CPU = {
 }
 # The fewest elements that can show each fault, from its code. It is 1 for the others.
 FEWEST = {
-    **dict.fromkeys(["mul-out-dense", "mul-expanded-resize", "div-first-shape"], 2),
+    **dict.fromkeys(["mul-out-dense", "mul-race", "mul-expanded-resize"], 2),
     **dict.fromkeys(["topk-nan-order", "topk-scratch", "topk-fractal-out"], 2),
     **dict.fromkeys(["std-one-pass", "std-shifted", "std-chopped", "std-half-accumulator"], 2),
-    **dict.fromkeys(["sum-half-accumulator", "div-host-fractal"], 2),
+    **dict.fromkeys(["std-correction-truncated", "std-correction-capped", "div-host-fractal"], 2),
+    "sum-half-accumulator": 3,
     **dict.fromkeys(["mul-tail", "mm-depth-tail"], 17),
     **dict.fromkeys(["topk-tile-index", "ifmr-last-tile", "index-int8"], 257),
     **dict.fromkeys(["std-dropped-term", "std-threads"], 4097),

@@ -99,7 +99,9 @@ void add_running(CLI::App& app, Options& o, bool several) {
                  "The most to spend on shrinking one failure (default 10)")
       ->check(seconds())
       ->type_name("SECONDS");
-  app.add_option("--known", o.known, "Issues already known")->type_name("FILE");
+  app.add_option("--known", o.known,
+                 "Issues already known: a file, or " + join_or(built_in_known()))
+      ->type_name("FILE");
   app.add_option("--out", o.out, "Where results go (default opsieve-out)")->type_name("DIR");
   app.add_flag("--json", o.json, "Print the summary as JSON, and nothing else");
 }

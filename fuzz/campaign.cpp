@@ -4,7 +4,7 @@
 
 #include "core/case_file.h"
 #include "fuzz/corpus.h"
-#include "properties/draw_case.h"
+#include "fuzz/mutate.h"
 
 namespace opsieve {
 namespace {
@@ -36,6 +36,10 @@ Campaign::Campaign(Options options, Search& search)
     FuzzScope scope = options_.scope;
     lanes_[job].coverage = search.tester(job).device().coverage();
     if (lanes_[job].coverage != nullptr) scope.constants = lanes_[job].coverage->constants();
+    // libFuzzer takes one case at a time, but a round trip to Python costs as much as many.
+    const Device& device = search.tester(job).device();
+    if (device.spec().is_python())
+      lanes_[job].batch_size = device.repeats() > 1 ? device.repeats() : 32;
     lanes_[job].engine = std::make_unique<Engine>(scope, draw_.bits());
   }
 }
@@ -61,33 +65,25 @@ Batch Campaign::next(size_t job) {
       }
     }
     std::optional<Case> c = options_.scope.read(lane.text);
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (c && tried_ != options_.cases) {
-      return with_other_values(*std::move(c));
+      const int64_t count = std::min(lane.batch_size, options_.cases.value_or(INT64_MAX) - tried_);
+      tried_ += count;
+      Draw draw = count > 1 ? draw_.bulk() : Draw(0);
+      lock.unlock();
+      return {with_company({draw, options_.scope.scope, {}}, *std::move(c), count)};
     }
     answer(lane, {});
   }
 }
 
-Batch Campaign::with_other_values(Case c) {
-  const Scope& scope = options_.scope.scope;
-  const int64_t count =
-      std::min<int64_t>(scope.repeats, options_.cases.value_or(INT64_MAX) - tried_);
-  tried_ += count;
-  Batch batch;
-  batch.cases.push_back(std::move(c));
-  while (std::ssize(batch.cases) < count)
-    batch.cases.push_back(redraw_values(draw_, batch.cases[0], scope));
-  return batch;
-}
-
 void Campaign::learn(size_t job, const Job& ran) {
   Lane& lane = lanes_[job];
-  const Features features = ran.cases().empty()
+  const Features features = ran.skipped_first()
                                 ? Features{}
                                 : features_of(ran.cases()[0], ran.verdicts()[0], lane.coverage);
   const std::scoped_lock lock(mutex_);
-  if (!ran.cases().empty()) {
+  if (!ran.skipped_first()) {
     const Case& c = ran.cases()[0];
     const auto& ops = options_.scope.ops;
     const size_t op = std::ranges::find(ops, &find_operator(c.op)) - ops.begin();
@@ -115,6 +111,9 @@ void Campaign::answer(Lane& lane, const Features& features) {
     guidance.advice.use = Advice::Use::AsItIs;
     return lane.engine->answer(features, guidance);
   }
+  // A device that compiles gets few signatures of each operator, so they must not all be kin.
+  if (options_.scope.scope.repeats > 1 && draw_.percent(80))
+    return lane.engine->answer(features, guidance);
   const bool follows_lead = draw_.percent(kLeadPercent);
   for (size_t op = 0; op < leads_.size() && !follows_lead; ++op) {
     guidance.wanted[options_.scope.ops[op] - all_operators().data()] =

@@ -44,6 +44,7 @@ class Campaign final : public Source {
   struct Lane {
     std::unique_ptr<Engine> engine;
     const Coverage* coverage = nullptr;
+    int64_t batch_size = 1;
     size_t entries_known = 0;  // to its engine
     std::string text;          // of the case that is running
     bool from_file = false;
@@ -51,7 +52,7 @@ class Campaign final : public Source {
   };
 
   // These are called with the mutex held.
-  Batch with_other_values(Case c);
+
   void answer(Lane& lane, const Features& features);
   void add_entry(Lane& lane, const Case& c, const Features& features);
   std::optional<Path> store(const Path& folder, const Case& c);

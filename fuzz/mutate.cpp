@@ -13,9 +13,6 @@ namespace {
 
 using Edit = void (*)(const Mutation&, Case&);
 
-// Each listed value is printed and parsed, so larger cases are slow, and they seldom show more.
-constexpr int64_t kUsualElements = 40;
-
 // A length, a count or another whole argument: one that the device compares with, one that people
 // choose, or a small one.
 int64_t draw_size(const Mutation& m) {
@@ -174,12 +171,12 @@ Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
 
 }  // namespace
 
-Case fresh_case(const Mutation& m, const Operator& op) {
+Case fresh_case(const Mutation& m, const Operator& op, int64_t usual_elements) {
   Scope scope = narrow_scope(m.draw, op, m.scope);
   // A kernel may take nothing so small.
   if (m.draw.percent(90) &&
       (scope.kernel == nullptr || (scope.kernel->fixed.empty() && op.ties.empty())))
-    scope.max_elements = std::min(scope.max_elements, kUsualElements);
+    scope.max_elements = std::min(scope.max_elements, usual_elements);
   Case c = m.draw.percent(80) ? draw_case(m.draw, op, scope)
                               : draw_invalid(m.draw, draw_plain_case(m.draw, op, scope), scope);
   return keep_within(m.draw, std::move(c), scope);
@@ -215,6 +212,19 @@ Case mutate_values(const Mutation& m, const Case& c) {
     }
     for (int64_t edits = m.draw.between(1, 3); edits > 0; --edits) change_a_little(m, edited);
   });
+}
+
+std::vector<Case> with_company(const Mutation& m, Case c, int64_t count) {
+  constexpr int64_t kMiddling = 1000;  // elements
+  std::vector<Case> cases;
+  cases.reserve(count);
+  const Case& first = cases.emplace_back(std::move(c));
+  while (std::ssize(cases) < count) {
+    cases.push_back(m.scope.repeats > 1  ? redraw_values(m.draw, first, m.scope)
+                    : m.draw.percent(15) ? mutate(m, first)
+                                         : fresh_case(m, find_operator(first.op), kMiddling));
+  }
+  return cases;
 }
 
 Case cross(const Mutation& m, const Case& c, const Case& other) {

@@ -167,6 +167,16 @@ void plain_dtypes(Shrinker& s) {
   attempt_retyped(s, retype_inputs(s.current(), plan_of(s.current()).common));
   for (const DType dtype : dtypes_by_simplicity())
     attempt_retyped(s, retype_inputs(s.current(), dtype));
+  // What needs two dtypes may not need these two.
+  for (const auto& [first, second] :
+       {std::pair(DType::Float32, DType::Float64), {DType::Float64, DType::Float32}}) {
+    Case c = s.current();
+    const std::vector<Tensor*> t = c.input_tensors();
+    if (t.size() != 2 || data_tensors(c).size() != 2 || t[0]->dtype == t[1]->dtype) break;
+    *t[0] = with_dtype(*t[0], first);
+    *t[1] = with_dtype(*t[1], second);
+    attempt_retyped(s, std::move(c));
+  }
   for (size_t i = 0; i < s.current().tensors().size(); ++i) {
     for (const DType dtype : dtypes_by_simplicity()) {
       if (dtype == s.current().tensors()[i]->dtype) break;

@@ -1,6 +1,7 @@
 // Shrink passes that remove elements and dimensions.
 #include <algorithm>
 
+#include "oracles/rules.h"
 #include "properties/edits.h"
 #include "properties/shrinker.h"
 
@@ -86,6 +87,27 @@ void trim_ragged(Shrinker& s) {
   }
 }
 
+// Cutting what an index points into would fold the index onto some other place. So keep the end at
+// which it points, and move it along.
+void cut_before_index(Shrinker& s) {
+  for (size_t i = 0; i < s.current().inputs.size() && !s.best().verdict.invalid; ++i) {
+    const Slot& slot = find_operator(s.current().op).slot(i);
+    if (slot.holds != Holds::Index || s.current().tensor(i)->numel() != 1 ||
+        frame_of(s.current()).empty())
+      continue;
+    const int axis =
+        slot.indexes != 0 ? Frame(s.current()).axis(slot.indexes) : dim_of(s.current());
+    for (int64_t cut = s.current().tensor(i)->at(0).integer; cut > 0 && !s.exhausted();) {
+      const int64_t place = s.current().tensor(i)->at(0).integer;
+      const bool took = cut <= place && place < length_of(s, axis) && s.attempt_edit([&](Case& c) {
+        c = slice_axis(c, axis, cut, length_of(s, axis) - cut);
+        c.tensor(i)->contents = {Number::of_int(place - cut)};
+      });
+      if (!took) cut /= 2;
+    }
+  }
+}
+
 // A tail of a [3, 7] tensor is a tail of 21 elements, which can then be cut further.
 void drop_dimensions(Shrinker& s) {
   for (int axis = rank_of(frame_of(s.current())) - 1; axis >= 0; --axis) {
@@ -112,6 +134,7 @@ void shrink_sizes(Shrinker& s) {
     for (int axis = 0; axis < rank_of(frame_of(s.current())); ++axis) pass(s, axis);
   }
   trim_ragged(s);
+  cut_before_index(s);
   drop_dimensions(s);
 }
 

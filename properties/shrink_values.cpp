@@ -184,6 +184,11 @@ Values plainer_numbers(const Number& value) {
     if (!value.is_integral()) plainer.push_back({value.kind, 0, re, value.im});
   }
   if (value.is_integral()) plainer.push_back(Number::of_int(value.integer / 2));
+  // The least short number past a threshold is the same from wherever it is approached.
+  const double power = std::pow(10.0, std::floor(std::log10(std::abs(value.real()))));
+  for (int digit = 1; value.is_integral() && power >= 100 && power < 1e17 && digit <= 10; ++digit)
+    plainer.push_back(
+        Number::of_int(static_cast<int64_t>(std::copysign(digit * power / 10, value.real()))));
   if (value.kind != Category::Complex) return plainer;
   for (const double im : plainer_reals(value.im))
     plainer.push_back(Number::of_complex(value.re, im));

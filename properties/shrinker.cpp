@@ -39,8 +39,9 @@ void drop_earlier_calls(Shrinker& s) {
 
 // Writes values as a person would: `fill` for one value throughout, and `set` for a few others.
 void tidy(Tensor& tensor) {
+  if (tensor.numel() == 0) tensor.contents = {Values{}};
   const auto* listed = std::get_if<Values>(&tensor.contents.base);
-  if (listed == nullptr || listed->size() < 3) return;
+  if (listed == nullptr || listed->empty()) return;
   const Values values = *listed;
   const Number usual = values[values.size() / 2];
   const int64_t others = std::ssize(values) - std::ranges::count(values, usual);
@@ -99,14 +100,34 @@ bool Shrinker::attempt_tensor(size_t index, const std::function<void(Tensor&)>& 
   });
 }
 
+void Shrinker::descend() {
+  for (int64_t seen = -1; seen < successes_ && !exhausted();) {
+    seen = successes_;
+    for (const auto pass : {drop_earlier_calls, shrink_sizes, shrink_call, shrink_values})
+      pass(*this);
+    if (seen == successes_) shrink_luck(*this);
+  }
+}
+
+std::optional<Failure> Shrinker::descend_from(const Case& start) {
+  if (exhausted() || !signature_error(start).empty()) return std::nullopt;
+  ++attempts_;
+  Verdict verdict = test_(start);
+  if (!same_failure(best_.verdict, verdict) || verdict.manner != best_.verdict.manner)
+    return std::nullopt;
+  Shrinker other = *this;
+  other.best_ = {start, std::move(verdict)};
+  other.tried_.clear();
+  other.descend();
+  attempts_ = other.attempts_;
+  return other.best_;
+}
+
 Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
   Shrinker s(std::move(failure), test, limits);
   if (limits.values_first) shrink_values(s);
-  for (int64_t seen = -1; seen < s.successes() && !s.exhausted();) {
-    seen = s.successes();
-    for (const auto pass : {drop_earlier_calls, shrink_sizes, shrink_call, shrink_values}) pass(s);
-    if (seen == s.successes()) shrink_luck(s);
-  }
+  s.descend();
+  shrink_afresh(s);
   Failure best = s.best();
   for (Tensor* tensor : best.c.tensors()) tidy(*tensor);
 

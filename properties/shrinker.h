@@ -46,6 +46,12 @@ class Shrinker {
   // The same for an edit of tensor number `index`, and of every tensor that is the same view.
   bool attempt_tensor(size_t index, const std::function<void(Tensor&)>& edit);
 
+  // Runs the passes until none makes the case simpler.
+  void descend();
+  // The same from another case, if that fails in the same manner. The current case stays.
+  std::optional<Failure> descend_from(const Case& start);
+  void adopt(Failure failure) { best_ = std::move(failure); }
+
  private:
   Failure best_;
   const Test& test_;
@@ -64,6 +70,7 @@ void shrink_sizes(Shrinker& s);
 void shrink_call(Shrinker& s);
 void shrink_values(Shrinker& s);
 void shrink_luck(Shrinker& s);
+void shrink_afresh(Shrinker& s);
 
 // The numbers worth trying in place of this one.
 Values plainer_numbers(const Number& value);

@@ -151,6 +151,10 @@ double cost_of(const Number& value, DType dtype) {
          imaginary;
 }
 
+bool simpler_in_structure(const Case& a, const Case& b) {
+  return structure_of(a) < structure_of(b);
+}
+
 bool simpler(const Case& a, const Case& b) {
   const auto order = structure_of(a) <=> structure_of(b);
   const auto values_of = [](const Case& c) {

@@ -9,6 +9,9 @@ namespace opsieve {
 // classes of the values, and the values.
 bool simpler(const Case& a, const Case& b);
 
+// The same up to the values.
+bool simpler_in_structure(const Case& a, const Case& b);
+
 // The dtypes, from the one that people use most.
 const DTypes& dtypes_by_simplicity();
 

@@ -28,7 +28,9 @@ OpCounts Job::test(Batch batch) {
       if (generated || c.options.find(option) == nullptr) c.options.set(option, value);
     }
     const Look look(c);
-    if (is_hazard(look, hazards)) {
+    const bool skipped = is_hazard(look, hazards);
+    if (&c == batch.cases.data()) skipped_first_ = skipped;
+    if (skipped) {
       ++counts[c.op].skipped;
       continue;
     }

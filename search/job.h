@@ -25,6 +25,7 @@ class Job {
   // Those that the last `test` ran.
   std::span<const Case> cases() const { return std::span(recent_).last(verdicts_.size()); }
   std::span<const Verdict> verdicts() const { return verdicts_; }
+  bool skipped_first() const { return skipped_first_; }
   // Hands the failures among them to triage.
   void triage();
 
@@ -40,6 +41,7 @@ class Job {
   std::vector<Verdict> verdicts_;
   Names sources_;
   int64_t hazards_met_ = 0;
+  bool skipped_first_ = false;
 };
 
 }  // namespace opsieve

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/embedded.h"
 #include "core/toml.h"
 #include "oracles/signature.h"
 #include "triage/finding.h"
@@ -130,7 +131,18 @@ bool KnownIssue::explains(const Confirmed& minimal, Look look) const {
          (manners.empty() || std::ranges::any_of(manners, same_manner)) && trigger.explains(look);
 }
 
+const EmbeddedFiles& embedded_known();
+
+Names built_in_known() {
+  Names names;
+  for (const auto& [file, text] : embedded_known()) names.push_back(Path(file).stem());
+  return names;
+}
+
 std::vector<KnownIssue> load_known(const Path& path) {
+  const auto built_in = embedded_known().find(path.string() + ".toml");
+  if (built_in != embedded_known().end() && !std::filesystem::is_regular_file(path))
+    return parse_known(built_in->second);
   return reading(path.string(), [&] { return parse_known(read_text(path, kMaxKnownBytes)); });
 }
 

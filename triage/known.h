@@ -27,7 +27,9 @@ struct KnownIssue {
   bool explains(const Confirmed& minimal, Look look) const;
 };
 
-// Throws InputError, naming the file and the key.
+// The files of corpus/known, without ".toml".
+Names built_in_known();
+// A file, or else one of those names. Throws InputError, naming the file and the key.
 std::vector<KnownIssue> load_known(const Path& path);
 
 // Adds an entry for each finding at the end of the file, and leaves the rest of it as it is.

@@ -48,6 +48,7 @@ struct Run {
   bool interrupted = false;
   Statistics statistics;
   std::vector<Finding> findings;
+  bool had_known = false;  // a file of known issues
   std::vector<KnownIssue> fixed;
   Names devices;     // their labels, if the run compared several
   Names unreadable;  // a message for each file that was skipped

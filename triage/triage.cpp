@@ -202,6 +202,7 @@ std::vector<Finding> Triage::findings() const {
 
 void Triage::report_to(Run& run) const {
   run.findings = findings();
+  run.had_known = !options_.known.empty();
   std::ranges::copy_if(options_.known, std::back_inserter(run.fixed), &KnownIssue::fixed);
 }
 

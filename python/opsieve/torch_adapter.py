@@ -38,7 +38,7 @@ class TorchAdapter:
     # What an error means, by its message. The first match decides.
     ERRORS: tuple[tuple[str, Status], ...] = (
         (r"not implemented for|does not support \w+ dtype", Status.UNSUPPORTED),
-        (r"is not yet supported|out of memory", Status.UNSUPPORTED),
+        (r"is not yet supported|does not yet support|out of memory", Status.UNSUPPORTED),
         (r"(CUDA|HIP|XPU|SYCL) error|device-side assert", Status.FAILED),
     )
     FALLBACK = re.compile(r"fall(ing)? ?back to (run on )?(the )?CPU", re.IGNORECASE)

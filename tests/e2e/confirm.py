@@ -1,4 +1,4 @@
-"""Confirms findings on PyTorch without the oracle: by their repros, and by exact.py.
+"""Confirms findings on a framework without the oracle: by their repros, and by exact.py.
 
 Run as a script, in the interpreter that has the defect, it takes the folders of findings. Each is
 confirmed in a process of its own, and those that are not are printed.
@@ -32,7 +32,16 @@ def fails(source, names):
     return False
 
 
+def as_torch(x):
+    """The arrays of JAX, MLX and NumPy."""
+    if isinstance(x, torch.Tensor) or not hasattr(x, "dtype"):
+        return x
+    dtype = getattr(torch, str(x.dtype).rpartition(".")[2])
+    return torch.tensor(x.tolist(), dtype=dtype).reshape(tuple(x.shape))
+
+
 def as_array(x):
+    x = as_torch(x)
     if isinstance(x, torch.Tensor):
         dense = (
             (x.to_dense() if x.is_sparse else x).rename(None)
@@ -49,7 +58,7 @@ def nearest(true, dtype):
         parts = torch.ones(1, dtype=dtype).real.dtype
         return complex(nearest(true.real, parts), nearest(true.imag, parts))
     if not dtype.is_floating_point or not np.isfinite(true):
-        return float(true)
+        return float(true) if dtype.is_floating_point else int(true)
     limits = torch.finfo(dtype)
     spacing = np.ldexp(exact.WIDE(limits.eps), np.frexp(max(abs(true), limits.tiny))[1] - 1)
     rounded = np.rint(true / spacing) * spacing
@@ -58,7 +67,9 @@ def nearest(true, dtype):
 
 def confirm_number(case, lines):
     """The repro accepts the true value and refuses PyTorch's, which no few roundings explain."""
-    call = next(i for i, line in enumerate(lines) if re.match(r"(result|\w+, mean) = ", line))
+    call = next(
+        i for i, line in enumerate(lines) if re.match(r"(result|\w+, (mean|indices)) = ", line)
+    )
     names = {}
     exec("\n".join(lines[:call]), names)
     listed = case["inputs"][0] if isinstance(case["inputs"][0], list) else case["inputs"]
@@ -69,7 +80,7 @@ def confirm_number(case, lines):
     output, place = re.match(r"got = (\w+)(?:.to_dense\(\))?(.*).item", lines[-2]).groups()
     results = exact.truth(case["op"], inputs, case.get("args", {}))
     true = results[{"mean": 1, "b": 1, "c": 2}.get(output, 0)][tuple(json.loads(place or "[]"))]
-    dtype = names[output].dtype
+    dtype = as_torch(names[output]).dtype
     got, right = names["got"], nearest(true, dtype)
     assert not fails(lines[-1], {"got": right}), f"the repro refuses the true value, {right}"
     # A 16-bit result is computed in float32, so it is the nearest value or one as near.

@@ -169,3 +169,11 @@ def test_an_interrupted_run_reports_its_work(opsieve):
         assert b"interrupted" in process.communicate()[0]
     assert process.returncode == 1
     assert json.loads((out / "summary.json").read_text())["findings"]
+
+
+@pytest.mark.parametrize("fault", ["std-one-pass", "topk-nan-order", "index-int8"])
+def test_each_seed_gives_the_same_minimal_case(opsieve, fault):
+    search = ("check", "--device", f"sim:{fault}", "--op", FAULTS[fault][0], "--stop-early")
+    runs = [opsieve(*search, "--seed", seed) for seed in (1, 2, 3)]
+    cases = [min(map(done.case, done.findings), key=input_elements) for done in runs]
+    assert cases[1:] == cases[:-1]

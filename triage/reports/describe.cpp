@@ -192,6 +192,14 @@ Names remarks(const Run& run) {
     lines.push_back(
         fmt::format("unsupported on this device, so not checked: {}", join(lacking, ", ")));
   }
+  const DeviceSpec& device = run.setup.device;
+  for (const std::string& name :
+       run.has_new() && !run.had_known && !device.kernel_file() ? built_in_known() : Names{}) {
+    const Names parts = split(name, '-');
+    if (parts[0] == device.framework() && run.description.find(" " + parts[1]) != std::string::npos)
+      lines.push_back(fmt::format(
+          "to see only what is not known of this version's CPU code, add --known {}", name));
+  }
   for (const KnownIssue& issue : run.fixed) {
     const std::string label =
         issue.id.empty() ? fmt::format("entry {}", issue.entry + 1) : issue.id;

@@ -1,0 +1,65 @@
+"""Inductor, JAX, MLX and ONNX Runtime, briefly. bench/hunt.py gives each five minutes."""
+
+import sys
+
+import pytest
+from confirm import confirm_all
+from tool import REGRESSIONS, tensor, write_case
+
+
+def on(device):
+    return ("--device", f"{device}:cpu", "--python", sys.executable)
+
+
+@pytest.mark.parametrize(("device", "each"), [("jax", 4), ("mlx", 40), ("ort", 40)])
+def test_every_claim_runs_and_each_finding_is_confirmed(opsieve, device, each):
+    claimed = opsieve("ops", *on(device)).stdout.splitlines()[1:]
+    ops = ",".join(line.split()[0] for line in claimed)
+    narrow = ("--op", ops, "--dtype", "float32", "--max-elements", 40, "--shrink-time", 0.3)
+    done = opsieve("check", *on(device), *narrow, "--cases", each * len(claimed))
+    assert (len(claimed) > 40, done.summary["unsupported"]) == (True, 0)
+    assert not [f for f in done.findings if f["kind"] == "error"]
+    confirm_all(done, sys.executable)
+
+
+@pytest.mark.parametrize(
+    ("device", "wrong", "right"),
+    [
+        ("inductor", ["div-floor-tenth", "std-mean-huge"], ["div-floor-negative"]),
+        ("mlx", ["div-floor-tenth", "div-floor-negative"], []),
+        ("jax", ["jax-floor-divide-half"], ["div-floor-tenth", "div-floor-negative"]),
+        ("ort", ["ort-sum-int64"], []),
+    ],
+)
+def test_a_known_defect_has_a_repro_in_the_frameworks_own_terms(opsieve, device, wrong, right):
+    done = opsieve("replay", *on(device), *(REGRESSIONS / f"{x}.json" for x in wrong + right))
+    assert done.summary["cases"] == len(wrong + right)
+    assert {f["source"] for f in done.findings} == {str(REGRESSIONS / f"{x}.json") for x in wrong}
+    repro = (done.out / done.findings[0]["repro"]).read_text()
+    assert ("torch.compile" in repro) if device == "inductor" else ("torch" not in repro)
+    confirm_all(done, sys.executable)
+
+
+def test_a_difference_of_convention_is_unsupported(opsieve, tmp_path):
+    whole, half = tensor("int32", [2], fill=7), tensor("float16", [2])
+    write_case(tmp_path / "cases" / "integers.json", "div", whole, whole)
+    write_case(tmp_path / "cases" / "promotion.json", "mul", half, tensor("float32", []))
+    write_case(tmp_path / "cases" / "subnormal.json", "neg", tensor("float32", [1], fill=1e-40))
+    done = opsieve("replay", *on("jax"), "cases")
+    assert (done.status, done.summary["unsupported"]) == (3, 3)
+
+
+def test_inductor_compiles_once_for_many_values_and_past_the_recompile_limit(opsieve, tmp_path):
+    done = opsieve("check", *on("inductor"), "--op", "neg", "--dtype", "float32", "--cases", 256)
+    assert (done.status, done.summary["cases"]) == (0, 256)
+    # Eager PyTorch gets these right, so one that fell back would pass. The limit is 8.
+    for n in range(1, 11):
+        one, tenth = tensor("float32", [n]), tensor("float32", [n], fill=0.1)
+        write_case(tmp_path / "cases" / f"{n}.json", "floor_divide", one, tenth)
+    done = opsieve("replay", *on("inductor"), "--shrink-time", 0.001, "cases")
+    assert done.summary["operators"]["floor_divide"]["failed"] == 10
+
+
+def test_inductor_will_not_start_where_compiling_is_off(opsieve):
+    done = opsieve("check", *on("inductor"), "--cases", 1, env={"TORCHDYNAMO_DISABLE": 1})
+    assert (done.status, "turned off" in done.stderr) == (3, True)
