@@ -12,7 +12,7 @@ import platform
 import re
 import types
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,8 +55,8 @@ class ForeignAdapter:
     # Defines array(values, dtype, shape), view(storage, shape, strides, offset) and wait(result).
     PREAMBLE: str
     CLAIMS: Iterable[Claim]
-    # Of every claim. Each framework promotes dtypes and Python numbers in its own way.
-    TAKES: dict[str, object]
+    # Of every claim.
+    TAKES: Mapping[str, object] = types.MappingProxyType({})
     LACKING: str  # what an error says when the framework has no kernel
 
     def __init__(self, device: str) -> None:
@@ -79,6 +79,7 @@ class ForeignAdapter:
         return f"{self.NAME} {self.version()}, Python {python}, {platform.machine()}"
 
     def manifest(self) -> object:
+        # Each framework promotes dtypes and Python numbers in its own way.
         shared = {"mixed_dtypes": False, "numbers": False, **self.TAKES}
         return [
             {

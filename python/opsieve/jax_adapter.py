@@ -1,8 +1,9 @@
-"""JAX on the CPU. jax.numpy promises NumPy's answers, so it is claimed where those are PyTorch's."""
+"""JAX on the CPU. jax.numpy promises NumPy's answers, and is claimed where they are PyTorch's."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from types import MappingProxyType
 from typing import Any
 
 import jax
@@ -55,7 +56,8 @@ def claims() -> Iterator[Claim]:
     for op, dtypes in {"var": FLOATS, "std": WIDE}.items():  # NumPy's std roots a 16-bit var
         yield claim(op, f"jnp.{op}(a, {along}, ddof=1)", dtypes, **RANKED)
         yield claim(op, f"jnp.{op}(a, {along})", dtypes, args={"correction": 0}, **RANKED)
-    ordered = "jnp.sort(a, {dim}, descending={descending}), jnp.argsort(a, {dim}, descending={descending})"
+    order = "a, {dim}, descending={descending}"
+    ordered = f"jnp.sort({order}), jnp.argsort({order})"
     yield claim("sort", ordered, REALS, args={"stable": True}, **RANKED)
 
     # These are formulas in the input's dtype, so for 16 bits they promise no float32 inside.
@@ -81,12 +83,12 @@ import numpy as np
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_enable_x64", True)
 wait = jax.block_until_ready
-def array(values, dtype, shape): return jnp.asarray(np.array(values, jnp.dtype(dtype)).reshape(shape))
-def view(x, shape, strides, offset): return x[offset : offset + np.prod(shape, dtype=int)].reshape(shape)
+def array(values, dtype, shape): return jnp.asarray(np.array(values, dtype).reshape(shape))
+def view(x, shape, strides, offset): return x[offset:][: np.prod(shape, dtype=int)].reshape(shape)
 """
     CLAIMS = tuple(claims())
     # XLA flushes subnormals on the CPU, as its documentation says.
-    TAKES = {"contiguous": True, "subnormals": False}  # noqa: RUF012
+    TAKES = MappingProxyType({"contiguous": True, "subnormals": False})
     LACKING = "UNIMPLEMENTED"
     MAX_CALLS = 20_000  # each new signature stays compiled, in a mapping of its own
     calls = 0
@@ -97,7 +99,7 @@ def view(x, shape, strides, offset): return x[offset : offset + np.prod(shape, d
     def upload(self, bits: Any, dtype: str) -> Any:
         self.calls += 1
         if self.calls % self.MAX_CALLS == 0:
-            jax.clear_caches()  # type: ignore[no-untyped-call]
+            jax.clear_caches()
         return jax.device_put(bits.view(jax.numpy.dtype(dtype)))
 
     def download(self, result: Any) -> tuple[str, Any]:

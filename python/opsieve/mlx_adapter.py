@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 from collections.abc import Iterator
 from typing import Any
 
@@ -73,11 +74,10 @@ def array(values, dtype, shape):
     return mx.array(np.array(values, dtype).reshape(shape))
 """
     CLAIMS = tuple(claims())
-    TAKES = {}  # noqa: RUF012
     LACKING = r"not (yet )?(supported|implemented)"
 
     def version(self) -> str:
-        return str(mx.__version__)
+        return importlib.metadata.version("mlx")
 
     def upload(self, bits: Any, dtype: str) -> Any:
         array = mx.array(bits)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from types import MappingProxyType
 from typing import Any
 
 import onnxruntime
@@ -72,13 +73,16 @@ from onnx import helper
 
 @functools.lru_cache(256)
 def session(op, dtypes, outputs, **attributes):
-    given = [helper.make_tensor_value_info(f"x{i}", helper.np_dtype_to_tensor_dtype(t), None) for i, t in enumerate(dtypes)]
+    types = map(helper.np_dtype_to_tensor_dtype, dtypes)
+    given = [helper.make_tensor_value_info(f"x{i}", t, None) for i, t in enumerate(types)]
     wanted = [helper.make_empty_tensor_value_info(f"y{i}") for i in range(outputs)]
     node = helper.make_node(op, [x.name for x in given], [y.name for y in wanted], **attributes)
-    model = helper.make_model(helper.make_graph([node], op, given, wanted), opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    graph = helper.make_graph([node], op, given, wanted)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    providers = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
 
 def run(op, *inputs, outputs=1, **attributes):
     ready = session(op, tuple(x.dtype for x in inputs), outputs, **attributes)
@@ -86,13 +90,13 @@ def run(op, *inputs, outputs=1, **attributes):
     return results if outputs > 1 else results[0]
 
 def array(values, dtype, shape): return np.array(values, dtype).reshape(shape)
-def view(x, shape, strides, offset): return x[offset : offset + np.prod(shape, dtype=int)].reshape(shape)
+def view(x, shape, strides, offset): return x[offset:][: np.prod(shape, dtype=int)].reshape(shape)
 def ints(x): return np.array(x, "int64")
 def axes(dims): return ints(() if dims is None else dims).reshape(-1)
 def wait(result): pass
 """
     CLAIMS = tuple(claims())
-    TAKES = {"contiguous": True}  # noqa: RUF012
+    TAKES = MappingProxyType({"contiguous": True})
     LACKING = "NOT_IMPLEMENTED|Type Error: Type"
 
     def __init__(self, device: str) -> None:

@@ -13,6 +13,7 @@ import traceback
 from pathlib import Path
 
 WRONG_NUMBERS = ("value", "special", "range", "precision")
+ONE_STEP = ("mul", "div", "exp", "log", "sin", "cos", "sinh", "tanh", "erf", "sigmoid")
 
 
 def confirm_all(done, python):
@@ -54,6 +55,8 @@ def as_array(x):
 
 def nearest(true, dtype):
     """The value of the dtype, in one rounding."""
+    if dtype == torch.bool:
+        return bool(true)
     if dtype.is_complex:
         parts = torch.ones(1, dtype=dtype).real.dtype
         return complex(nearest(true.real, parts), nearest(true.imag, parts))
@@ -86,7 +89,7 @@ def confirm_number(case, lines):
     # A 16-bit result is computed in float32, so it is the nearest value or one as near.
     if (dtype.is_floating_point or dtype.is_complex) and torch.finfo(dtype).bits > 16:
         whole = right == round(right.real) if np.isfinite(right) else True
-        close = (2 if case["op"] in ("mul", "div") else 64) * torch.finfo(dtype).eps * abs(true)
+        close = (2 if case["op"] in ONE_STEP else 64) * torch.finfo(dtype).eps * abs(true)
         assert whole or not abs(got - true) <= close, "it is close"
 
 

@@ -267,6 +267,13 @@ IN_EXTENDED_PRECISION = {
     "index_select": lambda x, index, dim: np.take(x, np.atleast_1d(index).astype(int), dim),
     "amax": lambda x, dim=None, keepdim=False: x.max(axes(x, dim), keepdims=keepdim),
     "amin": lambda x, dim=None, keepdim=False: x.min(axes(x, dim), keepdims=keepdim),
+    "any": lambda x, dim=None, keepdim=False: (x != 0).any(axes(x, dim), keepdims=keepdim),
+    "all": lambda x, dim=None, keepdim=False: (x != 0).all(axes(x, dim), keepdims=keepdim),
+    "to": lambda x, dtype: x,
+    "copy_": lambda x, source: np.broadcast_to(source, x.shape),
+    "clamp": lambda x, low, high: np.minimum(
+        np.maximum(x, x if low is None else low), np.inf if high is None else high
+    ),
     "reciprocal": lambda x: 1 / x,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": np.vectorize(math.erf, otypes=[WIDE]),
