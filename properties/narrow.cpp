@@ -45,6 +45,15 @@ Case narrow_case(const Kernel& kernel, Case c) {
 
 Case keep_within(Draw& draw, Case c, const Scope& scope) {
   if (scope.kernel == nullptr) return c;
+  // Formats are rare among the layouts, but a kernel that names some is there for them.
+  if (!scope.kernel->formats.empty() && draw.percent(30)) {
+    for (Tensor* t : c.tensors()) {
+      const auto format = static_cast<int>(draw.pick(scope.kernel->formats));
+      if (!format_fits(format, t->rank()) || draw.percent(25)) continue;
+      *t = plain_copy(*t);
+      t->format = format;
+    }
+  }
   c = narrow_case(*scope.kernel, std::move(c));
   if (scope.kernel->refusal(c).empty()) return c;
   return narrow_case(*scope.kernel, draw_plain_case(draw, find_operator(c.op), scope));

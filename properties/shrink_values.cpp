@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/value_class.h"
+#include "properties/edits.h"
 #include "properties/shrinker.h"
 #include "properties/simplicity.h"
 
@@ -68,30 +69,46 @@ void make_ones(Shrinker& s, size_t index) {
   }
 }
 
-void scale(Tensor& t, int exponent) {
+void scale(Tensor& t, int exponent, bool keeps_ones = false) {
   if (is_integral(t.dtype) || t.numel() > kMaxOneByOne) return;
   if (auto* random = std::get_if<Random>(&t.contents.base)) {
     random->low = round_to(std::ldexp(random->low, exponent), t.dtype);
     random->high = round_to(std::ldexp(random->high, exponent), t.dtype);
   }
   Contents::each_number(t.contents, [&](Number& value) {
+    if (keeps_ones && value == one_of(t)) return;
     value = cast(Number::of_complex(std::ldexp(value.re, exponent), std::ldexp(value.im, exponent)),
                  t.dtype);
   });
 }
 
-// A quotient of 7.3e-12 and 2.1e-13 fails just as well when both are scaled near 1.
-void rescale(Shrinker& s) {
+// A quotient of 7.3e-12 and 2.1e-13 fails just as well when both are scaled near 1. Ones may be
+// part of that, or only fill the places that do not matter.
+void rescale(Shrinker& s, bool keeps_ones) {
   const size_t inputs = s.current().input_tensors().size();
   for (size_t only = 0; only <= inputs; ++only) {
     for (int step = 512; step != 0; step = step > 0 ? -step : -step / 2) {
       const auto scale_inputs = [&](Case& c) {
         for (size_t i = 0; i < inputs; ++i) {
-          if (only == 0 || i + 1 == only) scale(*c.input_tensors()[i], step);
+          if (only == 0 || i + 1 == only) scale(*c.input_tensors()[i], step, keeps_ones);
         }
       };
       while (s.attempt_edit(scale_inputs)) {
       }
+    }
+  }
+}
+
+// A total that overflows does so with fewer terms too, if they are larger.
+void trade_length_for_size(Shrinker& s) {
+  if (s.best().verdict.kind != Kind::Range) return;
+  const Shape frame = frame_of(s.current());
+  const std::vector<bool> free = free_axes(s.current());
+  for (int axis = 0; axis < rank_of(frame); ++axis) {
+    for (int64_t power = 1; !free[axis] && power + 1 < frame[axis]; power *= 2) {
+      Case shorter = slice_axis(s.current(), axis, 0, power + 1);
+      scale(*shorter.input_tensors()[0], std::ilogb(frame[axis] / power) + 1);
+      if (s.attempt(std::move(shorter))) return;
     }
   }
 }
@@ -200,7 +217,8 @@ void shrink_values(Shrinker& s) {
   for (size_t i = 0; i < count; ++i) {
     if (tensor_of(s, i).numel() > 0) make_ones(s, i);
   }
-  rescale(s);
+  for (const bool keeps_ones : {false, true}) rescale(s, keeps_ones);
+  trade_length_for_size(s);
   scale_into_range(s);
   for (size_t i = 0; i < count; ++i) {
     make_ordinary(s, i);

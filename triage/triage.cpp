@@ -66,6 +66,10 @@ void absorb(Finding& into, Finding other) {
 void widen(Finding& finding, const Look& raw) {
   const Look minimal(finding.example.c);
   if (&minimal.table != &raw.table) return;
+  for (Condition& condition : finding.trigger.conditions) {
+    if (condition.facet == "dtype" && condition.holds_for_kin(raw.traits))
+      condition.allow(raw.traits);
+  }
   std::erase_if(finding.trigger.conditions, [&](const Condition& condition) {
     const bool plain =
         (minimal.traits & condition.mask & minimal.table.of_sort(Trait::Sort::Plain)).any();

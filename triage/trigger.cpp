@@ -14,16 +14,6 @@ bool same_order_of_size(int64_t a, int64_t b) {
   return std::max(a, b) < kFactor * std::max(std::min(a, b), kFactor);
 }
 
-// Dtype traits come first, in the order of the dtypes.
-bool has_sibling(const Condition& dtypes, const TraitSet& traits) {
-  return std::ranges::any_of(all_dtypes(), [&](DType own) {
-    return traits[static_cast<size_t>(own)] && std::ranges::any_of(all_dtypes(), [&](DType other) {
-             return dtype_group(other) == dtype_group(own) &&
-                    dtypes.holds(TraitSet().set(static_cast<size_t>(other)));
-           });
-  });
-}
-
 // The shorter of "float16 or bfloat16" and "any dtype but bool".
 std::string dtypes_text(const std::string& op, const Names& dtypes) {
   Names others;
@@ -49,6 +39,16 @@ bool Condition::holds(const TraitSet& traits) const {
                                     [&](const TraitSet& all) { return (all & ~traits).none(); });
 }
 
+// Dtype traits come first, in the order of the dtypes.
+bool Condition::holds_for_kin(const TraitSet& traits) const {
+  return std::ranges::any_of(all_dtypes(), [&](DType own) {
+    return traits[static_cast<size_t>(own)] && std::ranges::any_of(all_dtypes(), [&](DType other) {
+             return dtype_group(other) == dtype_group(own) &&
+                    holds(TraitSet().set(static_cast<size_t>(other)));
+           });
+  });
+}
+
 void Condition::allow(const TraitSet& traits) {
   if (std::ranges::count(alternatives, traits & mask) > 0) return;
   alternatives.push_back(traits & mask);
@@ -69,7 +69,7 @@ bool Trigger::explains(const Look& minimal) const {
     const auto alike = [&](const TraitSet& all) {
       return minimal.table.coarse(all) == minimal.table.coarse(minimal.traits & c.mask);
     };
-    const bool same = c.facet == "dtype" ? has_sibling(c, minimal.traits)
+    const bool same = c.facet == "dtype" ? c.holds_for_kin(minimal.traits)
                                          : std::ranges::any_of(c.alternatives, alike);
     if (!c.any && !same) return false;
     unexplained &= ~c.mask;

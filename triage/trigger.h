@@ -18,6 +18,8 @@ struct Condition {
   bool any = false;  // it says that the facet does not matter, even in a minimal case
 
   bool holds(const TraitSet& traits) const;
+  // Of a condition on the dtype: whether it holds for one of the same dtype_group.
+  bool holds_for_kin(const TraitSet& traits) const;
   void allow(const TraitSet& traits);
 };
 

@@ -7,6 +7,7 @@ program fills in the arguments, so what runs here is the very text that a repro 
 from __future__ import annotations
 
 import functools
+import math
 import mmap
 import platform
 import re
@@ -48,6 +49,10 @@ def code_of(expression: str) -> types.CodeType:
 def carrier_of(dtype: str) -> str:
     """NumPy has no bfloat16, so its bits travel as integers."""
     return "uint16" if dtype == "bfloat16" else dtype
+
+
+def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(max(n, 1) for n in shape[d + 1 :]) for d in range(len(shape)))
 
 
 class ForeignAdapter:
@@ -96,8 +101,11 @@ class ForeignAdapter:
         start, size = call.buffers[placed.buffer]
         dtype = wire.DTYPE_NAMES[placed.dtype]
         bits = np.frombuffer(request[start : start + size], carrier_of(dtype))
-        if self.TAKES.get("contiguous"):
-            whole = bits[placed.offset :][: int(np.prod(placed.shape))]
+        count = math.prod(placed.shape)
+        # As a repro builds it: a view may take another path than the array that it equals.
+        is_plain = bits.size == count and placed.strides == contiguous_strides(placed.shape)
+        if is_plain or self.TAKES.get("contiguous"):
+            whole = bits[placed.offset :][:count]
             return self.upload(whole.reshape(placed.shape), dtype)
         storage = self.upload(bits, dtype)
         return self.names["view"](storage, placed.shape, placed.strides, placed.offset)

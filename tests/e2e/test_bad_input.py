@@ -104,7 +104,7 @@ def test_an_empty_folder_is_no_pass(opsieve, tmp_path):
     [
         ("torch:cpu", "no-such-python", "pass --python"),
         ("torch:cpu", "true", "pass --python"),
-        ("torch:cpu", "bare/bin/python", "install PyTorch there"),
+        ("torch:cpu", "bare/bin/python", "install it there"),
         ("torch:cuda:99", sys.executable, "`opsieve devices` lists"),
         ("torch:npu", sys.executable, "cannot import torch_npu"),
     ],

@@ -50,7 +50,7 @@ def test_a_kernel_is_checked_after_pip_install(tmp_path, source):
         args = ("--device", "torch:cpu", "--impl", "kernels.py", "--dtype", "float32", "--json")
         done = run(tools / "opsieve", command, *args, "--cases", 500, "--stop-early", **no_compiler)
         assert (done.returncode, json.loads(done.stdout)["findings"][0]["op"]) == (1, "mul")
-    done = run(tools / "python", "-m", "pytest", "-q", **no_compiler)
+    done = run(tools / "python", "-m", "pytest", "-q", "test_kernels.py", **no_compiler)
     assert ("1 failed" in done.stdout, "= 1000.0" in done.stdout) == (True, True), done.stdout
 
     package = Path(succeed(tools / "opsieve", "--cmake-dir").stdout.strip())

@@ -76,7 +76,7 @@ def test_exhaustive_tries_every_16_bit_value(opsieve):
     }
     assert done.status == 0
     faulty = opsieve("check", "--exhaustive", "--op", "relu", "--device", "sim:relu-nan")
-    assert faulty.case(faulty.findings[0])["inputs"][0]["values"] == ["nan"]
+    assert faulty.case(faulty.findings[0])["inputs"][0]["fill"] == "nan"
     refused = opsieve("check", "--exhaustive", "--op", "mm")
     assert (refused.status, "needs a unary operator" in refused.stderr) == (2, True)
 

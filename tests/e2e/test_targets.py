@@ -53,7 +53,6 @@ def fuzz_the_reader(program, folder, limit):
         REGRESSIONS,
         ROOT / "corpus/seeds/div",
         cwd=folder,
-        errors="replace",
     )
     assert done.returncode == 0, done.stderr[-5000:]
     assert any((folder / "corpus").iterdir())

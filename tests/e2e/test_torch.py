@@ -98,8 +98,10 @@ def test_what_the_device_lacks_is_counted_and_no_pass(opsieve):
 def test_a_device_that_will_not_start_again_loses_no_finding(opsieve, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import itertools, os\n"
+        "if os.path.exists('broken'): os._exit(1)\n"
+        "def fail(): open('broken', 'w'), os._exit(1)\n"
         "forks = itertools.count()\n"
-        "os.register_at_fork(before=lambda: next(forks) == 8 and os._exit(1))\n"
+        "os.register_at_fork(before=lambda: next(forks) == 8 and fail())\n"
     )
     done = opsieve("check", *TORCH, "--op", "div", "--cases", 50_000, env={"PYTHONPATH": tmp_path})
     assert (done.status, done.summary["interrupted"]) == (3, True)

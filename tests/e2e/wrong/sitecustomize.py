@@ -106,7 +106,7 @@ def replace(name, wrong):
             setattr(owner, name, replaced)
 
 
-if sys.orig_argv[-1] == "cpu:0":
+if "cpu:0" in sys.orig_argv:
     kind, _, names = os.environ["WRONG"].partition(":")
     for name in names.split(","):
         replace(name, zeros if kind == "zeros" else typical(TYPICAL[name]))
