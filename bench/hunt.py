@@ -39,9 +39,11 @@ def mark_of(finding: dict[str, Any], out: Path) -> tuple[object, ...]:
     case = json.loads((out / finding["case"]).read_text())
     mode = "floor" if case["op"] == "floor_divide" else case.get("args", {}).get("rounding_mode")
     inputs = case["inputs"][0] if isinstance(case["inputs"][0], list) else case["inputs"]
-    dtype = next(x["dtype"] for x in inputs if x and "dtype" in x)
+    tensors = [x for x in inputs if x and "dtype" in x]
+    dtype, has_view = tensors[0]["dtype"], any("strides" in x for x in tensors)
+    kind = finding["kind"].replace("precision", "value")  # they differ only in how far off it is
     group = "int" if "int" in dtype else "half" if "16" in dtype else dtype.rstrip("0123456789")
-    return (case["op"].replace("floor_divide", "div"), mode, finding["kind"], group)
+    return (case["op"].replace("floor_divide", "div"), mode, kind, group, has_view)
 
 
 def unconfirmed(findings: list[dict[str, Any]], out: Path, python: str) -> list[str]:

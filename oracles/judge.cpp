@@ -28,7 +28,8 @@ std::string gist(std::string_view message) {
   static const Names kTypeWords{"bool", "byte",         "char",          "short",  "int",
                                 "long", "half",         "bfloat",        "float",  "double",
                                 "uint", "complexfloat", "complexdouble", "complex"};
-  std::string letters = lower(message.substr(0, message.find_first_of("\n([")));
+  // Details come in brackets, but so does the tag that some frameworks start with.
+  std::string letters = lower(message.substr(0, message.find_first_of("\n([", 1)));
   std::ranges::replace_if(letters, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
   Names words = split(letters, ' ');
   std::erase_if(words,

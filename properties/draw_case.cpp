@@ -123,6 +123,11 @@ Case draw_case(Draw& draw, const Operator& op, const Scope& scope) {
   Case c = draw_plain_case(draw, op, scope);
   if (!(op.hints.sparse && draw.percent(5) && draw_sparse(draw, c))) {
     c = draw_layouts(draw, std::move(c), 22);
+    // People make indices and masks by expanding.
+    for (size_t i = 0; i < c.inputs.size(); ++i) {
+      if (c.tensor(i) != nullptr && !is_data(c, i) && draw.percent(15))
+        *c.tensor(i) = draw_repetition(draw, *c.tensor(i));
+    }
     const std::vector<Tensor*> tensors = c.input_tensors();
     Tensor& some = *draw.pick(tensors);
     if (draw.percent(4)) some = draw_repetition(draw, some);

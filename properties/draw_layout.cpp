@@ -117,12 +117,15 @@ Tensor draw_layout(Draw& draw, const Tensor& tensor) {
 
 Tensor draw_repetition(Draw& draw, const Tensor& tensor) {
   if (tensor.numel() <= 1) return tensor;
-  int dim = static_cast<int>(draw.between(0, tensor.rank() - 1));
-  while (tensor.shape[dim] == 1) dim = (dim + 1) % tensor.rank();
-  const Tensor one = slice(plain_copy(tensor), dim, 0, 1);
-  Tensor result = expand(one, tensor.shape);
-  result.strides = one.strides;
-  result.strides[dim] = 0;
+  Tensor part = plain_copy(tensor);
+  do {
+    int dim = static_cast<int>(draw.between(0, part.rank() - 1));
+    while (part.shape[dim] == 1) dim = (dim + 1) % part.rank();
+    part = slice(part, dim, 0, 1);
+  } while (part.numel() > 1 && draw.percent(35));
+  Tensor result = expand(part, tensor.shape);
+  for (int dim = 0; dim < part.rank(); ++dim)
+    result.strides[dim] = part.shape[dim] == tensor.shape[dim] ? part.strides[dim] : 0;
   result.names = tensor.names;
   return result;
 }

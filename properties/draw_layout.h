@@ -16,7 +16,7 @@ int64_t draw_length(Draw& draw, int64_t most);
 
 // The same values as a transposed, stepped, padded or offset view, or in a storage format.
 Tensor draw_layout(Draw& draw, const Tensor& tensor);
-// A view that repeats one slice of the tensor with stride 0, if it has a dimension to repeat.
+// A view that repeats a part of the tensor along one or more dimensions, with stride 0, if it can.
 Tensor draw_repetition(Draw& draw, const Tensor& tensor);
 
 }  // namespace opsieve

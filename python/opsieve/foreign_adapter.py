@@ -100,10 +100,12 @@ class ForeignAdapter:
     def operand(self, placed: wire.Placed, call: wire.Call, request: mmap.mmap) -> Any:
         start, size = call.buffers[placed.buffer]
         dtype = wire.DTYPE_NAMES[placed.dtype]
-        bits = np.frombuffer(request[start : start + size], carrier_of(dtype))
+        # With the guard, so that reading past a view finds poison and not chance.
+        bits = np.frombuffer(request[start : start + size + wire.GUARD_BYTES], carrier_of(dtype))
         count = math.prod(placed.shape)
         # As a repro builds it: a view may take another path than the array that it equals.
-        is_plain = bits.size == count and placed.strides == contiguous_strides(placed.shape)
+        fills = size == count * bits.itemsize
+        is_plain = fills and placed.strides == contiguous_strides(placed.shape)
         if is_plain or self.TAKES.get("contiguous"):
             whole = bits[placed.offset :][:count]
             return self.upload(whole.reshape(placed.shape), dtype)

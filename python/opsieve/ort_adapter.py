@@ -23,8 +23,9 @@ def claims() -> Iterator[Claim]:
     for op in ("add", "sub", "mul"):
         yield node(op, op.title(), "a, b", REALS)
     yield node("div", "Div", "a, b", FLOATS)
-    yield node("div", "Div", "a, b", INTEGERS, args={"rounding_mode": "trunc"})
-    yield node("remainder", "Mod", "a, b", INTEGERS)
+    # It may refuse a zero divisor even where there is nothing to divide.
+    yield node("div", "Div", "a, b", INTEGERS, args={"rounding_mode": "trunc"}, empty=False)
+    yield node("remainder", "Mod", "a, b", INTEGERS, empty=False)
     yield node("fmod", "Mod", "a, b, fmod=1", FLOATS)
     yield node("pow", "Pow", "a, b", FLOATS, finite=True)
     for op in ("maximum", "minimum"):
