@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -34,16 +35,17 @@ HUNTS = {
 }
 
 
-def mark_of(finding: dict[str, Any], out: Path) -> tuple[object, ...]:
-    """What the minimal cases of one defect share. floor_divide is div's floor mode."""
+def marks_of(finding: dict[str, Any], out: Path) -> set[tuple[object, ...]]:
+    """What the findings of one defect share. floor_divide is div's floor mode."""
     case = json.loads((out / finding["case"]).read_text())
-    mode = "floor" if case["op"] == "floor_divide" else case.get("args", {}).get("rounding_mode")
+    modes = re.findall("floor|trunc", f"{case['op']} {case.get('args')} {finding['trigger']}")
     inputs = case["inputs"][0] if isinstance(case["inputs"][0], list) else case["inputs"]
     tensors = [x for x in inputs if x and "dtype" in x]
     dtype, has_view = tensors[0]["dtype"], any("strides" in x for x in tensors)
-    kind = finding["kind"].replace("precision", "value")  # they differ only in how far off it is
     group = "int" if "int" in dtype else "half" if "16" in dtype else dtype.rstrip("0123456789")
-    return (case["op"].replace("floor_divide", "div"), mode, kind, group, has_view)
+    kind = finding["kind"].replace("precision", "value")  # they differ only in how far off it is
+    op = case["op"].replace("floor_divide", "div")
+    return {(op, mode, kind, group, has_view) for mode in modes or [""]}
 
 
 def unconfirmed(findings: list[dict[str, Any]], out: Path, python: str) -> list[str]:
@@ -60,12 +62,12 @@ def hunt(name: str, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     out = folder / "out"
     run = summary("fuzz", *device, "--corpus", folder / "corpus", "--time", SECONDS, out=out)
-    marks = {mark_of(finding, out) for finding in run["findings"]}
+    marks = {mark for finding in run["findings"] for mark in marks_of(finding, out)}
     missed = []
     for defect in defects.split():
         file = ROOT / "corpus" / "regressions" / f"{defect}.json"
         shrunk = summary("shrink", *device, file, out=folder / defect)["findings"][0]
-        if mark_of(shrunk, folder / defect) not in marks:
+        if not marks_of(shrunk, folder / defect) & marks:
             missed.append(defect)
     print(f"{name}: {run['cases']:,} cases, {len(run['findings'])} findings")
     print(f"  reported defects: {len(defects.split())}, of which it missed {missed}")

@@ -177,7 +177,8 @@ Case fresh_case(const Mutation& m, const Operator& op, int64_t usual_elements) {
   if (m.draw.percent(90) &&
       (scope.kernel == nullptr || (scope.kernel->fixed.empty() && op.ties.empty())))
     scope.max_elements = std::min(scope.max_elements, usual_elements);
-  Case c = m.draw.percent(80) ? draw_case(m.draw, op, scope)
+  // As in `check`. An error can cost as much as fifty results, with its stack trace.
+  Case c = m.draw.percent(94) ? draw_case(m.draw, op, scope)
                               : draw_invalid(m.draw, draw_plain_case(m.draw, op, scope), scope);
   return keep_within(m.draw, std::move(c), scope);
 }

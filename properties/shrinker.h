@@ -32,7 +32,6 @@ class Shrinker {
   const Case& current() const { return best_.c; }
   const Failure& best() const { return best_; }
   const ShrinkLimits& limits() const { return limits_; }
-  int64_t successes() const { return successes_; }
   bool exhausted() const {
     return attempts_ >= limits_.attempts || clock_.seconds() > limits_.seconds;
   }

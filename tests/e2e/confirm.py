@@ -89,8 +89,9 @@ def confirm_number(case, lines):
     # A 16-bit result is computed in float32, so it is the nearest value or one as near.
     if (dtype.is_floating_point or dtype.is_complex) and torch.finfo(dtype).bits > 16:
         whole = right == round(right.real) if np.isfinite(right) else True
+        of_one_term = case["op"] == "mean" and inputs[0].size == results[0].size
         close = (2 if case["op"] in ONE_STEP else 64) * torch.finfo(dtype).eps * abs(true)
-        assert whole or not abs(got - true) <= close, "it is close"
+        assert whole or of_one_term or not abs(got - true) <= close, "it is close"
 
 
 def confirm(folder):
@@ -104,7 +105,7 @@ def confirm(folder):
 def main(folders):
     for folder in map(Path, folders):
         if os.fork() == 0:
-            sys.stdout = sys.stderr
+            os.dup2(2, 1)
             try:
                 confirm(folder)
             except Exception:
@@ -114,6 +115,8 @@ def main(folders):
         status = os.wait()[1]
         # A write outside a tensor may kill the script before it can look.
         died = os.WIFSIGNALED(status) and "-memory-" not in folder.name
+        if "-crash-" in folder.name and not died:  # a damaged heap may need the script as it is
+            died = subprocess.run([sys.executable, folder / "repro.py"], stdout=2).returncode < 0
         if died != ("-crash-" in folder.name) or os.WEXITSTATUS(status) != 0:
             print(f"not confirmed: {folder}", flush=True)
 

@@ -170,7 +170,7 @@ void CallWriter::build_dense(const std::string& variable, const Placed& t) {
     return append(variable, staged_.view(t));
   }
   if (storages_.emplace(t.buffer, variable + "_storage").second) {
-    const int64_t guard = guarded_ || is_foreign() ? 4 : 0;
+    const int64_t guard = guarded_ ? kGuardBytes / size_of(t.dtype) : is_foreign() ? 4 : 0;
     const Placed whole{{.dtype = t.dtype, .shape = {stored + guard}, .strides = {1}}, t.buffer};
     append(storages_.at(t.buffer), staged_.view(whole));
   }
