@@ -91,8 +91,11 @@ std::string to_python(const Number& value, DType dtype) {
     if (!std::isfinite(x)) return fmt::format("float(\"{}\")", x);
     // PyTorch reaches 16 bits through float32, where a short decimal might round the other way.
     const std::string text = float_text(x, dtype);
-    const double read = round_to(std::strtod(text.c_str(), nullptr), working_dtype(dtype));
-    return round_to(read, dtype) == x ? text : float_text(x);
+    const double read = std::strtod(text.c_str(), nullptr);
+    // And it refuses to fill with one that is past the greatest value, however near.
+    const bool in_range = std::abs(read) <= float_limits(dtype).max;
+    return in_range && round_to(round_to(read, working_dtype(dtype)), dtype) == x ? text
+                                                                                  : float_text(x);
   };
   if (value.is_integral()) return to_text(value);
   if (value.kind == Category::Float) return part(value.re);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "core/number.h"
 #include "devices/sim/convert.h"
 #include "tests/unit/exact.h"
 
@@ -63,6 +64,13 @@ TEST_P(Half, EveryTieAndItsNeighboursRoundAsInMpfr) {
 
 INSTANTIATE_TEST_SUITE_P(Rounding, Half, testing::Values(DType::Float16, DType::BFloat16),
                          [](const auto& test) { return name(test.param); });
+
+TEST(Rounding, APythonLiteralIsShortButNeverPastTheGreatestValue) {
+  EXPECT_EQ(to_python(Number::of_float(0.1F), DType::Float32), "0.1");
+  EXPECT_EQ(to_python(Number::of_float(-0x1.fffffep127), DType::Float32),
+            "-3.4028234663852886e+38");
+  EXPECT_EQ(to_python(Number::of_float(0x1.fep127), DType::BFloat16), "3.3895313892515355e+38");
+}
 
 TEST(Rounding, IntegersWrap) {
   EXPECT_EQ(wrap_to(200, DType::Int8), -56);
