@@ -106,6 +106,10 @@ void whole_operands(Shrinker& s) {
     refit_out(s.current(), c);
   });
   if (find_operator(s.current().op).family != Family::Elementwise) return;
+  s.attempt_edit([](Case& c) {
+    if (c.inputs.size() == 2 && c.form != Form::InPlace && data_tensors(c).size() == 2)
+      std::swap(c.inputs[0], c.inputs[1]);
+  });
   for (size_t i = 0; i < s.current().inputs.size() && conforms(s.current()); ++i) {
     if (!s.current().has(i)) continue;
     const bool is_mask = s.current().tensor(i) != nullptr && !is_data(s.current(), i);
@@ -167,6 +171,13 @@ void plain_dtypes(Shrinker& s) {
   attempt_retyped(s, retype_inputs(s.current(), plan_of(s.current()).common));
   for (const DType dtype : dtypes_by_simplicity())
     attempt_retyped(s, retype_inputs(s.current(), dtype));
+  // An `out` that the result must not be cast to stays as it is.
+  for (const DType dtype : dtypes_by_simplicity()) {
+    if (!s.best().verdict.invalid || s.current().out.empty()) break;
+    Case c = retype_inputs(s.current(), dtype);
+    c.out = s.current().out;
+    attempt_retyped(s, std::move(c));
+  }
   // What needs two dtypes may not need these two.
   for (const auto& [first, second] :
        {std::pair(DType::Float32, DType::Float64), {DType::Float64, DType::Float32}}) {
@@ -236,6 +247,12 @@ void plain_args(Shrinker& s) {
       if (list == &Case::options) {
         if (arg.name == "threads") attempt(Number::of_int(2));
         continue;
+      }
+      // A wrong number under another choice may well be another defect's.
+      const Param* param = find_operator(s.current().op).param(arg.name);
+      if (param != nullptr && param->role == Role::Choice &&
+          s.best().verdict.symptom() != Kind::Value) {
+        for (const Arg& choice : param->choices) attempt(choice);
       }
       while (std::ranges::any_of(plainer_args(*s.current().args.find(arg.name), s.current()),
                                  attempt)) {

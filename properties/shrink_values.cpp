@@ -25,6 +25,7 @@ std::vector<double> plainer_reals(double x) {
   const double power = std::copysign(std::pow(10.0, decades), x);
   for (const double near : {std::trunc(x), with_digits(power, 1), with_digits(power * 10, 1)})
     plainer.push_back(near);
+  plainer.push_back(with_digits(std::ceil(x / power) * power, 1));
   for (const int digits : {1, 2, 3, 5, 8}) plainer.push_back(with_digits(x, digits));
   for (const double step : {100, 30, 10, 3, 1}) {
     if (step <= std::abs(decades))

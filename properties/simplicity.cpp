@@ -66,6 +66,9 @@ double cost_of_args(const Args& args) {
       cost += cost_of(*number, DType::Float64) + (number->kind == Category::Float ? 1 : 0);
     } else if (const auto* dims = std::get_if<Shape>(&value)) {
       for (const int64_t dim : *dims) cost += 100 + cost_of(Number::of_int(dim), DType::Int64);
+    } else if (const auto* word = std::get_if<std::string>(&value);
+               word != nullptr && !word->empty()) {
+      cost += 1000 + word->front();  // any order will do, so long as there is one
     } else if (!std::holds_alternative<None>(value)) {
       cost += 1000;
     }
@@ -80,12 +83,13 @@ std::array<double, 8> structure_of(const Case& c) {
   size = volume(frame_of(c));
   oddities = oddities_of(c);
   args = cost_of_args(c.args) + cost_of_args(c.options);
-  for (const Tensor* t : c.tensors()) {
+  for (double later = 0; const Tensor* t : c.tensors()) {
     rank += t->rank();
     for (const int64_t length : t->shape) lengths += static_cast<double>(length);
     dtypes += static_cast<double>(std::ranges::find(dtypes_by_simplicity(), t->dtype) -
                                   dtypes_by_simplicity().begin());
     for (const int64_t stride : t->strides) strides += static_cast<double>(stride);
+    strides += later++ * oddities_of(*t);  // what is odd goes on the first operand if it can
     strides += static_cast<double>(t->offset + t->format +
                                    (t->strides == contiguous_strides(t->shape) ? 0 : 1000));
   }

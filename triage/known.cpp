@@ -110,7 +110,8 @@ std::string entry_for(const Finding& finding) {
       finding.id, example.op, name(finding.kind), toml_list(finding.manners),
       toml_list({finding.headline()}), json);
   for (const Condition& condition : finding.trigger.conditions) {
-    text += fmt::format("{} = {}\n", condition.facet,
+    const bool bare = condition.facet.find(' ') == std::string::npos;
+    text += fmt::format("{} = {}\n", bare ? condition.facet : json_string(condition.facet),
                         toml_list(finding.trigger.alternatives(condition)));
   }
   return text + fmt::format("elements = {}\n", finding.trigger.elements.value_or(1));

@@ -264,6 +264,7 @@ IN_EXTENDED_PRECISION = {
         dim,
     ),
     "where": lambda mask, a, b: np.where(mask != 0, a, b),
+    "masked_fill": lambda x, mask, value: np.where(mask != 0, value, x),
     "index_select": lambda x, index, dim: np.take(x, np.atleast_1d(index).astype(int), dim),
     "amax": lambda x, dim=None, keepdim=False: x.max(axes(x, dim), keepdims=keepdim),
     "amin": lambda x, dim=None, keepdim=False: x.min(axes(x, dim), keepdims=keepdim),

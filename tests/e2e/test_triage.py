@@ -4,7 +4,7 @@ import json
 
 import pytest
 import tomllib
-from tool import REGRESSIONS, tensor, write_case
+from tool import REGRESSIONS, TORCH, tensor, write_case
 
 MUL = ("--op", "mul", "--cases", 2000)
 
@@ -80,6 +80,16 @@ def test_accepting_keeps_what_a_person_wrote(opsieve, known):
         opsieve("triage", *sim("div-int-trap"), REGRESSIONS, "--known", known, "--accept")
     assert known.read_text().startswith(written)
     assert [issue["op"] for issue in tomllib.loads(known.read_text())["issue"]] == ["mul", "div"]
+
+
+def test_a_trigger_on_the_dtype_argument_is_accepted_and_read_back(opsieve, tmp_path):
+    logits = tensor("float32", [2], values=[2, 1])
+    write_case(tmp_path / "a.json", "log_softmax", logits, args={"dim": 0, "dtype": "float16"})
+    given = (*TORCH, "a.json", "--known", "k.toml", "--shrink-time", 1e-9)
+    assert opsieve("triage", *given, "--accept").status == 0
+    [entry] = tomllib.loads((tmp_path / "k.toml").read_text())["issue"]
+    assert entry["trigger"]["to dtype"]
+    assert opsieve("triage", *given).status == 0
 
 
 def test_an_entry_can_be_typed_by_hand(opsieve, tmp_path):
