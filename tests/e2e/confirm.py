@@ -114,7 +114,7 @@ def main(folders):
             os._exit(0)
         status = os.wait()[1]
         # A write outside a tensor may kill the script before it can look.
-        died = os.WIFSIGNALED(status) and "-memory-" not in folder.name
+        died = os.WIFSIGNALED(status) and not re.search("-(memory|flaky)-", folder.name)
         if "-crash-" in folder.name and not died:  # a damaged heap may need the script as it is
             died = subprocess.run([sys.executable, folder / "repro.py"], stdout=2).returncode < 0
         if died != ("-crash-" in folder.name) or os.WEXITSTATUS(status) != 0:

@@ -4,15 +4,15 @@ import json
 import shlex
 import sys
 
-from tool import BUILD, REGRESSIONS, input_elements, run, tensor, write_case
+from tool import BUILD, REGRESSIONS, REPORTED, input_elements, run, tensor, write_case
 
 
 def test_replay_runs_files_as_they_are(opsieve, tmp_path):
     path = write_case(tmp_path / "a.json", "mul", tensor("int8", [3, 11]), 2)
-    done = opsieve("replay", "--device", "sim:mul-tail", path, REGRESSIONS)
+    done = opsieve("replay", "--device", "sim:mul-tail", path, *REPORTED)
     [finding] = done.findings
     assert done.status == 1
-    assert done.summary["cases"] + done.summary["unsupported"] == 1 + len([*REGRESSIONS.iterdir()])
+    assert done.summary["cases"] + done.summary["unsupported"] == 1 + len(REPORTED)
     assert finding["source"] == str(path)
     assert done.case(finding)["inputs"][0]["shape"] == [3, 11]
 

@@ -29,8 +29,8 @@ def test_every_claim_runs_and_each_finding_is_confirmed(opsieve, device, each):
     [
         ("inductor", ["div-floor-tenth", "std-mean-huge"], ["div-floor-negative"]),
         ("mlx", ["div-floor-tenth", "div-floor-negative"], []),
-        ("jax", ["jax-floor-divide-half"], ["div-floor-tenth", "div-floor-negative"]),
-        ("ort", ["ort-sum-int64"], []),
+        ("jax", ["jax/half-floor"], ["div-floor-tenth", "div-floor-negative"]),
+        ("ort", ["ort/sum-int64"], []),
     ],
 )
 def test_a_known_defect_has_a_repro_in_the_frameworks_own_terms(opsieve, device, wrong, right):

@@ -6,7 +6,7 @@ import sys
 import pytest
 import torch
 from confirm import confirm_all
-from tool import REGRESSIONS, ROOT, TORCH, input_elements, run, tensor, write_case
+from tool import REPORTED, ROOT, TORCH, input_elements, run, tensor, write_case
 
 DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
 
@@ -44,7 +44,7 @@ def test_a_minute_finds_them_on_any_seed(opsieve, seed):
 
 
 def test_the_regressions_fail_where_pytorch_is_wrong_and_export_to_pytest(opsieve):
-    done = opsieve("replay", *TORCH, REGRESSIONS)
+    done = opsieve("replay", *TORCH, *REPORTED)
     wrong = {f["source"].rpartition("/")[2] for f in done.findings}
     assert wrong == {
         "div-floor-bfloat16.json",

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import tomllib
-from tool import REGRESSIONS, TORCH, tensor, write_case
+from tool import REPORTED, TORCH, tensor, write_case
 
 MUL = ("--op", "mul", "--cases", 2000)
 
@@ -43,7 +43,7 @@ def test_triage_takes_files_folders_crash_files_and_earlier_results(opsieve, tmp
     write_case(tmp_path / "pile" / ("crash-" + "0a" * 20), "mul", tensor("int8", [50]), 3)
     write_case(tmp_path / "one.json", "mul", tensor("float16", [3, 7]), 3)
     faults = sim("mul-tail", "div-int-trap")
-    done = opsieve("triage", *faults, earlier.out, "pile", "one.json", REGRESSIONS)
+    done = opsieve("triage", *faults, earlier.out, "pile", "one.json", *REPORTED)
     assert [(f["kind"], f["cases"]) for f in done.findings] == [("crash", 1), ("value", 3)]
 
     def reached(run):
@@ -77,7 +77,7 @@ def test_accepting_keeps_what_a_person_wrote(opsieve, known):
     written = "# ask the kernel team\n" + known.read_text()
     known.write_text(written)
     for _ in range(2):
-        opsieve("triage", *sim("div-int-trap"), REGRESSIONS, "--known", known, "--accept")
+        opsieve("triage", *sim("div-int-trap"), *REPORTED, "--known", known, "--accept")
     assert known.read_text().startswith(written)
     assert [issue["op"] for issue in tomllib.loads(known.read_text())["issue"]] == ["mul", "div"]
 
@@ -97,17 +97,13 @@ def test_an_entry_can_be_typed_by_hand(opsieve, tmp_path):
         'version = 1\n[[issue]]\nop = "div"\nreason = "C division"\n'
         'trigger = {dtype = "Int32", rounding_mode = "floor"}\n'
     )
-    assert (
-        opsieve("replay", *sim("div-floor-negative"), REGRESSIONS, "--known", "k.toml").status == 0
-    )
-    assert (
-        opsieve("replay", *sim("div-floor-formula"), REGRESSIONS, "--known", "k.toml").status == 1
-    )
+    assert opsieve("replay", *sim("div-floor-negative"), *REPORTED, "--known", "k.toml").status == 0
+    assert opsieve("replay", *sim("div-floor-formula"), *REPORTED, "--known", "k.toml").status == 1
 
 
 def test_a_table_says_which_device_broke_and_which_fixed(opsieve):
     devices = ("--device", "sim", *sim("div-int-trap"), *sim("mul-tail"))
-    done = opsieve("triage", *devices, REGRESSIONS)
+    done = opsieve("triage", *devices, *REPORTED)
     [finding] = done.findings
     assert list(finding["devices"].values()) == ["passes", "fails", "passes"]
     assert "broken in sim:div-int-trap, fixed in sim:mul-tail" in done.stdout

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from confirm import confirm_all
-from tool import REGRESSIONS, run
+from tool import REPORTED, run
 
 pytestmark = pytest.mark.full
 
@@ -37,7 +37,7 @@ def test_on_an_old_version_seeds_agree_and_repros_notice_the_fixes(opsieve):
         confirm_all(done, python_of("1.13.1"))
 
     pythons = [x for v in ("1.13.1", "2.14.1") for x in ("--python", python_of(v))]
-    table = opsieve("triage", "--device", "torch:cpu", *pythons, first.out, REGRESSIONS)
+    table = opsieve("triage", "--device", "torch:cpu", *pythons, first.out, *REPORTED)
     fixed = [f for f in table.findings if f["devices"]["torch:cpu 2.14.1"] == "passes"]
     assert fixed
     for finding in fixed:

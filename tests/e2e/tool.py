@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OPSIEVE_BUILD", ROOT / "build"))
 REGRESSIONS = ROOT / "corpus" / "regressions"
+REPORTED = sorted(REGRESSIONS.glob("*.json"))  # without the folders of what the hunts found
 TORCH = ("--device", "torch:cpu", "--python", sys.executable)
 # The environment of one who has the Python package.
 PACKAGE = {"PYTHONPATH": ROOT / "python", "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}"}
