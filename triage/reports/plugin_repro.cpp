@@ -250,9 +250,9 @@ Names plugin_repro(const Finding& finding) {
   lines.insert(
       lines.end(),
       {"//", "// cc repro.c -I PREFIX/include -ldl -lm && ./a.out [PLUGIN.so]",
-       "// Add the plug-in's -fsanitize flags, if it has any. It exits with 0 once the defect is "
-       "gone.",
-       std::string(kPrelude), "int main(int argc, char** argv) {",
+       "// Add the plug-in's -fsanitize flags, if it has any.",
+       "// It exits with 0 once the defect is gone.", std::string(kPrelude),
+       "int main(int argc, char** argv) {",
        fmt::format("  void* library = dlopen(argc > 1 ? argv[1] : {}, RTLD_NOW);",
                    c_string(library)),
        "  if (!library) return fprintf(stderr, \"%s\\n\", dlerror()), 2;",
