@@ -1,7 +1,8 @@
 """Planted faults found by `check` and by `fuzz` in equal time: guided.py [SEEDS] [GROUP...]
 
 A broad fault would hide the others, so each is searched for alone, in its operator. The narrow ones
-are switched on together, and the search has five operators. The held-out had no part in tuning.
+are switched on together, and the search has five operators. The mutator was not tuned on the
+held-out ones.
 """
 
 from __future__ import annotations
