@@ -73,8 +73,6 @@ def test_clusterfuzzlite_builds_targets_and_the_reader_lasts_ten_minutes(tmp_pat
     assert built.returncode == 0, built.stdout + built.stderr
     for name in (f"fuzz_{x}" for x in (*FAMILIES, "case_file")):
         zipfile.ZipFile(out / f"{name}_seed_corpus.zip").extractall(tmp_path / name)
-        done = run(
-            out / name, "-seed=1", "-max_total_time=10", name, cwd=tmp_path, errors="replace"
-        )
+        done = run(out / name, "-seed=1", "-max_total_time=10", name, cwd=tmp_path)
         assert done.returncode == 0, done.stderr[-5000:]
     print(fuzz_the_reader(out / "fuzz_case_file", tmp_path, "-max_total_time=600"))
