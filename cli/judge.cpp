@@ -61,7 +61,7 @@ int judge_given(const Options& options) {
     outcome.results.push_back(
         {{dtype, shape, contiguous_strides(shape), data}, c.form != Form::Function});
   }
-  const Verdict verdict = judge(c, staged, outcome, Profile::load(options.profile));
+  const Verdict verdict = judge(c, staged, outcome, profile_for({}, options.profile));
   const Names statuses{"passed", "vacuous", "unsupported", "failed"};
   const Json answer{{"status", statuses[static_cast<size_t>(verdict.status)]},
                     {"case", plain_table(describe_case(c), "  ")},

@@ -10,14 +10,14 @@
 namespace opsieve {
 
 std::vector<Setup> Options::setups() const {
-  const Profile chosen = Profile::load(profile);
   const Names interpreters =
       pythons.empty() ? Names{from_environment("OPSIEVE_PYTHON", DeviceSpec{}.python)} : pythons;
   std::vector<Setup> all;
   for (const std::string& device :
        devices.empty() ? Names{impl.empty() ? "sim" : "torch:cpu"} : devices) {
     for (const std::string& python : interpreters) {
-      Setup setup{{device, python, timeout, impl}, std::nullopt, chosen};
+      Setup setup{{device, python, timeout, impl}};
+      setup.profile = profile_for(setup.device, profile);
       if (!against.empty()) setup.against = {against, python, timeout};
       all.push_back(setup);
       if (!setup.device.is_python()) break;

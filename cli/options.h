@@ -36,7 +36,7 @@ struct Options {
   int jobs = 1;
   double shrink_time = ShrinkLimits{}.seconds;
   int64_t memory_limit = kDefaultMemoryLimit;
-  std::string profile = "default";
+  std::string profile;  // empty for each device's own
   Path known;
   bool accept = false;
   Path out;

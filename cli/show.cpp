@@ -49,7 +49,7 @@ Table accepted_rows(const Case& c, const Profile& profile) {
 }  // namespace
 
 int show_case(const Options& options) {
-  const Profile profile = Profile::load(options.profile);
+  const Profile profile = profile_for({}, options.profile);
   const Case c = load_case(options.paths[0], options.memory_limit);
   fmt::print("{}\nAccepted under the profile {}:\n{}", plain_table(describe_case(c)),
              printable(profile.name()), plain_table(accepted_rows(c, profile), "  "));

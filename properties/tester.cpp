@@ -21,6 +21,12 @@ Case portable(Case c) {
 
 }  // namespace
 
+Profile profile_for(const DeviceSpec& device, const std::string& chosen) {
+  const std::string hardware = device.torch_device().value_or("");
+  const bool is_cuda = hardware == "cuda" || hardware.starts_with("cuda:");
+  return Profile::load(!chosen.empty() ? chosen : is_cuda ? "cuda" : "default");
+}
+
 Tester::Station::Station(const DeviceSpec& spec) : device(spec) {
   if (device.manifest().empty()) return;
   kernels = reading(printable(spec.kernel_file().value_or(spec.name)),

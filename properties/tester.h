@@ -17,6 +17,9 @@ struct Setup {
   Profile profile = Profile::load("default");
 };
 
+// A built-in name or a file, or with none the device's own: `cuda` on CUDA, and else `default`.
+Profile profile_for(const DeviceSpec& device, const std::string& chosen = {});
+
 struct Failure {
   Case c;
   Verdict verdict;

@@ -17,7 +17,7 @@ Setup setup_from_environment() {
   Setup setup{{from_environment("OPSIEVE_DEVICE", DeviceSpec{}.name), python}};
   setup.device.impl = from_environment("OPSIEVE_IMPL");
   if (!against.empty()) setup.against = {against, python};
-  setup.profile = Profile::load(from_environment("OPSIEVE_PROFILE", "default"));
+  setup.profile = profile_for(setup.device, from_environment("OPSIEVE_PROFILE"));
   return setup;
 }
 

@@ -25,9 +25,10 @@ struct Finding {
   WrongMap map;  // from a case before it was shrunk
   DeviceSpec device;
   std::string device_description;
-  Kernels kernels;     // of the device
-  std::string source;  // the file that it came from, if it is shown as it was
-  Names across;        // how the example fares on each device of the run, if there are several
+  std::string profile = "default";  // which may differ among the devices of a run
+  Kernels kernels;                  // of the device
+  std::string source;               // the file that it came from, if it is shown as it was
+  Names across;  // how the example fares on each device of the run, if there are several
 
   bool shared() const { return example.verdict.shared; }
   bool is_new() const { return !known && !shared(); }

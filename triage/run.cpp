@@ -81,7 +81,7 @@ std::string Run::replay_command(const Finding& finding) const {
     add("--python", finding.device.python);
   if (!finding.device.impl.empty()) add("--impl", finding.device.impl);
   if (finding.device.timeout) add("--timeout", fmt::format("{}", *finding.device.timeout));
-  if (setup.profile.name() != "default") add("--profile", setup.profile.name());
+  if (finding.profile != profile_for(finding.device).name()) add("--profile", finding.profile);
   words.push_back((out / finding.folder() / "case.json").string());
   std::ranges::transform(words, words.begin(), shell_quote);
   return join(words, " ");

@@ -59,6 +59,7 @@ void absorb(Finding& into, Finding other) {
     into.device = std::move(other.device);
     into.kernels = std::move(other.kernels);
     into.device_description = std::move(other.device_description);
+    into.profile = std::move(other.profile);
   }
 }
 
@@ -126,7 +127,8 @@ Finding Triage::examine(Tester& tester, const Failure& failure,
   Finding finding{.example = options_.keep_cases ? confirmed : minimal,
                   .map = map_of(failure.verdict),
                   .device = tester.setup().device,
-                  .device_description = tester.device().description()};
+                  .device_description = tester.device().description(),
+                  .profile = tester.setup().profile.name()};
   if (tester.kernels() != nullptr) finding.kernels = *tester.kernels();
   finding.kind = finding.example.kind();
   finding.manners = {finding.example.manner()};

@@ -71,7 +71,7 @@ def assert_correct(
     result: object,
     /,
     *operands: object,
-    profile: str | os.PathLike[str] = "default",
+    profile: str | os.PathLike[str] | None = None,
     **keywords: object,
 ) -> None:
     """Asserts that `result` is a right answer for `torch.<op>(*operands, **keywords)`.
@@ -87,7 +87,10 @@ def assert_correct(
         for name, x in keywords.items()
     }
     case = {"version": 1, "op": op, "inputs": inputs, "args": args}
-    types = [elements.add(x) for x in (result if isinstance(result, (tuple, list)) else [result])]
+    results = result if isinstance(result, (tuple, list)) else [result]
+    types = [elements.add(x) for x in results]
+    if profile is None:
+        profile = "cuda" if any(getattr(x, "is_cuda", False) for x in results) else "default"
     heading = f"{json.dumps(case)}\n{json.dumps(types)}\n".encode()
     given = b"".join([heading, *elements.parts])
     verdict = program.run("judge", f"--profile={profile}", "--memory-limit=16GiB", given=given)

@@ -77,7 +77,7 @@ std::string markdown_bug_report(const Run& run, const Finding& finding) {
                     "\n## Versions and hardware\n\n- Device: {}\n- {}\n- Found by opsieve {} as "
                     "`{}`, with the profile {}\n",
                     code(finding.device.name), code(finding.device_description), OPSIEVE_VERSION,
-                    finding.id, code(run.setup.profile.name()));
+                    finding.id, code(finding.profile));
 }
 
 }  // namespace opsieve
