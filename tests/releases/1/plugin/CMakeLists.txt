@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.20)
+project(kernels C)
+enable_testing()
+
+find_package(opsieve 0.1 REQUIRED)
+add_library(own MODULE spy.c)
+target_link_libraries(own PRIVATE opsieve::plugin)
+opsieve_add_property_tests(own)
+opsieve_add_property_tests(kernels SOURCES kernels.c LIBRARIES m CASES 200 OPTIONS --seed 5)
+opsieve_add_fuzzer(fuzz_kernels SOURCES kernels.c LIBRARIES m CASES 100 OPTIONS --op relu)
