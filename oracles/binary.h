@@ -21,8 +21,6 @@ struct BinaryRule {
   bool promotes_integers = false;  // to float32
   bool takes_bool = true;
   bool compares = false;  // the result is a bool, which the functions below give as 0 or 1
-  // An integer that is outside the dtype may be taken as it is, and not only wrapped.
-  bool takes_wide_integers = false;
   // `scalar OP tensor` is tensor.reciprocal() * scalar.
   bool reflects_by_reciprocal = false;
   // Nothing where the result is unspecified. The family wraps it to the dtype.

@@ -133,9 +133,12 @@ class BinaryReference final : public Reference {
     return exact && got == wrap_to(*exact, out_);
   }
 
+  // Promotion casts a tensor, which may wrap. A Python number stays as it is.
   std::optional<int64_t> integer_result(const Number& a, const Number& b) const {
-    const auto result =
-        rule_.integer(wrap_to(a.integer, common_), wrap_to(b.integer, common_), precision_);
+    const auto read = [&](const Source& s, const Number& n) {
+      return s.scalar ? n.integer : wrap_to(n.integer, common_);
+    };
+    const auto result = rule_.integer(read(a_, a), read(b_, b), precision_);
     return result ? std::optional(wrap_to(*result, common_)) : std::nullopt;
   }
 
@@ -170,6 +173,8 @@ class BinaryReference final : public Reference {
       all.add(narrow);
       all.add(rounded(exact, common_));
     }
+    // A 0-dim tensor of a wider dtype may leave the range when it is cast.
+    if (working != exact && !is_normal(modulus(working), working_dtype(common_))) all.add(exact);
     const Rules& rules = precision_.rules;
     if (rules.flush_subnormals) {
       const auto flush = [&](Wide part) {
@@ -206,7 +211,6 @@ class BinaryReference final : public Reference {
     const std::optional<int64_t> result = integer_result(a, b);
     add_integer(result.value_or(0));
     accepted_.any = !result;
-    if (!rule_.takes_wide_integers) return;
     if (const auto unwrapped = rule_.integer(a.integer, b.integer, precision_))
       add_integer(wrap_to(*unwrapped, common_));
   }

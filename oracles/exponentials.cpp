@@ -41,15 +41,15 @@ Bound Exponentials::share(size_t i) const {
   if (!ordinary()) return undefined();
   Bound share = confined(math_.div(powers_[i], total_), 0, 1);
   share.or_nan = false;
-  return share;
+  return loosened(share);
 }
 
 Bound Exponentials::log_share(size_t i) const {
-  return ordinary() ? math_.sub(shifted_[i], log_total_) : undefined();
+  return ordinary() ? loosened(math_.sub(shifted_[i], log_total_)) : undefined();
 }
 
 Bound Exponentials::log_sum() const {
-  return unknown_ ? undefined() : ordinary() ? math_.add(greatest_, log_total_) : greatest_;
+  return loosened(ordinary() ? math_.add(greatest_, log_total_) : greatest_);
 }
 
 }  // namespace opsieve

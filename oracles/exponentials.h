@@ -18,9 +18,11 @@ class Exponentials {
   Bound log_sum() const;
 
  private:
+  // Where a logit may be anything so may each result, and the true one is among them.
+  Bound loosened(const Bound& x) const { return unknown_ ? unknown_bound(x.truth) : x; }
   // For a row that has no shares.
-  Bound undefined() const { return unknown_ ? unknown_bound(NAN) : Bound{NAN}; }
-  bool ordinary() const { return !unknown_ && std::isfinite(greatest_.truth); }
+  Bound undefined() const { return loosened({NAN}); }
+  bool ordinary() const { return std::isfinite(greatest_.truth); }
 
   const Arithmetic& math_;
   Bound greatest_{-INFINITY};

@@ -82,8 +82,11 @@ std::string refused_call(const Kernel& kernel, const Case& c) {
     if (arg_of(c, fixed.name) != fixed_value(fixed, c)) return "another " + fixed.name;
   }
   const Plan plan = find_operator(c.op).plan(c);
+  // A framework must survive any call, and an error is as good as a result where the plan says so.
+  if (kernel.of_framework() && kernel.invalid) return {};
   if (!plan.meaningless.empty()) return "calls where " + plan.meaningless;
-  if (!kernel.invalid && (!plan.invalid.empty() || plan.may_raise)) return "invalid calls";
+  if (!kernel.invalid && (!plan.invalid.empty() || (plan.may_raise && !kernel.of_framework())))
+    return "invalid calls";
   if (plan.results.empty()) return {};
   const std::vector<const Tensor*> destinations = c.destinations();
   for (size_t i = 0; i < destinations.size(); ++i) {

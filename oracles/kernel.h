@@ -20,6 +20,9 @@ struct Kernel {
   // The same as Python: my_topk(a, k=1).
   std::string call_text(const Case& c) const;
 
+  // A framework's own call, compiled or spelled as an expression, and no kernel of an author's.
+  bool of_framework() const { return function.empty() || !expression.empty(); }
+
   bool has(const Number& value, DType dtype) const;
   bool has(Form form) const { return std::ranges::count(forms, form) > 0; }
   bool has_rank(int rank) const { return ranks.empty() || std::ranges::count(ranks, rank) > 0; }
@@ -33,6 +36,8 @@ struct Kernel {
   // Python that must run before it.
   std::string expression;
   std::string preamble;
+  // The framework may mean something else by these calls, so only a crash or a hang fails.
+  bool survival_only = false;
 
   // What its author says. docs/kernels.md gives the meanings.
   DTypes dtypes = all_dtypes();

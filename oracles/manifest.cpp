@@ -122,6 +122,7 @@ std::optional<Kernel> read_kernel(const Json& entry) {
   } else if (entry.contains("expression")) {
     k.expression = as_string(entry["expression"]);
     k.preamble = as_string(entry["preamble"]);
+    k.survival_only = entry.value("survival_only", false);
     bind_expression(*op, k);
   } else if (op->family != Family::Own) {
     bind_parameters(*op, read_parameters(entry), k);
@@ -131,12 +132,12 @@ std::optional<Kernel> read_kernel(const Json& entry) {
   return k;
 }
 
-// For a device that has all of PyTorch's operators, but promises nothing for an invalid call.
+// For a compiler of PyTorch's own calls.
 Kernels pytorchs_own() {
   Kernels kernels;
   for (const Operator& op : all_operators()) {
     if (op.derive) continue;
-    Kernel& k = kernels.emplace_back(Kernel{.op = op.name, .dtypes = op.dtypes});
+    Kernel& k = kernels.emplace_back(Kernel{.op = op.name, .dtypes = op.dtypes, .invalid = true});
     if (!op.function.empty()) k.forms.push_back(Form::Function);
     if (op.has_in_place) k.forms.push_back(Form::InPlace);
   }
@@ -161,14 +162,14 @@ bool hides(const Kernel& first, const Kernel& second) {
 
 Kernels read_manifest(std::string_view text) {
   const Json manifest = parse_json(text);
-  if (manifest == "valid calls") return pytorchs_own();
+  if (manifest == "compiled") return pytorchs_own();
   Kernels kernels;
   for (const Json& entry : manifest) {
     const std::string function = printable(as_string(entry["function"]), 100);
     std::optional<Kernel> kernel = reading(function, [&] { return read_kernel(entry); });
     if (!kernel) continue;
     for (const Kernel& earlier : kernels) {
-      if (hides(earlier, *kernel)) {
+      if (!kernel->survival_only && hides(earlier, *kernel)) {
         throw InputError(
             fmt::format("{} and {} take the same calls of {}; check them apart, or give them "
                         "other dtypes, ranks or args",

@@ -9,7 +9,10 @@ Scope narrow_scope(Draw& draw, const Operator& op, const Scope& scope) {
   if (scope.kernels == nullptr) return scope;
   std::vector<const Kernel*> kernels;
   for (const Kernel& kernel : *scope.kernels) {
-    if (kernel.op == op.name && !scope.among(kernel.dtypes).empty()) kernels.push_back(&kernel);
+    if (kernel.op != op.name) continue;
+    // A share for each dtype, and only one for calls whose answers are not judged.
+    const size_t dtypes = scope.among(kernel.dtypes).size();
+    kernels.insert(kernels.end(), kernel.survival_only && dtypes > 0 ? 1 : dtypes, &kernel);
   }
   if (kernels.empty()) return {scope.dtypes, scope.max_elements};
   const Kernel* kernel = draw.pick(kernels);

@@ -19,6 +19,16 @@ Case portable(Case c) {
   return c;
 }
 
+// Holds a kernel to what it claims.
+Verdict judge_for(const Kernel* kernel, const Case& c, const Staged& staged, const Outcome& outcome,
+                  const Profile& profile) {
+  if (kernel != nullptr && kernel->survival_only && !retires(outcome.status)) {
+    return {.status = Verdict::Status::Unsupported,
+            .observed = kernel->function + " survives it, but may mean something else by it"};
+  }
+  return judge(c, staged, outcome, profile, kernel != nullptr && !kernel->subnormals);
+}
+
 }  // namespace
 
 Profile profile_for(const DeviceSpec& device, const std::string& chosen) {
@@ -57,7 +67,7 @@ void Tester::run(Station& station, std::span<const Case> cases, double patience,
   while (!cases.empty()) {
     std::vector<Staged> batch;
     batch.reserve(cases.size());
-    std::vector<bool> flushes;
+    std::vector<const Kernel*> kernels;
     bool refused = false;
     for (size_t bytes = 0; batch.size() < cases.size() && bytes < kBatchBytes;) {
       const Case& c = cases[batch.size()];
@@ -65,11 +75,11 @@ void Tester::run(Station& station, std::span<const Case> cases, double patience,
       refused = station.kernels && kernel == nullptr;
       if (refused) break;
       batch.push_back(kernel != nullptr ? kernel->stage(c) : stage(c));
-      flushes.push_back(kernel != nullptr && !kernel->subnormals);
+      kernels.push_back(kernel);
       bytes += batch.back().memory().size();
     }
     const auto receive = [&](size_t i, const Outcome& outcome) {
-      verdicts.push_back(judge(cases[i], batch[i], outcome, setup_.profile, flushes[i]));
+      verdicts.push_back(judge_for(kernels[i], cases[i], batch[i], outcome, setup_.profile));
     };
     station.device.run(batch, receive, patience);
     if (refused) verdicts.push_back(station.refuse(cases[batch.size()]));

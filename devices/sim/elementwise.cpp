@@ -175,6 +175,13 @@ Tensors run_elementwise(const Launch& launch) {
   require_support(opcode < Opcode::Trunc || (dtype != DType::Bool && !is_complex(dtype)),
                   "sim has no rounding division for bool or complex");
 
+  for (const Argument& operand : launch.inputs) {
+    const auto* number = std::get_if<Number>(&operand);
+    require(is_mul || !is_integral(dtype) || number == nullptr ||
+                wrap_to(number->integer, dtype) == number->integer,
+            "a number cannot be converted to the dtype without overflow");
+  }
+
   const bool round_scalars = is_mul && is_half(dtype) && launch.has(Fault::MulHalfScalar);
   const DeviceTensor a = as_tensor(launch.inputs[0], dtype, round_scalars);
   DeviceTensor b = as_tensor(is_mul ? launch.inputs[1] : divisor_of(launch), dtype, round_scalars);

@@ -70,8 +70,8 @@ constexpr BinaryRule kProduct{
 };
 
 std::optional<int64_t> integer_power(int64_t base, int64_t exponent, const Precision& /*p*/) {
-  if (exponent < 0 && base == 0) return std::nullopt;
-  if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
+  if (exponent < 0 && base != 1 && base != -1) return std::nullopt;  // it is no integer
+  if (exponent < 0) return exponent % 2 == 0 ? 1 : base;
   int64_t power = 1;
   for (; exponent > 0; exponent /= 2, base = wrapping_product(base, base)) {
     if (exponent % 2 == 1) power = wrapping_product(power, base);
@@ -87,7 +87,6 @@ Bound real_power(Wide a, Wide b, const Precision& p) {
 
 constexpr BinaryRule kPower{
     .takes_bool = false,
-    .takes_wide_integers = true,
     .integer = integer_power,
     .real = real_power,
     .amend =

@@ -10,7 +10,6 @@ namespace {
 template <typename Holds>
 constexpr BinaryRule comparing(decltype(BinaryRule::complex) complex = nullptr) {
   return {.compares = true,
-          .takes_wide_integers = true,
           .integer = [](int64_t a, int64_t b,
                         const Precision&) { return std::optional<int64_t>(Holds{}(a, b)); },
           .real = [](Wide a, Wide b, const Precision&) { return Bound{Wide(Holds{}(a, b))}; },

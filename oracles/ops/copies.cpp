@@ -58,7 +58,14 @@ Plan plan_clamp(const Case& c) {
   return plan_picking(c, common);
 }
 
-// min(max(a, min), max), and NaN if any is. An integer outside the dtype may be wrapped first.
+// The nearest value of the dtype. A cast would wrap an integer.
+Number nearest_in(const Number& x, DType dtype) {
+  if (!is_integral(dtype)) return cast(x, dtype);
+  const auto [min, max] = integer_limits(dtype);
+  return Number::of_int(std::clamp(x.integer, min, max));
+}
+
+// min(max(a, min), max), and NaN if any is. The operands may first be brought into the dtype.
 void clamp(const Context& context, Answers& answers) {
   const DType common = context.plan.common;
   std::array<Spread, 3> operands{{{context, 0, context.shape()},
@@ -67,8 +74,8 @@ void clamp(const Context& context, Answers& answers) {
   for (int64_t i = 0, count = numel(context.shape()); i < count; ++i) {
     const std::array given{operands[0].next(), operands[1].next(), operands[2].next()};
     Accepted& accepted = answers.begin();
-    for (const bool wraps : {false, true}) {
-      const auto read = [&](size_t k) { return wraps ? cast(given[k], common) : given[k]; };
+    for (const bool narrows : {false, true}) {
+      const auto read = [&](size_t k) { return narrows ? nearest_in(given[k], common) : given[k]; };
       Number x = read(0);
       for (const size_t k : {1, 2}) {
         const Wide limit = read(k).wide();
@@ -76,6 +83,7 @@ void clamp(const Context& context, Answers& answers) {
         if (context.c.has(k) && (passed || std::isnan(limit))) x = read(k);
         accepted.any |= context.rules.saturate && std::isnan(x.re);
       }
+      if (is_integral(common) && !converts(x, common)) continue;
       accept_picked(x, context.plan, accepted);
       if (accepted.truth.wide() == 0)
         accepted.add_cast(Number::of_int(0), context.plan.results[0].dtype);

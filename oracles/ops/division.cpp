@@ -32,7 +32,7 @@ constexpr BinaryRule kQuotient{
 };
 
 std::optional<int64_t> trunc_integers(int64_t a, int64_t b, const Precision& p) {
-  if (b == 0 || (b == -1 && a == integer_limits(p.dtype).min)) return std::nullopt;
+  if (b == 0 || (b == -1 && a <= integer_limits(p.dtype).min)) return std::nullopt;
   return a / b;
 }
 

@@ -2,6 +2,10 @@
 
 Each has a table of the calls that it claims, as expressions in the framework's own terms. The
 program fills in the arguments, so what runs here is the very text that a repro shows.
+
+A claim covers every dtype and value that the framework takes, unless its documentation gives
+another meaning than PyTorch's. The other calls of each expression are sent too, to see only that
+they neither crash nor hang.
 """
 
 from __future__ import annotations
@@ -13,7 +17,7 @@ import platform
 import re
 import types
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +25,15 @@ import numpy as np
 from opsieve import wire
 from opsieve.wire import Status
 
-WIDE = ["float32", "float64"]
-FLOATS = ["float16", "bfloat16", *WIDE]
-INTEGERS = ["uint8", "int8", "int16", "int32", "int64"]
+FLOATS = ["float16", "bfloat16", "float32", "float64"]
+SIGNED = ["int8", "int16", "int32", "int64"]
+INTEGERS = ["uint8", *SIGNED]
 REALS = INTEGERS + FLOATS
+ORDERED = ["bool", *REALS]
 # NumPy gives a 0-dim array no dimension to name, where PyTorch takes 0 and -1.
 RANKED = {"ranks": [1, 2, 3, 4, 5, 6]}
+# What limits the calls that can be sent at all, and not only those that are judged.
+SENDABLE = ("args", "contiguous", "numbers", "invalid")
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
@@ -39,6 +46,12 @@ class Claim(NamedTuple):
 
 def claim(op: str, expression: str, dtypes: list[str], **takes: object) -> Claim:
     return Claim(op, expression, dtypes, takes)
+
+
+def in_own_dtype(op: str, expression: str, dtypes: list[str]) -> Iterator[Claim]:
+    """For a sum that does not widen integers, which PyTorch spells with `dtype=`."""
+    for dtype in dtypes:
+        yield claim(op, expression, [dtype], args={"dtype": dtype}, **RANKED)
 
 
 @functools.lru_cache(4096)
@@ -60,9 +73,10 @@ class ForeignAdapter:
     # Defines array(values, dtype, shape), view(storage, shape, strides, offset) and wait(result).
     PREAMBLE: str
     CLAIMS: Iterable[Claim]
+    DTYPES: list[str]  # all that it has
     # Of every claim.
     TAKES: Mapping[str, object] = types.MappingProxyType({})
-    LACKING: str  # what an error says when the framework has no kernel
+    LACKING: str  # what an error says when the framework has no such call
 
     def __init__(self, device: str) -> None:
         warnings.simplefilter("ignore")
@@ -84,18 +98,19 @@ class ForeignAdapter:
         return f"{self.NAME} {self.version()}, Python {python}, {platform.machine()}"
 
     def manifest(self) -> object:
-        # Each framework promotes dtypes and Python numbers in its own way.
-        shared = {"mixed_dtypes": False, "numbers": False, **self.TAKES}
-        return [
-            {
-                "function": self.NAME,
-                "op": op,
-                "expression": expression,
-                "preamble": self.PREAMBLE,
-                "takes": {**shared, "dtypes": dtypes, **takes},
-            }
-            for op, expression, dtypes, takes in self.CLAIMS
-        ]
+        def entry(op: str, expression: str, **takes: object) -> dict[str, object]:
+            call = {"op": op, "expression": expression, "preamble": self.PREAMBLE}
+            return {"function": self.NAME, **call, "takes": takes}
+
+        judged, sent = [], {}
+        for op, expression, dtypes, own in self.CLAIMS:
+            takes = {**self.TAKES, **own}
+            # Each framework promotes dtypes and Python numbers in its own way.
+            unpromoted = {"mixed_dtypes": False, "numbers": False, **takes}
+            judged.append(entry(op, expression, dtypes=dtypes, **unpromoted))
+            limits = {"invalid": True, **{key: takes[key] for key in SENDABLE if key in takes}}
+            sent[op, expression] = entry(op, expression, dtypes=self.DTYPES, **limits)
+        return judged + [{**each, "survival_only": True} for each in sent.values()]
 
     def operand(self, placed: wire.Placed, call: wire.Call, request: mmap.mmap) -> Any:
         start, size = call.buffers[placed.buffer]
@@ -116,8 +131,9 @@ class ForeignAdapter:
         try:
             operands = {
                 wire.input_name(i): self.operand(x, call, request)
-                for i, x in enumerate(call.inputs)
                 if isinstance(x, wire.Placed)
+                else x
+                for i, x in enumerate(call.inputs)
             }
             returned = eval(code_of(call.callee), self.names, operands)
             several = isinstance(returned, (tuple, list))

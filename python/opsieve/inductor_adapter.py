@@ -28,10 +28,22 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return result
 
 
+def set_switches() -> None:
+    """On a GPU, Triton divides approximately and flushes subnormals unless it is told not to.
+
+    Older versions lack these switches. triage/reports/python_repro.cpp sets the same.
+    """
+    torch._inductor.config.compile_threads = 1
+    numerics = getattr(torch._inductor.config, "eager_numerics", None)
+    for switch in ("division_rounding", "disable_ftz"):
+        if hasattr(numerics, switch):
+            setattr(numerics, switch, True)
+
+
 def warm_up() -> None:
     """The first compile takes many seconds, which no worker that is forked from here repeats."""
     torch.set_num_threads(1)
-    torch._inductor.config.compile_threads = 1
+    set_switches()
     compiled(torch.neg)(torch.ones(2))
 
 
@@ -42,7 +54,7 @@ class Adapter(TorchAdapter):
         super().__init__(device)
         self.by_signature: dict[str, Callable[..., Any]] = {}
         torch._dynamo.config.fail_on_recompile_limit_hit = True
-        torch._inductor.config.compile_threads = 1
+        set_switches()
         logging.disable(logging.ERROR)  # it logs each error that it then raises
         try:
             with torch.compiler.set_stance("default"):
@@ -57,7 +69,7 @@ class Adapter(TorchAdapter):
         return f"Inductor of {super().describe()}"
 
     def manifest(self) -> object:
-        return "valid calls"
+        return "compiled"
 
     def callable(self, call: wire.Call) -> Callable[..., Any]:
         signature = repr(call._replace(buffers=[]))

@@ -12,65 +12,80 @@ import numpy as np
 from opsieve.foreign_adapter import (
     COMPARISONS,
     FLOATS,
+    INTEGERS,
+    ORDERED,
     RANKED,
     REALS,
-    WIDE,
+    SIGNED,
     Claim,
     ForeignAdapter,
     claim,
+    in_own_dtype,
 )
 
-NUMBERS = [*REALS, "complex64", "complex128"]
+INEXACT = [*FLOATS, "complex64", "complex128"]
+NUMBERS = INTEGERS + INEXACT
 ALL = ["bool", *NUMBERS]
+# Where a float is needed these become float32, as in PyTorch. int64 becomes float64.
+NARROW = ["bool", "uint8", "int8", "int16", "int32"]
+
+
+def elementwise() -> Iterator[Claim]:
+    for op, symbol in {"add": "+", "sub": "-", "mul": "*"}.items():
+        yield claim(op, f"a {symbol} b", NUMBERS if op == "sub" else ALL)
+    yield claim("div", "a / b", NARROW + INEXACT)
+    yield claim("div", "a // b", REALS, args={"rounding_mode": "floor"})
+    for op in ("floor_divide", "remainder", "fmod"):
+        yield claim(op, f"jnp.{op}(a, b)", REALS)
+    for op in ("maximum", "minimum"):
+        yield claim(op, f"jnp.{op}(a, b)", ORDERED)
+    yield claim("pow", "jnp.power(a, b)", REALS)
+    for op, symbol in COMPARISONS.items():
+        yield claim(op, f"a {symbol} b", ALL)
+    yield claim("neg", "-a", NUMBERS)
+    for op in ("abs", "round"):
+        yield claim(op, f"jnp.{op}(a)", NUMBERS)
+    for op in ("reciprocal", "sqrt", "exp", "log", "sin", "cos", "sinh", "tanh"):
+        yield claim(op, f"jnp.{op}(a)", NARROW + FLOATS)
+    for op in ("rsqrt", "erf"):
+        yield claim(op, f"jax.lax.{op}(a)", FLOATS)
+    yield claim("relu", "jax.nn.relu(a)", REALS)
+    for op in ("sigmoid", "silu"):
+        yield claim(op, f"jax.nn.{op}(a)", FLOATS)
+    yield claim("gelu", "jax.nn.gelu(a, approximate=False)", FLOATS)
+    yield claim("gelu", "jax.nn.gelu(a, approximate=True)", FLOATS, args={"approximate": "tanh"})
+    yield claim("where", "jnp.where(a, b, c)", ALL)
+    yield claim("clamp", "jnp.clip(a, b, c)", REALS)
 
 
 def claims() -> Iterator[Claim]:
-    for op, symbol in {"add": "+", "sub": "-", "mul": "*"}.items():
-        yield claim(op, f"a {symbol} b", NUMBERS)
-    yield claim("div", "a / b", [*FLOATS, "complex64", "complex128"])
-    yield claim("div", "a // b", REALS, args={"rounding_mode": "floor"})
-    for op in ("floor_divide", "remainder", "fmod", "maximum", "minimum"):
-        yield claim(op, f"jnp.{op}(a, b)", REALS)
-    yield claim("pow", "jnp.power(a, b)", FLOATS)
-    for op, symbol in COMPARISONS.items():
-        yield claim(op, f"a {symbol} b", REALS)
-    yield claim("neg", "-a", NUMBERS)
-    yield claim("abs", "jnp.abs(a)", REALS)
-    for op in ("round", "reciprocal", "sqrt", "exp", "log", "sin", "cos", "sinh", "tanh"):
-        yield claim(op, f"jnp.{op}(a)", FLOATS)
-    for op in ("rsqrt", "erf"):
-        yield claim(op, f"jax.lax.{op}(a)", FLOATS)
-    yield claim("where", "jnp.where(a, b, c)", ALL)
-    yield claim("clamp", "jnp.clip(a, b, c)", REALS)
-    yield claim("cat", "jnp.concatenate({tensors}, {dim})", ALL, empty=False)
+    yield from elementwise()
+    yield claim("cat", "jnp.concatenate({tensors}, {dim})", ALL)
     yield claim("stack", "jnp.stack({tensors}, {dim})", ALL)
     for op in ("tril", "triu"):
         yield claim(op, f"jnp.{op}(a, {{diagonal}})", ALL)
-    yield claim("index_select", "jnp.take(a, b, {dim})", ALL, empty=False, **RANKED)
+    yield claim("index_select", "jnp.take(a, b.reshape(-1), {dim})", ALL, **RANKED)
 
     along = "axis={dim}, keepdims={keepdim}"
-    yield claim("sum", f"jnp.sum(a, {along})", [*FLOATS, "int8", "int32", "int64"], **RANKED)
-    yield claim("mean", f"jnp.mean(a, {along})", FLOATS, **RANKED)
+    yield claim("sum", f"jnp.sum(a, {along})", ["bool", *SIGNED, *INEXACT], **RANKED)
+    # jnp.sum documents a uint64 for this, which PyTorch's sum never gives.
+    yield claim("sum", f'jnp.sum(a, {along}).astype("int64")', ["uint8"], **RANKED)
+    yield claim("mean", f"jnp.mean(a, {along})", INEXACT, **RANKED)
+    yield claim("cumsum", "jnp.cumsum(a, {dim})", ["bool", *INEXACT], **RANKED)
+    yield from in_own_dtype("cumsum", "jnp.cumsum(a, {dim})", INTEGERS)
     for op in ("amax", "amin", "argmax", "argmin"):
-        yield claim(op, f"jnp.{op}(a, {along})", REALS, **RANKED)
-    for op, dtypes in {"var": FLOATS, "std": WIDE}.items():  # NumPy's std roots a 16-bit var
-        yield claim(op, f"jnp.{op}(a, {along}, ddof=1)", dtypes, **RANKED)
-        yield claim(op, f"jnp.{op}(a, {along})", dtypes, args={"correction": 0}, **RANKED)
+        yield claim(op, f"jnp.{op}(a, {along})", ORDERED, **RANKED)
+    for op in ("var", "std"):
+        yield claim(op, f"jnp.{op}(a, {along}, ddof=1)", INEXACT, **RANKED)
+        yield claim(op, f"jnp.{op}(a, {along})", INEXACT, args={"correction": 0}, **RANKED)
     order = "a, {dim}, descending={descending}"
     ordered = f"jnp.sort({order}), jnp.argsort({order})"
-    yield claim("sort", ordered, REALS, args={"stable": True}, **RANKED)
-
-    # These are formulas in the input's dtype, so for 16 bits they promise no float32 inside.
-    for op in ("relu", "sigmoid", "silu"):
-        yield claim(op, f"jax.nn.{op}(a)", WIDE)
-    yield claim("gelu", "jax.nn.gelu(a, approximate=False)", WIDE)
-    yield claim("gelu", "jax.nn.gelu(a, approximate=True)", WIDE, args={"approximate": "tanh"})
-    yield claim("cumsum", "jnp.cumsum(a, {dim})", [*WIDE, "int64"], **RANKED)
-    yield claim("logsumexp", f"jax.nn.logsumexp(a, {along})", WIDE, **RANKED)
+    yield claim("sort", ordered, ORDERED, args={"stable": True}, **RANKED)
+    yield claim("logsumexp", f"jax.nn.logsumexp(a, {along})", NARROW + FLOATS, **RANKED)
     for op in ("softmax", "log_softmax"):
-        yield claim(op, f"jax.nn.{op}(a, {{dim}})", WIDE, empty=False, **RANKED)
+        yield claim(op, f"jax.nn.{op}(a, {{dim}})", FLOATS, **RANKED)
     for op in ("mm", "bmm"):
-        yield claim(op, 'jnp.matmul(a, b, precision="highest")', [*WIDE, "int32"])
+        yield claim(op, 'jnp.matmul(a, b, precision="highest")', FLOATS)
 
 
 class Adapter(ForeignAdapter):
@@ -87,9 +102,11 @@ def array(values, dtype, shape): return jnp.asarray(np.array(values, dtype).resh
 def view(x, shape, strides, offset): return x[offset:][: np.prod(shape, dtype=int)].reshape(shape)
 """
     CLAIMS = tuple(claims())
-    # XLA flushes subnormals on the CPU, as its documentation says.
+    DTYPES = ALL
+    # "JAX - The Sharp Bits" says that some backends flush subnormals, and the CPU's does.
     TAKES = MappingProxyType({"contiguous": True, "subnormals": False})
-    LACKING = "UNIMPLEMENTED"
+    # Only PyTorch's cat leaves out an empty vector among arrays of other shapes.
+    LACKING = "UNIMPLEMENTED|Cannot concatenate arrays with different numbers of dimensions"
     MAX_CALLS = 20_000  # each new signature stays compiled, in a mapping of its own
     calls = 0
 

@@ -9,56 +9,79 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from opsieve.foreign_adapter import COMPARISONS, INTEGERS, RANKED, Claim, ForeignAdapter, claim
+from opsieve.foreign_adapter import (
+    COMPARISONS,
+    FLOATS,
+    INTEGERS,
+    ORDERED,
+    RANKED,
+    REALS,
+    Claim,
+    ForeignAdapter,
+    claim,
+    in_own_dtype,
+)
 
-# Its documentation supports float64 only for some operations, without saying which.
-FLOATS = ["float16", "bfloat16", "float32"]
-REALS = INTEGERS + FLOATS
-ALL = ["bool", *REALS, "complex64"]
-FINITE: dict[str, object] = {"finite": True, "empty": False}  # it does not say what these give
+INEXACT = [*FLOATS, "complex64"]
+NUMBERS = INTEGERS + INEXACT
+ALL = ["bool", *NUMBERS]
+
+
+def elementwise() -> Iterator[Claim]:
+    for op, symbol in {"add": "+", "sub": "-", "mul": "*"}.items():
+        yield claim(op, f"a {symbol} b", NUMBERS if op == "sub" else ALL)
+    yield claim("div", "a / b", ALL)
+    # Python's operators, which divmod's documentation takes for Python's meaning.
+    yield claim("div", "a // b", REALS, args={"rounding_mode": "floor"})
+    yield claim("remainder", "a % b", REALS)
+    yield claim("pow", "mx.power(a, b)", REALS)
+    for op in ("maximum", "minimum"):
+        yield claim(op, f"mx.{op}(a, b)", ORDERED)
+    for op, symbol in COMPARISONS.items():
+        yield claim(op, f"a {symbol} b", ALL)
+    yield claim("neg", "-a", NUMBERS)
+    for op in ("abs", "round"):
+        yield claim(op, f"mx.{op}(a)", NUMBERS)
+    for op in ("reciprocal", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "sinh", "tanh"):
+        yield claim(op, f"mx.{op}(a)", ORDERED)
+    for op in ("erf", "sigmoid"):
+        yield claim(op, f"mx.{op}(a)", ORDERED)
+    yield claim("where", "mx.where(a, b, c)", ALL)
+    yield claim("clamp", "mx.clip(a, b, c)", REALS)
+    yield claim("clone", "mx.contiguous(a)", ALL)
 
 
 def claims() -> Iterator[Claim]:
-    for op, symbol in {"add": "+", "sub": "-", "mul": "*"}.items():
-        yield claim(op, f"a {symbol} b", [*REALS, "complex64"])
-    yield claim("div", "a / b", FLOATS)
-    # Python's operators, which divmod's documentation takes for Python's meaning.
-    yield claim("div", "a // b", REALS, args={"rounding_mode": "floor"}, finite=True)
-    yield claim("remainder", "a % b", REALS, finite=True)
-    yield claim("pow", "mx.power(a, b)", FLOATS, finite=True)
-    for op in ("maximum", "minimum"):
-        yield claim(op, f"mx.{op}(a, b)", REALS, finite=True)
-    for op, symbol in COMPARISONS.items():
-        yield claim(op, f"a {symbol} b", REALS)
-    yield claim("neg", "-a", REALS)
-    yield claim("abs", "mx.abs(a)", REALS)
-    for op in ("reciprocal", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "sinh", "tanh"):
-        yield claim(op, f"mx.{op}(a)", FLOATS)
-    for op in ("erf", "sigmoid"):
-        yield claim(op, f"mx.{op}(a)", FLOATS)
-    yield claim("where", "mx.where(a, b, c)", ALL)
-    yield claim("clone", "mx.contiguous(a)", ALL)
-    yield claim("cat", "mx.concatenate({tensors}, {dim})", ALL, empty=False)
+    yield from elementwise()
+    yield claim("cat", "mx.concatenate({tensors}, {dim})", ALL)
     yield claim("stack", "mx.stack({tensors}, {dim})", ALL)
     for op in ("tril", "triu"):
         yield claim(op, f"mx.{op}(a, {{diagonal}})", ALL, ranks=[2])
-    yield claim("index_select", "mx.take(a, b.reshape(-1), {dim})", ALL, empty=False, **RANKED)
+    # "Indexing Arrays" leaves an index out of bounds undefined, so none is sent.
+    yield claim("index_select", "mx.take(a, b.reshape(-1), {dim})", ALL, invalid=False, **RANKED)
 
-    # It promises no wider accumulator, so 16-bit sums are not claimed.
     along = "axis={dim}, keepdims={keepdim}"
-    yield claim("sum", f"mx.sum(a, {along})", ["float32", "int64"], **RANKED)
-    yield claim("mean", f"mx.mean(a, {along})", ["float32"], empty=False, **RANKED)
-    yield claim("cumsum", "mx.cumsum(a, {dim})", ["float32", "int64"], **RANKED)
+    total = f"mx.sum(a, {along})"
+    yield claim("sum", total, ["int64", *INEXACT], **RANKED)
+    # It sums narrower integers in 32 bits, unsigned for uint8.
+    narrow = ["bool", "uint8", "int8", "int16", "int32"]
+    yield claim("sum", f"{total}.astype(mx.int32)", narrow, args={"dtype": "int32"}, **RANKED)
+    yield claim("mean", f"mx.mean(a, {along})", INEXACT, **RANKED)
+    yield claim("cumsum", "mx.cumsum(a, {dim})", INEXACT, **RANKED)
+    yield claim("cumsum", "mx.cumsum(a, {dim})", ["bool"], args={"dtype": "int32"}, **RANKED)
+    yield from in_own_dtype("cumsum", "mx.cumsum(a, {dim})", INTEGERS)
     for op in ("max", "min"):
-        yield claim(f"a{op}", f"mx.{op}(a, {along})", REALS, **FINITE, **RANKED)
+        yield claim(f"a{op}", f"mx.{op}(a, {along})", ORDERED, **RANKED)
+        yield claim(f"arg{op}", f"mx.arg{op}(a, {along}).astype(mx.int64)", REALS, **RANKED)
     for op in ("var", "std"):
-        yield claim(op, f"mx.{op}(a, {along}, ddof=1)", ["float32"], **FINITE, **RANKED)
-    yield claim("logsumexp", f"mx.logsumexp(a, {along})", ["float32"], **FINITE, **RANKED)
-    yield claim("softmax", "mx.softmax(a, {dim}, precise=True)", FLOATS, **FINITE, **RANKED)
+        yield claim(op, f"mx.{op}(a, {along}, ddof=1)", INEXACT, **RANKED)
+        yield claim(op, f"mx.{op}(a, {along})", INEXACT, args={"correction": 0}, **RANKED)
+    yield claim("logsumexp", f"mx.logsumexp(a, {along})", ORDERED, **RANKED)
+    yield claim("softmax", "mx.softmax(a, {dim})", FLOATS, **RANKED)
     ordered = "mx.sort(a, {dim}), mx.argsort(a, {dim}).astype(mx.int64)"
-    yield claim("sort", ordered, REALS, **FINITE, **RANKED)
+    yield claim("sort", ordered, ORDERED, **RANKED)
     for op in ("mm", "bmm"):
-        yield claim(op, "a @ b", ["float32"])
+        yield claim(op, "a @ b", FLOATS)
 
 
 class Adapter(ForeignAdapter):
@@ -71,21 +94,21 @@ mx.set_default_device(mx.cpu)
 wait, view = mx.eval, mx.as_strided
 def array(values, dtype, shape):
     if dtype == "bfloat16": return array(values, "float32", shape).astype(mx.bfloat16)
-    return mx.array(np.array(values, dtype).reshape(shape))
+    kept = mx.float64 if dtype == "float64" else None
+    return mx.array(np.array(values, dtype).reshape(shape), kept)
 """
     CLAIMS = tuple(claims())
-    LACKING = r"not (yet )?(supported|implemented)"
+    DTYPES = ALL
+    # Only PyTorch's cat leaves out an empty vector among arrays of other shapes.
+    LACKING = r"not (yet )?(supported|implemented)|must have the same number of dimensions"
 
     def version(self) -> str:
         return importlib.metadata.version("mlx")
 
     def upload(self, bits: Any, dtype: str) -> Any:
-        array = mx.array(bits)
-        return (
-            array.view(mx.bfloat16)
-            if dtype == "bfloat16" and bits.size
-            else array.astype(getattr(mx, dtype.replace("bool", "bool_")))
-        )
+        if dtype == "bfloat16" and bits.size:
+            return mx.array(bits).view(mx.bfloat16)
+        return mx.array(bits, getattr(mx, dtype.replace("bool", "bool_")))
 
     def download(self, result: Any) -> tuple[str, Any]:
         dtype = str(result.dtype).rpartition(".")[2]

@@ -8,65 +8,85 @@ from typing import Any
 
 import onnxruntime
 
-from opsieve.foreign_adapter import INTEGERS, RANKED, WIDE, Claim, ForeignAdapter, claim
+from opsieve.foreign_adapter import (
+    FLOATS,
+    INTEGERS,
+    ORDERED,
+    RANKED,
+    REALS,
+    SIGNED,
+    Claim,
+    ForeignAdapter,
+    claim,
+    in_own_dtype,
+)
 
-FLOATS = ["float16", *WIDE]  # its Python API takes no bfloat16
-REALS = INTEGERS + FLOATS
-ALL = ["bool", *REALS]
-FINITE: dict[str, object] = {"finite": True, "empty": False}  # ONNX does not say what these give
+# Each claim has the dtypes that ONNX allows its node, though ONNX Runtime lacks kernels for some.
+LONG = ["int32", "int64"]
 
 
-def claims() -> Iterator[Claim]:
-    def node(op: str, name: str, rest: str, dtypes: list[str], **takes: object) -> Claim:
-        return claim(op, f'run("{name}", {rest})', dtypes, **takes)
+def node(op: str, name: str, rest: str, dtypes: list[str], **takes: object) -> Claim:
+    return claim(op, f'run("{name}", {rest})', dtypes, **takes)
 
+
+def elementwise() -> Iterator[Claim]:
     for op in ("add", "sub", "mul"):
         yield node(op, op.title(), "a, b", REALS)
     yield node("div", "Div", "a, b", FLOATS)
-    # It may refuse a zero divisor even where there is nothing to divide.
-    yield node("div", "Div", "a, b", INTEGERS, args={"rounding_mode": "trunc"}, empty=False)
-    yield node("remainder", "Mod", "a, b", INTEGERS, empty=False)
-    yield node("fmod", "Mod", "a, b, fmod=1", FLOATS)
-    yield node("pow", "Pow", "a, b", FLOATS, finite=True)
+    yield node("div", "Div", "a, b", INTEGERS, args={"rounding_mode": "trunc"})
+    yield node("remainder", "Mod", "a, b", INTEGERS)
+    yield node("fmod", "Mod", "a, b, fmod=1", REALS)
+    yield node("pow", "Pow", "a, b", LONG + FLOATS)
     for op in ("maximum", "minimum"):
-        yield node(op, op[:3].title(), "a, b", REALS, finite=True)
-    comparisons = {"eq": "Equal", "lt": "Less", "gt": "Greater"}
-    for op, name in {**comparisons, "le": "LessOrEqual", "ge": "GreaterOrEqual"}.items():
+        yield node(op, op[:3].title(), "a, b", REALS)
+    yield node("eq", "Equal", "a, b", ORDERED)
+    orders = {"lt": "Less", "gt": "Greater", "le": "LessOrEqual", "ge": "GreaterOrEqual"}
+    for op, name in orders.items():
         yield node(op, name, "a, b", REALS)
-    yield node("neg", "Neg", "a", REALS[1:])
+    for op in ("neg", "relu"):
+        yield node(op, op.title(), "a", SIGNED + FLOATS)
     yield node("abs", "Abs", "a", REALS)
     for op in ("round", "reciprocal", "sqrt", "exp", "log", "sin", "cos", "sinh", "tanh", "erf"):
         yield node(op, op.title(), "a", FLOATS)
-    for op in ("relu", "sigmoid"):
-        yield node(op, op.title(), "a", FLOATS, finite=True)
-    yield node("gelu", "Gelu", "a, approximate={approximate}", ["float32"], finite=True)
-    yield node("where", "Where", "a, b, c", ALL)
-    yield node("cat", "Concat", "*{tensors}, axis={dim}", ALL, empty=False)
-    yield node("tril", "Trilu", "a, ints({diagonal}), upper=0", ALL)
-    yield node("triu", "Trilu", "a, ints({diagonal}), upper=1", ALL)
-    yield node("index_select", "Gather", "a, b.reshape(-1), axis={dim}", ALL, **RANKED)
-    yield node("gather", "GatherElements", "a, b, axis={dim}", ALL, empty=False, **RANKED)
+    yield node("sigmoid", "Sigmoid", "a", FLOATS)
+    yield node("gelu", "Gelu", "a, approximate={approximate}", FLOATS)
+    yield node("where", "Where", "a, b, c", ORDERED)
+
+
+def claims() -> Iterator[Claim]:
+    yield from elementwise()
+    yield node("cat", "Concat", "*{tensors}, axis={dim}", ORDERED)
+    yield node("tril", "Trilu", "a, ints({diagonal}), upper=0", ORDERED)
+    yield node("triu", "Trilu", "a, ints({diagonal}), upper=1", ORDERED)
+    yield node("index_select", "Gather", "a, b.reshape(-1), axis={dim}", ORDERED, **RANKED)
+    yield node("gather", "GatherElements", "a, b, axis={dim}", ORDERED, **RANKED)
 
     along = "a, axes({dim}), keepdims={keepdim}"
-    yield node("sum", "ReduceSum", along, [*WIDE, "int64"], **RANKED)
-    yield node("mean", "ReduceMean", along, WIDE, empty=False, **RANKED)
-    yield node("logsumexp", "ReduceLogSumExp", along, WIDE, **FINITE, **RANKED)
+    for op, name, rest in [("sum", "ReduceSum", along), ("cumsum", "CumSum", "a, ints({dim})")]:
+        total = node(op, name, rest, ["int64", *FLOATS], **RANKED)
+        yield total
+        yield from in_own_dtype(op, total.expression, ["int32"])
+    # ONNX: "Reduction over an empty set of values yields undefined."
+    yield node("mean", "ReduceMean", along, FLOATS, empty=False, **RANKED)
+    yield node("logsumexp", "ReduceLogSumExp", along, FLOATS, **RANKED)
     for op in ("max", "min"):
-        yield node(f"a{op}", f"Reduce{op.title()}", along, REALS, **FINITE, **RANKED)
-        first = {"args": {"dim": 0}, **FINITE, **RANKED}
-        yield node(f"arg{op}", f"Arg{op.title()}", "a, keepdims={keepdim}", REALS, **first)
-    yield node("cumsum", "CumSum", "a, ints({dim})", [*WIDE, "int64"], **RANKED)
+        dtypes = ["bool", "uint8", "int8", *LONG, *FLOATS]
+        yield node(f"a{op}", f"Reduce{op.title()}", along, dtypes, **RANKED)
+        for dim in (0, -1):
+            rest = f"a, axis={dim}, keepdims={{keepdim}}"
+            yield node(f"arg{op}", f"Arg{op.title()}", rest, REALS, args={"dim": dim}, **RANKED)
     top = "a, ints([{k}]), axis={dim}, largest={largest}, sorted={sorted}, outputs=2"
-    yield node("topk", "TopK", top, REALS, **FINITE, **RANKED)
+    yield node("topk", "TopK", top, REALS, **RANKED)
     for op, name in {"softmax": "Softmax", "log_softmax": "LogSoftmax"}.items():
-        yield node(op, name, "a, axis={dim}", WIDE, **FINITE, **RANKED)
+        yield node(op, name, "a, axis={dim}", FLOATS, **RANKED)
     for op in ("mm", "bmm"):
-        yield node(op, "MatMul", "a, b", [*WIDE, "int32", "int64"])
+        yield node(op, "MatMul", "a, b", FLOATS)
 
 
 class Adapter(ForeignAdapter):
     NAME = "ORT"
     PREAMBLE = """\
+import ctypes
 import functools
 import numpy as np
 import onnxruntime
@@ -85,9 +105,19 @@ def session(op, dtypes, outputs, **attributes):
     providers = ["CPUExecutionProvider"]
     return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
 
+# By way of OrtValue, since it takes no bfloat16 straight from NumPy.
+def to_ort(x):
+    kind = helper.np_dtype_to_tensor_dtype(x.dtype)
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(x, kind)
+
+def from_ort(x):
+    bits = ctypes.string_at(x.data_ptr(), x.tensor_size_in_bytes()) if all(x.shape()) else b""
+    return np.frombuffer(bits, helper.tensor_dtype_to_np_dtype(x.element_type())).reshape(x.shape())
+
 def run(op, *inputs, outputs=1, **attributes):
     ready = session(op, tuple(x.dtype for x in inputs), outputs, **attributes)
-    results = ready.run(None, {f"x{i}": x for i, x in enumerate(inputs)})
+    given = {f"x{i}": to_ort(x) for i, x in enumerate(inputs)}
+    results = [from_ort(y) for y in ready.run_with_ort_values(None, given)]
     return results if outputs > 1 else results[0]
 
 def array(values, dtype, shape): return np.array(values, dtype).reshape(shape)
@@ -97,8 +127,10 @@ def axes(dims): return ints(() if dims is None else dims).reshape(-1)
 def wait(result): pass
 """
     CLAIMS = tuple(claims())
-    TAKES = MappingProxyType({"contiguous": True})
-    LACKING = "NOT_IMPLEMENTED|Type Error: Type"
+    DTYPES = ORDERED
+    TAKES = MappingProxyType({"contiguous": True, "numbers": False})
+    # Only PyTorch's cat leaves out an empty vector among arrays of other shapes.
+    LACKING = "NOT_IMPLEMENTED|Type Error: Type|Ranks of input data|the reference input rank"
 
     def __init__(self, device: str) -> None:
         onnxruntime.disable_telemetry_events()
@@ -108,7 +140,7 @@ def wait(result): pass
         return str(onnxruntime.__version__)
 
     def upload(self, bits: Any, dtype: str) -> Any:
-        return bits
+        return bits.view(dtype)  # onnx has taught NumPy bfloat16
 
     def download(self, result: Any) -> tuple[str, Any]:
         return str(result.dtype), result

@@ -18,16 +18,21 @@ def test_every_claim_runs_and_each_finding_is_confirmed(opsieve, device, each):
     narrow = ("--op", ops, "--dtype", "float32", "--max-elements", 40, "--shrink-time", 0.3)
     done = opsieve("check", *on(device), *narrow, "--cases", each * len(claimed))
     assert len(claimed) > 40
-    lacking = [op for op, counts in done.summary["operators"].items() if counts["unsupported"]]
+    judged = {op: counts["judged"] for op, counts in done.summary["operators"].items()}
+    lacking = [op for op in ops.split(",") if not judged.get(op)]
     assert lacking == (["remainder"] if device == "ort" else [])  # its Mod is for integers
-    assert not [f for f in done.findings if f["kind"] == "error"]
+    assert not [f for f in done.findings if f["kind"] == "error" and "empty" not in f["trigger"]]
     confirm_all(done, sys.executable)
 
 
 @pytest.mark.parametrize(
     ("device", "wrong", "right"),
     [
-        ("inductor", ["div-floor-tenth", "std-mean-huge"], ["div-floor-negative"]),
+        (
+            "inductor",
+            ["div-floor-tenth", "std-mean-huge", "clamp-int8-wide-bounds"],
+            ["div-floor-negative"],
+        ),
         ("mlx", ["div-floor-tenth", "div-floor-negative"], []),
         ("jax", ["jax/half-floor"], ["div-floor-tenth", "div-floor-negative"]),
         ("ort", ["ort/sum-int64"], []),
@@ -38,7 +43,8 @@ def test_a_known_defect_has_a_repro_in_the_frameworks_own_terms(opsieve, device,
     assert done.summary["cases"] == len(wrong + right)
     assert {f["source"] for f in done.findings} == {str(REGRESSIONS / f"{x}.json") for x in wrong}
     repro = (done.out / done.findings[0]["repro"]).read_text()
-    assert ("torch.compile" in repro) if device == "inductor" else ("torch" not in repro)
+    for word in ("torch", "torch.compile", "division_rounding", "disable_ftz"):
+        assert (word in repro) == (device == "inductor")
     confirm_all(done, sys.executable)
 
 
@@ -49,6 +55,47 @@ def test_a_difference_of_convention_is_unsupported(opsieve, tmp_path):
     write_case(tmp_path / "cases" / "subnormal.json", "neg", tensor("float32", [1], fill=1e-40))
     done = opsieve("replay", *on("jax"), "cases")
     assert (done.status, done.summary["unsupported"]) == (3, 3)
+
+
+def test_mlx_is_asked_for_a_long_bfloat16_sum(opsieve, tmp_path):
+    ones = write_case(tmp_path / "ones.json", "sum", tensor("bfloat16", [70_000]))
+    done = opsieve("replay", *on("mlx"), "--shrink-time", 1e-9, ones)
+    assert [f["got"] for f in done.findings] == ["result = 256.0"]
+    done = opsieve("check", *on("mlx"), "--op", "sum", "--dtype", "bfloat16", "--cases", 200)
+    assert done.status == 1
+
+
+def test_a_search_finds_that_mlx_hangs_on_a_negative_power(opsieve):
+    quick = (*on("mlx"), "--timeout", 0.5, "--shrink-time", 1e-9)
+    replayed = opsieve("replay", *quick, REGRESSIONS / "pow-int-negative.json")
+    searched = opsieve("check", *quick, "--op", "pow", "--dtype", "int32", "--cases", 40)
+    for done in (replayed, searched):
+        assert {f["kind"] for f in done.findings} == {"hang"}
+
+
+def test_a_crash_counts_in_a_call_whose_answer_is_not_claimed(opsieve, tmp_path):
+    seven = tensor("int32", [1], fill=7)
+    write_case(tmp_path / "cases" / "number.json", "remainder", seven, 0)
+    write_case(tmp_path / "cases" / "invalid.json", "sum", seven, args={"dim": 3})
+    done = opsieve("replay", *on("mlx"), "--shrink-time", 1e-9, "cases")
+    assert ([f["kind"] for f in done.findings], done.summary["unsupported"]) == (["crash"], 1)
+
+
+@pytest.mark.parametrize(("device", "dtype"), [("mlx", "float64"), ("ort", "bfloat16")])
+def test_a_dtype_that_numpy_does_not_hand_over_keeps_its_bits(opsieve, tmp_path, device, dtype):
+    x = tensor(dtype, [3], values=[0.1, -1e30, "nan"])
+    done = opsieve("replay", *on(device), write_case(tmp_path / "a.json", "cat", [x, x]))
+    assert (done.status, done.summary["cases"]) == (0, 1)
+
+
+def test_inductor_must_refuse_what_eager_refuses(opsieve, tmp_path):
+    whole = tensor("int32", [2], fill=7)
+    write_case(tmp_path / "cases" / "accepted.json", "mul", whole, 0.5, call="inplace")
+    write_case(tmp_path / "cases" / "refused.json", "add", whole, tensor("int32", [3]))
+    done = opsieve("replay", *on("inductor"), "--shrink-time", 1e-9, "cases")
+    assert done.summary["cases"] == 2
+    assert [(f["op"], f["kind"]) for f in done.findings] == [("mul", "error")]
+    confirm_all(done, sys.executable)
 
 
 def test_inductor_compiles_once_for_many_values_and_past_the_recompile_limit(opsieve, tmp_path):

@@ -36,6 +36,61 @@ TEST(Regression, TheLeastIntegerByMinusOneMayDoAnythingButDie) {
   EXPECT_EQ(answer.verdict().kind, Kind::Crash);
 }
 
+TEST(Regression, ALongSumOfAConstant) { expect_only("sum-long-constant", 500000.007, 1e6); }
+
+TEST(Regression, AScoreThatOverflowsLeavesTheTrueValue) {
+  const Case c = regression("attention-one-key-overflow");
+  EXPECT_FALSE(Answer(c, {floats({0})}).verdict().failed());
+  EXPECT_TRUE(Answer(c, {floats({1})}).verdict().failed());
+  EXPECT_EQ(accepted(c).truth.re, 0);
+}
+
+TEST(Regression, AnIntegerToANegativePowerMayDoAnythingButHang) {
+  Answer answer(regression("pow-int-negative"), {integers({42})});
+  EXPECT_EQ(answer.verdict().status, Verdict::Status::Vacuous);
+  answer.outcome.status = Outcome::Status::Raised;
+  EXPECT_EQ(answer.verdict().status, Verdict::Status::Vacuous);
+  answer.outcome.status = Outcome::Status::Hung;
+  EXPECT_TRUE(answer.verdict().failed());
+}
+
+TEST(Regression, AWideBoundIsNotWrapped) {
+  const Case c = regression("clamp-int8-wide-bounds");
+  EXPECT_TRUE(passes(c, {integers({-7, 0, 100})}));
+  Answer wrapped(c, {integers({-12, -12, -12})});
+  EXPECT_EQ(wrapped.verdict().tally.wrong, 3);
+  wrapped.outcome.status = Outcome::Status::Raised;
+  EXPECT_FALSE(wrapped.verdict().failed());
+}
+
+TEST(Regression, NoOperatorMayWrapAPythonIntegerFirst) {
+  struct Row {
+    std::string op;
+    std::string other;  // beside an int8 100
+    int64_t right;
+    int64_t wrapped;
+  };
+  const std::string wide_tensor = R"({"dtype": "int64", "shape": [], "fill": -400})";
+  for (const auto& [op, other, right, wrapped] :
+       std::vector<Row>{{"lt", "500", 1, 0},
+                        {"eq", "356", 0, 1},
+                        {"floor_divide", "500", 0, -9},
+                        {"remainder", "500", 100, -8},
+                        {"fmod", "500", 100, 4},
+                        {"pow", "257", 0, 100},
+                        {"clamp", "500", 127, -12},
+                        {"clamp", wide_tensor, 100, 112}}) {
+    const Case c =
+        case_of(R"("op": ")" + op +
+                R"(", "inputs": [{"dtype": "int8", "shape": [1], "fill": 100}, )" + other + "]");
+    EXPECT_TRUE(passes(c, {integers({right})})) << op << " " << other;
+    Answer answer(c, {integers({wrapped})});
+    EXPECT_TRUE(answer.verdict().failed()) << op << " " << other;
+    answer.outcome.status = Outcome::Status::Raised;
+    EXPECT_FALSE(answer.verdict().failed()) << op << " " << other;
+  }
+}
+
 TEST(Regression, AScalarIsNotRoundedToAnInfiniteFloat16) {
   const Case c = regression("mul-half-big-scalar");
   EXPECT_TRUE(passes(c, {floats({0, 32768})}));

@@ -149,6 +149,14 @@ Names torch_preamble(const Finding& finding, const std::string& type) {
   const Case& c = finding.example.c;
   Names lines = finding.device.impl.empty() ? Names{} : import_kernels(finding);
   lines.emplace_back("import torch");
+  if (finding.device.framework() == "inductor") {
+    lines.insert(lines.end(),
+                 {"import torch._inductor.config", "",
+                  "# On a GPU, divide and keep subnormals as eager PyTorch does.",
+                  "numerics = getattr(torch._inductor.config, \"eager_numerics\", None)",
+                  "for switch in (\"division_rounding\", \"disable_ftz\"):",
+                  "    if hasattr(numerics, switch): setattr(numerics, switch, True)"});
+  }
   if (type == "npu") {
     const bool jit = c.op == "ifmr" || c.options.flag("jit_compile", false);
     lines.insert(

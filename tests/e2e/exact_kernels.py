@@ -1,0 +1,40 @@
+"""For --impl: kernels that give the true value of exact.py, rounded once."""
+
+import confirm
+import exact
+import numpy as np
+import torch
+
+vars(confirm).update(exact=exact, np=np, torch=torch)  # which it imports only as a script
+
+BY_NAME = {
+    "clamp": ["min", "max"],
+    "nll_loss": ["weight"],
+    "layer_norm": ["weight", "bias"],
+    "rms_norm": ["weight"],
+    "batch_norm": ["weight", "bias"],
+    "scaled_dot_product_attention": ["attn_mask"],
+    "scatter_add": ["index", "src"],
+}
+
+
+def _kernel(op):
+    def run(*given, **args):
+        given = [*given, *(args.pop(name, None) for name in BY_NAME.get(op, []))]
+        dtype = next(x.dtype for x in given if isinstance(x, torch.Tensor) and x.ndim > 0)
+        results = [
+            torch.tensor([confirm.nearest(x, dtype) for x in true.flat], dtype=dtype).view(
+                true.shape
+            )
+            for true in exact.truth(op, list(map(confirm.as_array, given)), args)
+        ]
+        if op == "batch_norm":
+            for running, new in zip(given[1:3], results[1:] if args.get("training") else []):
+                running.copy_(new)
+            return results[0]
+        return results
+
+    return run
+
+
+globals().update({op: _kernel(op) for op in [*exact.IN_FRACTIONS, *exact.IN_EXTENDED_PRECISION]})

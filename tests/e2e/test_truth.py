@@ -1,0 +1,71 @@
+"""The true value always passes, also where a product, a square or a sum on the way overflows."""
+
+import itertools
+import random
+from pathlib import Path
+
+from tool import TORCH, tensor, write_case
+
+# The greatest power of 2 that each dtype holds.
+REACH = {"float16": 15, "bfloat16": 127, "float32": 127, "float64": 1023}
+UNARY = "reciprocal sqrt rsqrt exp log sin cos sinh tanh erf sigmoid silu gelu"
+BINARY = "mul add sub div floor_divide remainder fmod maximum"
+ALONG = "sum mean cumsum std var std_mean var_mean softmax log_softmax logsumexp"
+ROWS, ROW = [2, 3], [3]
+NUMBER, WIDER, POSITIVE, INDEX = "number", "0-dim float64", "variances", "indices"
+# An operator, the shapes of its inputs, and its arguments.
+CALLS = [
+    *((op, [ROWS], {}) for op in UNARY.split()),
+    ("gelu", [ROWS], {"approximate": "tanh"}),
+    *((op, [ROWS, ROW], {}) for op in [*BINARY.split(), "pow"]),
+    *((op, [ROWS, NUMBER], {}) for op in ("mul", "add", "div", "remainder")),
+    *((op, [ROWS, WIDER], {}) for op in ("mul", "div")),
+    ("div", [ROWS, ROW], {"rounding_mode": "trunc"}),
+    ("add", [ROWS, ROW], {"alpha": NUMBER}),
+    *((op, [ROWS], {"dim": 1}) for op in ALONG.split()),
+    ("mm", [ROWS, [3, 2]], {}),
+    ("bmm", [[2, 1, 2], [2, 2, 2]], {}),
+    ("addmm", [[2], ROWS, [3, 2]], {"alpha": NUMBER, "beta": NUMBER}),
+    ("conv2d", [[1, 2, 3], [2, 1, 2, 2], [2]], {}),
+    ("avg_pool2d", [[1, 2, 3]], {"kernel_size": 2, "stride": 1}),
+    ("layer_norm", [ROWS, ROW, ROW], {"normalized_shape": ROW}),
+    ("rms_norm", [ROWS, ROW], {"normalized_shape": ROW, "eps": 1e-5}),
+    *(("batch_norm", [[2, 3], ROW, POSITIVE, ROW, ROW], {"training": x}) for x in (False, True)),
+    ("nll_loss", [[3, 3], INDEX, POSITIVE], {}),
+    ("scatter_add", [ROW, INDEX, ROW], {"dim": 0}),
+    ("scaled_dot_product_attention", [[2, 2], [1, 2], [1, 2]], {}),
+    ("scaled_dot_product_attention", [[3, 2], [3, 2], [3, 2]], {"is_causal": True}),
+    ("scaled_dot_product_attention", [[2, 2], [3, 2], [3, 2], ROWS], {"scale": 2}),
+]
+
+
+def draw_call(draw, dtype, shapes, args):
+    def number(reach):
+        """Near the greatest value, near its root, ordinary, or near the least normal one."""
+        power = draw.choice([reach, reach, reach // 2 + 2, 2, 2, 6 - reach]) - draw.randrange(5)
+        return draw.choice([-1, 1, 1, 0]) * draw.choice([1, 1.25, 1.75]) * 2.0**power
+
+    def operand(shape):
+        if shape == NUMBER:
+            return number(REACH[dtype])
+        if shape == WIDER:
+            return tensor("float64", [], fill=number(150))
+        if shape == INDEX:
+            return tensor("int64", ROW, values=draw.choices(range(3), k=3))
+        if shape == POSITIVE:
+            return tensor(dtype, ROW, values=[abs(number(REACH[dtype])) for _ in range(3)])
+        places = itertools.product(*map(range, shape))
+        return tensor(dtype, shape, values=[number(REACH[dtype]) for _ in places])
+
+    return map(operand, shapes), {k: operand(v) if v == NUMBER else v for k, v in args.items()}
+
+
+def test_the_true_value_passes_at_the_ends_of_the_range(opsieve, tmp_path):
+    draw = random.Random(1)
+    calls = list(itertools.product(CALLS, REACH, range(25)))
+    for n, ((op, shapes, args), dtype, _) in enumerate(calls):
+        inputs, args = draw_call(draw, dtype, shapes, args)
+        write_case(tmp_path / "cases" / f"{n}.json", op, *inputs, args=args)
+    impl = ("--impl", Path(__file__).with_name("exact_kernels.py"))
+    done = opsieve("replay", *TORCH, *impl, "--shrink-time", 0.1, "cases")
+    assert (done.status, done.summary["cases"]) == (0, len(calls)), done.stdout
