@@ -74,7 +74,7 @@ void add_running(CLI::App& app, Options& o, bool several) {
   app.add_option("--against", o.against,
                  "A reference device; failures that it shares do not fail the run")
       ->type_name("D");
-  app.add_option("--device-option", o.device_options, "threads=N or jit_compile=true")
+  app.add_option("--device-option", o.device_options, "threads=N, jit_compile=true or cudnn=true")
       ->allow_extra_args(false)
       ->type_name("K=V");
   app.add_option("--op", o.ops, "Only these operators")

@@ -52,9 +52,11 @@ void Args::erase(std::string_view name) {
 }
 
 NamedArg parse_option(std::string_view name, std::string_view value) {
-  if (choose("device option", name, {"threads", "jit_compile"}) == 1) {
-    const size_t word = choose("jit_compile value", value, {"false", "true", "0", "1"});
-    return {"jit_compile", Number::of_bool(word % 2 == 1)};
+  const Names options{"threads", "jit_compile", "cudnn"};
+  if (const std::string& option = options[choose("device option", name, options)];
+      option != "threads") {
+    const size_t word = choose(option + " value", value, {"false", "true", "0", "1"});
+    return {option, Number::of_bool(word % 2 == 1)};
   }
   int64_t threads = 0;
   const auto parsed = std::from_chars(value.begin(), value.end(), threads);

@@ -16,13 +16,14 @@ struct Result : View {
 
 // What a device did with a call. It points into the device's memory, so it lasts until the next.
 struct Outcome {
-  // Workers send the first five by number: keep Status in python/opsieve/wire.py in step.
+  // Workers send the first six by number: keep Status in python/opsieve/wire.py in step.
   enum class Status : uint8_t {
     Returned,
     Raised,       // the call was rejected
     Failed,       // a runtime failure, after which the worker cannot be trusted
     Unsupported,  // the device says that it lacks this
-    Malformed,    // it returned something other than tensors of a known dtype
+    Malformed,    // it returned something other than tensors of a known dtype, on the device
+    OutOfMemory,
     Crashed,
     Hung,
   };
@@ -37,7 +38,7 @@ struct Outcome {
 
 // Whether the worker that gave this outcome is gone.
 inline bool retires(Outcome::Status status) {
-  return status == Outcome::Status::Failed || status >= Outcome::Status::Crashed;
+  return status == Outcome::Status::Failed || status >= Outcome::Status::OutOfMemory;
 }
 
 }  // namespace opsieve

@@ -38,8 +38,9 @@ struct Call {
   std::vector<Operand> inputs;
   std::vector<Placed> out;
   std::vector<Buffer> buffers;
-  bool listed = false;  // the inputs go as one list
-  Names keywords;       // of the last inputs, which go by name
+  bool listed = false;   // the inputs go as one list
+  Names keywords;        // of the last inputs, which go by name
+  bool resizes = false;  // an `out` may have to grow
 };
 
 // Elements to read, owned elsewhere.

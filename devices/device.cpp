@@ -43,12 +43,20 @@ Outcome crash_of(const std::string& message) {
     return Outcome{.status = Outcome::Status::Crashed, .message = how, .report = report};
   };
   if (!message.starts_with("exit ")) return crash("vanished");
-  if (const Names lines = split(message, '\n'); lines.size() > 2)
+  const Names lines = split(message, '\n');
+  if (lines.size() > 2)
     return crash("was stopped by " + lines[1], join({lines.begin() + 2, lines.end()}, "\n"));
   const int status = std::stoi(message.substr(5));
-  if (!WIFSIGNALED(status)) return crash(fmt::format("exited with status {}", WEXITSTATUS(status)));
+  if (!WIFSIGNALED(status)) {
+    return crash(fmt::format("exited with status {}", WEXITSTATUS(status)),
+                 lines.size() > 1 ? printable(lines[1], 1000) : "");
+  }
   const char* name = sigabbrev_np(WTERMSIG(status));
   return crash(name != nullptr ? fmt::format("died of SIG{}", name) : "died of a signal");
+}
+
+std::string ending_of(const Outcome& crash) {
+  return crash.report.empty() ? crash.message : crash.message + ": " + crash.report;
 }
 
 }  // namespace
@@ -97,7 +105,7 @@ void Device::start_worker() {
   if (!reply.starts_with("ready ")) {
     const std::string cause = reply.starts_with("error ") ? printable(reply.substr(6), 2000)
                               : reply.empty()             ? backend_.if_silent
-                                                          : "its worker " + crash_of(reply).message;
+                                              : "its worker " + ending_of(crash_of(reply));
     throw DeviceError(fmt::format("{} would not start: {}", printable(spec_.name), cause));
   }
   size_t digits = 0;

@@ -97,6 +97,7 @@ std::vector<const Placed*> destinations_of(const Call& call) {
 std::pair<Outcome::Status, std::string> run_kernel(const OpsieveKernel& kernel, const Call& call,
                                                    PluginMemory& memory) {
   using enum Outcome::Status;
+  static bool has_run = false;  // until a kernel has, none can have leaked
   std::vector<OpsieveValue> inputs;
   std::vector<OpsieveValue> args;
   std::vector<OpsieveValue> outputs;
@@ -109,8 +110,9 @@ std::pair<Outcome::Status, std::string> run_kernel(const OpsieveKernel& kernel, 
     }
     for (const Placed* tensor : destinations_of(call)) outputs.push_back(memory.value_of(*tensor));
   } catch (const std::bad_alloc&) {
-    return {Unsupported, "there is no memory for its tensors"};
+    return {has_run ? OutOfMemory : Unsupported, "there is no memory for its tensors"};
   }
+  has_run = true;
   for (const auto& [name, value] : call.args)
     args.emplace_back(plugin_value(value)).name = name.c_str();
   OpsieveCall made{call.op.c_str(), inputs.data(),  inputs.size(), args.data(),

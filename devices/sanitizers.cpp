@@ -100,9 +100,11 @@ void preload_sanitizers(const Path& library) {
   if (runtimes.empty()) return;
   setenv(kEarlierPreload, variable("LD_PRELOAD").c_str(), 1);
   put_first("LD_PRELOAD", join(runtimes, ":"));
+  // CUDA's driver maps memory where AddressSanitizer would otherwise keep its shadow gap.
   put_first("ASAN_OPTIONS",
             "detect_leaks=0:handle_segv=2:handle_sigfpe=2:allocator_may_return_null=1:"
-            "quarantine_size_mb=16:malloc_context_size=5:color=never:exitcode=99");
+            "quarantine_size_mb=16:malloc_context_size=5:color=never:exitcode=99:"
+            "protect_shadow_gap=0");
   put_first("UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1:color=never");
 
   const std::unique_ptr<FILE, int (*)(FILE*)> own(fopen("/proc/self/cmdline", "re"), fclose);

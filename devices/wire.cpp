@@ -108,7 +108,8 @@ void transfer(Stream& s, T& value) {
            value.shape, value.strides, value.names);
   } else if constexpr (std::is_same_v<Plain, Call>) {
     fields(value.op, value.callee, value.form, value.spelling, value.positional, value.args,
-           value.options, value.buffers, value.inputs, value.out, value.listed, value.keywords);
+           value.options, value.buffers, value.inputs, value.out, value.listed, value.keywords,
+           value.resizes);
   } else if constexpr (requires { value.index(); }) {
     s.alternative(value);
     std::visit(fields, value);

@@ -1,6 +1,7 @@
 #include "fuzz/mutate.h"
 
 #include "fuzz/nudge.h"
+#include "oracles/rules.h"
 #include "oracles/signature.h"
 #include "properties/draw_case.h"
 #include "properties/draw_layout.h"
@@ -80,7 +81,7 @@ void change_operand(const Mutation& m, Case& c) {
   const Shape shape =
       slot.fit == Fit::Broadcast && m.draw.percent(50) ? Shape{} : Frame(c).shape_of(slot.axes);
   Tensor tensor = draw_tensor(m.draw, dtype, shape, {});
-  tensor.host = shape.empty() && op.family == Family::Elementwise && m.draw.percent(50);
+  tensor.host = shape.empty() && slot.host && m.draw.percent(50);
   c.inputs[place] =
       slot.number && m.draw.percent(30) ? Input(draw_scalar(m.draw, dtype)) : Input(tensor);
   if (slot.optional && m.draw.percent(40)) c.inputs[place] = None{};
@@ -145,7 +146,9 @@ bool fits(const Scope& scope, const Case& c) {
   const auto within = [&](const Tensor* t) {
     return t->extent() <= 16 * Scope::kUsualLargest + scope.max_elements;
   };
-  if (!scope.has(c)) return false;
+  // A call whose inputs are all on the host says nothing about the device.
+  if (!scope.has(c) || mixes_devices(c) || std::ranges::all_of(c.input_tensors(), &Tensor::host))
+    return false;
   const Plan plan = find_operator(c.op).plan(c);
   return std::ranges::all_of(c.input_tensors(), within) && plan.invalid.empty() &&
          plan.meaningless.empty() && !plan.unspecified &&

@@ -30,6 +30,7 @@ Operator binary(Operator op, const std::function<const BinaryRule&(const Args&)>
                 Scalars scalars) {
   op.slots = {{.fit = Fit::Broadcast, .number = scalars == Scalars::Either},
               {.name = "other", .fit = Fit::Broadcast, .number = scalars != Scalars::Neither}};
+  for (Slot& slot : op.slots) slot.host = true;
   op.dtypes = rule_for({}).complex != nullptr ? all_dtypes() : ordered_dtypes();
   op.promotes = op.has_method = op.has_out = true;
   op.has_in_place = scalars != Scalars::Neither;

@@ -61,6 +61,19 @@ Verdict judge_error(const Context& context, const Outcome& outcome) {
       op.family == Family::Own ? "a result, as the reference gives" : types_text(plan.results));
 }
 
+// A call that is not large has no excuse: the kernel leaks, or asks for far too much.
+Verdict judge_out_of_memory(const Context& context, const Outcome& outcome) {
+  constexpr double kLargeElements = 1 << 24;
+  const Plan& plan = context.plan;
+  if (!plan.invalid.empty()) return judge_error(context, outcome);
+  auto elements = static_cast<double>(context.staged.elements);
+  for (const ResultType& result : plan.results) elements = std::max(elements, volume(result.shape));
+  if (elements > kLargeElements)
+    return {.status = Status::Unsupported, .observed = "it is too large for the device's memory"};
+  return failure(Kind::Error, "ran out of memory", "raised " + printable(outcome.message),
+                 "a result, since the call is small");
+}
+
 std::optional<Verdict> judge_types(const Case& c, const Plan& plan, const Outcome& outcome) {
   const auto wrong = [&](const char* manner) {
     return failure(Kind::Meta, manner, types_text(outcome.results), types_text(plan.results));
@@ -151,6 +164,7 @@ Verdict judge_outcome(const Context& context, const Outcome& outcome) {
     return {.status = Status::Unsupported,
             .observed = plan.meaningless.empty() ? printable(outcome.message) : plan.meaningless};
   }
+  if (outcome.status == OutOfMemory) return judge_out_of_memory(context, outcome);
   if (outcome.status == Failed) return judge_error(context, outcome);
   const bool raised = outcome.status == Raised;
   if (!raised && !plan.invalid.empty()) {

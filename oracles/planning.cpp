@@ -66,8 +66,8 @@ void plan_indices(const Operator& op, const Case& c, Plan& plan) {
 
 // Overlap, resizing, the host, and layouts that the operator does not promise to take.
 void plan_placement(const Operator& op, const Case& c, Plan& plan) {
-  const bool elementwise = op.family == Family::Elementwise;
-  const bool reads_before_writing = elementwise || op.family == Family::Selection;
+  const bool reads_before_writing =
+      op.family == Family::Elementwise || op.family == Family::Selection;
   const std::vector<const Tensor*> tensors = c.tensors();
   std::vector<const Tensor*> destinations = c.destinations();
   for (size_t i = 0; plan.updates && i < c.inputs.size(); ++i) {
@@ -84,10 +84,9 @@ void plan_placement(const Operator& op, const Case& c, Plan& plan) {
                         std::ranges::count(destinations, other) == 0;
       plan.unspecified |= resized || (overlap(written, *other) && !safe);
     }
-    plan.may_raise |= written.host;
   }
+  plan.may_raise |= mixes_devices(c);
   for (const Tensor* tensor : tensors) {
-    plan.may_raise |= tensor->host && (tensor->rank() > 0 || !elementwise);
     plan.may_raise |=
         (tensor->sparse && !op.hints.sparse) || (!tensor->names.empty() && !op.hints.named);
     plan.unspecified |= tensor->sparse && !op.hints.sparse;

@@ -23,7 +23,7 @@ double as_ulps(const Json& value) {
 
 Profile::Section read_section(const Json& table, Names keys) {
   keys.insert(keys.end(), {"ulps", "scalar_division_ulps", "function_ulps", "flush_subnormals",
-                           "approximate_division", "saturate", "note"});
+                           "approximate_division", "saturate", "scan_in_dtype", "note"});
   expect_object(table, keys);
   Profile::Section section;
   optional(table, "op", section.ops, [](const Json& value) {
@@ -42,6 +42,7 @@ Profile::Section read_section(const Json& table, Names keys) {
   optional(table, "flush_subnormals", section.flush_subnormals, as_bool);
   optional(table, "approximate_division", section.approximate_division, as_bool);
   optional(table, "saturate", section.saturate, as_bool);
+  optional(table, "scan_in_dtype", section.scan_in_dtype, as_bool);
   return section;
 }
 
@@ -101,7 +102,8 @@ Rules Profile::rules(std::string_view op, DType dtype) const {
              s.function_ulps.value_or(rules.function_ulps),
              s.flush_subnormals.value_or(rules.flush_subnormals),
              s.approximate_division.value_or(rules.approximate_division),
-             s.saturate.value_or(rules.saturate)};
+             s.saturate.value_or(rules.saturate),
+             s.scan_in_dtype.value_or(rules.scan_in_dtype)};
   }
   return rules;
 }

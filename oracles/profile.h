@@ -19,6 +19,7 @@ struct Rules {
   bool flush_subnormals = false;      // operands and results may become zero
   bool approximate_division = false;  // floor and trunc may start from an approximate quotient
   bool saturate = false;              // infinity may become the greatest value, and NaN zero
+  bool scan_in_dtype = false;         // cumsum may keep its totals in 16 bits
 };
 
 class Profile {
@@ -40,6 +41,7 @@ class Profile {
     std::optional<bool> flush_subnormals;
     std::optional<bool> approximate_division;
     std::optional<bool> saturate;
+    std::optional<bool> scan_in_dtype;
   };
 
  private:

@@ -112,6 +112,18 @@ int64_t length_along_dim(const Case& c) {
   return c.tensor(0)->rank() == 0 ? 1 : c.tensor(0)->shape[dim_of(c)];
 }
 
+bool mixes_devices(const Case& c) {
+  if (std::ranges::any_of(c.destinations(), &Tensor::host)) return true;
+  if (std::ranges::all_of(c.input_tensors(), &Tensor::host)) return !c.out.empty();
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const Tensor* tensor = c.tensor(i);
+    if (tensor != nullptr && tensor->host &&
+        (tensor->rank() > 0 || !find_operator(c.op).slot(i).host))
+      return true;
+  }
+  return false;
+}
+
 int64_t index_limit(const Case& c, size_t input) {
   const char axis = find_operator(c.op).slot(input).indexes;
   return axis != 0 ? Frame(c).length(axis) : length_along_dim(c);

@@ -38,6 +38,9 @@ int dim_of(const Case& c);
 // The length of the first input along it.
 int64_t length_along_dim(const Case& c);
 
+// Whether it has tensors on the host where PyTorch does not promise to take them with a device's.
+bool mixes_devices(const Case& c);
+
 // The length of what an input of Holds::Index is into.
 int64_t index_limit(const Case& c, size_t input);
 

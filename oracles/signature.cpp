@@ -162,6 +162,8 @@ Staged stage(const Case& c) {
   staged.call.callee = callee_of(op, c);
   staged.call.positional = count_positional(op, c);
   staged.call.keywords = keywords_of(op);
+  staged.call.resizes = !c.out.empty() && !std::ranges::equal(c.out, op.plan(c).results, {},
+                                                              &Tensor::shape, &ResultType::shape);
   staged.elements = numel(frame_of(c));
   for (const Tensor* t : c.tensors()) staged.elements = std::max(staged.elements, t->stored());
   if (op.derive) op.derive(c, staged);

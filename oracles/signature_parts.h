@@ -110,6 +110,7 @@ struct Slot {
   char indexes = 0;            // the axis that an Index is into; 0 for the Dim of the first input
   std::optional<DType> dtype;  // if it has one whatever that of the data
   std::optional<std::array<double, 2>> range;  // of its values
+  bool host = false;  // it may be a 0-dim tensor on the host, while the others are on a device
 };
 
 // The length of an axis is `factor` times that of `base`, which no slot need have. With a base of 0

@@ -71,6 +71,19 @@ Bound Sum::running_total() const {
   return total(std::min((chain() - 1) * size(), chain() * stretch + kTile * size()));
 }
 
+Bound Sum::narrow_running_total() const {
+  const FloatLimits& working = math_.working();
+  const Wide additions = chain() - 1;
+  const Wide stretch = std::fmin(greatest_ - least_ + below_ + above_, size());
+  const Wide slack = 1 - additions * working.unit;
+  const Wide partial_sums = additions * (slack > 0 ? std::min(size(), stretch / slack) : size());
+  // Where all terms have one sign, no stretch overflows unless the total may.
+  const bool turns = std::isinf(truth_) ? (truth_ > 0 ? falling_ : rising_) > 0
+                                        : !std::isnan(truth_) && rising_ > 0 && falling_ > 0;
+  if (turns && stretch + working.unit * partial_sums > working.max) return unknown_bound(truth_);
+  return total(partial_sums);
+}
+
 Bound Sum::total(Wide partial_sums) const {
   const FloatLimits& working = math_.working();
   const bool rises = rising_ > working.max;

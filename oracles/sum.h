@@ -28,6 +28,9 @@ class Sum {
   // The total as a scan makes it: of stretches of neighbours, and in any order only within tiles of
   // 256. No stretch sums to more than the range of the running totals.
   Bound running_total() const;
+  // The same in a working precision of 16 bits, where errors feed on errors and a stretch may
+  // overflow. Each of the k additions is off by at most u·(R + E), so E ≤ k·u·R / (1 - k·u).
+  Bound narrow_running_total() const;
 
   // scale·Σab. The scale, or a root of it on each side, may meet the factors first, and one of them
   // may then underflow.

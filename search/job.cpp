@@ -28,7 +28,7 @@ OpCounts Job::test(Batch batch) {
       if (generated || c.options.find(option) == nullptr) c.options.set(option, value);
     }
     const Look look(c);
-    const bool skipped = is_hazard(look, hazards);
+    const bool skipped = is_hazard(look, hazards) || (generated && costly_.skips(c));
     if (&c == batch.cases.data()) skipped_first_ = skipped;
     if (skipped) {
       ++counts[c.op].skipped;
@@ -41,6 +41,7 @@ OpCounts Job::test(Batch batch) {
   for (size_t i = 0; i < verdicts_.size(); ++i) {
     const std::string& op = recent_[first + i].op;
     counts[op].add(verdicts_[i]);
+    costly_.learn(recent_[first + i], verdicts_[i]);
     statistics.histograms.record(find_operator(op), traits[i], verdicts_[i]);
   }
   OpCounts total;

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "search/costly_refusals.h"
 #include "triage/run.h"
 #include "triage/triage.h"
 
@@ -40,6 +41,7 @@ class Job {
   std::vector<Case> recent_;  // the last batch, after the calls that a failure in it may need
   std::vector<Verdict> verdicts_;
   Names sources_;
+  CostlyRefusals costly_;
   int64_t hazards_met_ = 0;
   bool skipped_first_ = false;
 };

@@ -261,6 +261,7 @@ void Traits::add_call() {
   add("options", "threads", [](const Facts& f) { return f.c.options.integer("threads", 1) > 1; });
   add("options", "jit_compile",
       [](const Facts& f) { return f.c.options.flag("jit_compile", false); });
+  add("options", "cudnn", [](const Facts& f) { return f.c.options.flag("cudnn", false); });
   add_plain("options", "none");
 }
 

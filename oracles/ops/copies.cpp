@@ -108,14 +108,20 @@ Plan plan_cast(const Case& c, DType to, bool may_alias) {
 Operators picking_operators() {
   const Slot whole{.fit = Fit::Broadcast};
   const auto either = [](const char* name, bool limit) {
-    return Slot{
-        .name = name, .fit = Fit::Broadcast, .number = true, .optional = limit, .keyword = limit};
+    return Slot{.name = name,
+                .fit = Fit::Broadcast,
+                .number = true,
+                .optional = limit,
+                .keyword = limit,
+                .host = !limit};
   };
-  const auto mask = [](const char* name) { return Slot{name, "*", Holds::Mask, Fit::Broadcast}; };
+  const auto mask = [](const char* name, bool host) {
+    return Slot{.name = name, .holds = Holds::Mask, .fit = Fit::Broadcast, .host = host};
+  };
   return {
       {.name = "where",
        .summary = "b where a is true, else c",
-       .slots = {mask("condition"), either("input", false), either("other", false)},
+       .slots = {mask("condition", true), either("input", false), either("other", false)},
        .promotes = true,
        .dtypes = all_dtypes(),
        .has_out = true,
@@ -123,7 +129,9 @@ Operators picking_operators() {
        .reference = by_formula(masking(0, 1, 2))},
       {.name = "masked_fill",
        .summary = "c where b is true, else a",
-       .slots = {whole, mask("mask"), {.name = "value", .axes = "", .number = true}},
+       .slots = {whole,
+                 mask("mask", false),
+                 {.name = "value", .axes = "", .number = true, .host = true}},
        .promotes = true,
        .dtypes = all_dtypes(),
        .has_method = true,
@@ -148,36 +156,37 @@ Operators picking_operators() {
 
 Operators copy_operators() {
   Operators all = picking_operators();
-  all.insert(all.end(),
-             {
-                 {.name = "to",
-                  .summary = "a, cast to a dtype",
-                  .params = {dtype_param(true)},
-                  .dtypes = all_dtypes(),
-                  .function = "torch.Tensor.to",
-                  .hints = {.casts = true},
-                  .plan =
-                      [](const Case& c) {
-                        return plan_cast(c, dtype_arg(c).value_or(c.tensor(0)->dtype), true);
-                      },
-                  .reference = by_formula(copy_last)},
-                 {.name = "copy_",
-                  .summary = "writes b, broadcast and cast, to a",
-                  .slots = {{.fit = Fit::Broadcast}, {.name = "src", .fit = Fit::Broadcast}},
-                  .promotes = true,
-                  .dtypes = all_dtypes(),
-                  .function = "",
-                  .has_in_place = true,
-                  .hints = {.casts = true},
-                  .plan = [](const Case& c) { return plan_cast(c, c.tensor(0)->dtype, false); },
-                  .reference = by_formula(copy_last)},
-                 {.name = "clone",
-                  .summary = "a copy of a",
-                  .dtypes = all_dtypes(),
-                  .has_method = true,
-                  .plan = [](const Case& c) { return plan_cast(c, c.tensor(0)->dtype, false); },
-                  .reference = by_formula(copy_last)},
-             });
+  all.insert(
+      all.end(),
+      {
+          {.name = "to",
+           .summary = "a, cast to a dtype",
+           .params = {dtype_param(true)},
+           .dtypes = all_dtypes(),
+           .function = "torch.Tensor.to",
+           .hints = {.casts = true},
+           .plan =
+               [](const Case& c) {
+                 return plan_cast(c, dtype_arg(c).value_or(c.tensor(0)->dtype), true);
+               },
+           .reference = by_formula(copy_last)},
+          {.name = "copy_",
+           .summary = "writes b, broadcast and cast, to a",
+           .slots = {{.fit = Fit::Broadcast}, {.name = "src", .fit = Fit::Broadcast, .host = true}},
+           .promotes = true,
+           .dtypes = all_dtypes(),
+           .function = "",
+           .has_in_place = true,
+           .hints = {.casts = true},
+           .plan = [](const Case& c) { return plan_cast(c, c.tensor(0)->dtype, false); },
+           .reference = by_formula(copy_last)},
+          {.name = "clone",
+           .summary = "a copy of a",
+           .dtypes = all_dtypes(),
+           .has_method = true,
+           .plan = [](const Case& c) { return plan_cast(c, c.tensor(0)->dtype, false); },
+           .reference = by_formula(copy_last)},
+      });
   return all;
 }
 

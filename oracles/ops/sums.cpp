@@ -39,12 +39,15 @@ Formula summing(bool divides) {
 }
 
 void cumsum(const Context& context, Answers& answers) {
+  const DType dtype = context.plan.common;
+  const bool narrow = context.rules.scan_in_dtype && is_half(dtype);
+  const Arithmetic math = narrow ? Arithmetic(dtype, context.rules, dtype) : context.math;
   const Rows rows(context);
   for (int64_t row = 0; row < rows.count(); ++row) {
-    Total total(context.math, context.plan.common);
+    Total total(math, dtype);
     rows.each_placed(row, [&](const Number& x, int64_t index) {
       total.add(x);
-      total.answer(answers, index, 0, &Sum::running_total);
+      total.answer(answers, index, 0, narrow ? &Sum::narrow_running_total : &Sum::running_total);
     });
   }
 }

@@ -10,12 +10,13 @@ from collections.abc import Sequence
 import torch
 
 from opsieve.declaration import Kernel
+from opsieve.torch_operands import NoAnswer
 
 Tensors = list[torch.Tensor]
 MAX_SAMPLES = 32
 
 
-class ReferenceFailed(Exception):
+class ReferenceFailed(NoAnswer):
     """The reference has no answer, so the case says nothing about the kernel."""
 
 

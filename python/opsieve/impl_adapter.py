@@ -5,9 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.machinery
 import importlib.util
-import os
 import sys
-import traceback
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +17,18 @@ from opsieve.empirical import Measurement, ReferenceFailed
 from opsieve.torch_adapter import TorchAdapter
 from opsieve.torch_operands import Operands
 from opsieve.wire import Status
-from opsieve.worker import Refused
+from opsieve.worker import Refused, place_of
 
 # `from math import sqrt` does not ask for sqrt to be checked.
 LIBRARIES = ("builtins", "cmath", "math", "numpy", "scipy", "triton", "statistics")
 
 
-def place_of(error: BaseException) -> str:
-    """The innermost line of the user's own code that it passed through."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [f for f in frames if f.filename[0] != "<" and "-packages" not in f.filename]
-    return f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
+def has_memory_left() -> bool:
+    try:
+        bytearray(1 << 26)
+    except MemoryError:
+        return False
+    return True
 
 
 @functools.cache
@@ -80,6 +79,7 @@ def count_results(name: str, kernel: Kernel) -> int:
 
 
 class ImplAdapter(TorchAdapter):
+    NARROW_SIGNATURES = False
     functions: dict[str, Function]
 
     def manifest(self) -> list[dict[str, object]]:
@@ -94,8 +94,12 @@ class ImplAdapter(TorchAdapter):
         return self.functions[call.callee]
 
     def status_of(self, error: Exception) -> Status:
-        lacking = isinstance(error, ReferenceFailed)
-        return Status.UNSUPPORTED if lacking else super().status_of(error)
+        status = super().status_of(error)
+        if not isinstance(error, ReferenceFailed):
+            return status
+        # The reference may ask for too much, or be the first to find that the kernel has taken all.
+        is_leak = status == Status.OUT_OF_MEMORY and not has_memory_left()
+        return status if is_leak else Status.UNSUPPORTED
 
     def message_of(self, error: Exception) -> str:
         if isinstance(error, (ReferenceFailed, NotImplementedError)):

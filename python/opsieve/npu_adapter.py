@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import os
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from opsieve import wire
+from opsieve.spool import HELD_ERRORS
 from opsieve.torch_adapter import TorchAdapter
+from opsieve.torch_operands import if_it_can
 from opsieve.wire import Status
 from opsieve.worker import CannotStart
+
+# Before a file of kernels can import torch_npu. With the first, recent versions refuse each call
+# that they would run on the CPU. The others would hide its log, or the codes of its errors.
+os.environ.setdefault("TORCH_NPU_FALLBACK_CPU_DISABLE", "1")
+for hiding in ("DISABLED_WARNING", "WARNING_DISABLE", "COMPACT_ERROR_OUTPUT"):
+    os.environ.pop(f"TORCH_NPU_{hiding}", None)
+os.environ.pop("RANK", None)  # only rank 0 logs
 
 
 class NpuAdapter(TorchAdapter):
@@ -40,7 +51,16 @@ class NpuAdapter(TorchAdapter):
         self.npu.matmul.allow_hf32 = self.npu.conv.allow_hf32 = False
         self.jit_compile: bool | None = None
         super().__init__(device)
-        self.runtime = self.npu
+        # It logs a fallback to the CPU on standard error, past Python's warnings.
+        self.standard_error = os.dup(2)
+        os.dup2(HELD_ERRORS.fd, 2)
+
+    def fell_back(self) -> bool:
+        if log := HELD_ERRORS.take():
+            self.note_warning(log.decode(errors="replace"))
+            with contextlib.suppress(OSError):
+                os.write(self.standard_error, log)
+        return super().fell_back()
 
     def describe(self) -> str:
         return f"{super().describe()}, torch_npu {self.torch_npu.__version__}"
@@ -65,7 +85,8 @@ class NpuAdapter(TorchAdapter):
         # Formats 0 and 2 are row-major, as every upload is. A cast would only undo a view.
         if not placed.blocked:
             return tensor
-        cast: torch.Tensor = self.torch_npu.npu_format_cast(tensor, placed.format)
+        with if_it_can(f"store it in format {placed.format}"):
+            cast: torch.Tensor = self.torch_npu.npu_format_cast(tensor, placed.format)
         if int(self.torch_npu.get_npu_format(cast)) != placed.format:  # a refusal only warns
             raise NotImplementedError(f"the device refused format {placed.format}")
         return cast

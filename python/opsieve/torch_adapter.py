@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import enum
 import mmap
 import operator
 import platform
@@ -15,7 +16,8 @@ from typing import Any
 import torch
 
 from opsieve import wire
-from opsieve.torch_operands import DTYPES, ITEM_SIZES, Operands
+from opsieve.torch_operands import DTYPES, ITEM_SIZES, NoAnswer, Operands
+from opsieve.torch_precision import ask_for_full_precision
 from opsieve.wire import Status
 from opsieve.worker import CannotStart
 
@@ -34,14 +36,35 @@ def is_plain(x: torch.Tensor) -> bool:
     return in_order and x.dtype != torch.bool and not (x.is_conj() or x.is_neg())
 
 
+class Step(enum.Enum):
+    """How far a call has come, which decides whose fault an error is."""
+
+    CHOOSING = enum.auto()
+    UPLOADING = enum.auto()
+    CALLING = enum.auto()
+    DOWNLOADING = enum.auto()
+
+
+class Malformed(Exception):
+    """It says what the call returned."""
+
+
 class TorchAdapter:
     # What an error means, by its message. The first match decides.
     ERRORS: tuple[tuple[str, Status], ...] = (
+        (r"Cannot copy out of meta tensor|from the 'Meta' backend", Status.RAISED),
         (r"not implemented for|does not support \w+ dtype", Status.UNSUPPORTED),
-        (r"is not yet supported|does not yet support|out of memory", Status.UNSUPPORTED),
-        (r"(CUDA|HIP|XPU|SYCL) error|device-side assert", Status.FAILED),
+        (r"is not yet supported|does not yet support", Status.UNSUPPORTED),
+        (r"doesn't support float64|Required aspect \w+ is not supported", Status.UNSUPPORTED),
+        (r"(CUDA|HIP|XPU|SYCL) error|device-side assert|\b(UR_RESULT|PI)_ERROR_", Status.FAILED),
     )
-    FALLBACK = re.compile(r"fall(ing)? ?back to (run on )?(the )?CPU", re.IGNORECASE)
+    OUT_OF_MEMORY = re.compile(
+        r"MemoryError|out of memory|(can't|Cannot) allocate memory|not enough memory|bad_alloc"
+        r"|_OUT_OF_(DEVICE|HOST)_MEMORY|_STATUS_ALLOC_FAILED"
+    )
+    FALLBACK = re.compile(r"fall(ing)? ?back (from \w+ )?to (run on )?(the )?CPU", re.IGNORECASE)
+    # Before 2.0 some were narrower, such as that of std_mean's correction.
+    NARROW_SIGNATURES = VERSION < (2, 0)
 
     def __init__(self, device: str) -> None:
         if VERSION < (1, 13):
@@ -49,6 +72,9 @@ class TorchAdapter:
         try:
             self.device = torch.device(device)
             self.runtime = getattr(torch, self.device.type, None) if device != "cpu" else None
+            # Triton launches on the current device, and `synchronize` waits for that one.
+            if self.device.index is not None and hasattr(self.runtime, "set_device"):
+                self.runtime.set_device(self.device)  # type: ignore[union-attr]
             torch.ones(1).to(self.device).cpu()
         except Exception as error:
             cause = str(error).strip().partition("\n")[0]
@@ -58,13 +84,14 @@ class TorchAdapter:
             ) from error
         self.threads = 0
         self.op = ""
-        # The warning comes once for each operator, so it is taken to hold from then on.
+        self.step = Step.CHOOSING
+        # Some back ends warn once for each operator, so a warning is taken to hold from then on.
         self.fallen_back: set[str] = set()
         warnings.simplefilter("always")
         warnings.showwarning = self.note_warning
-        matmul = torch.backends.cuda.matmul
-        matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-        matmul.allow_fp16_reduced_precision_reduction = False
+        if self.device.type != "cpu":
+            torch.set_warn_always(True)  # or an XPU would warn once for all operators
+        ask_for_full_precision()
 
     def describe(self) -> str:
         hardware = platform.machine()
@@ -81,6 +108,9 @@ class TorchAdapter:
         if self.FALLBACK.search(str(message)):
             self.fallen_back.add(self.op)
 
+    def fell_back(self) -> bool:
+        return self.op in self.fallen_back
+
     def cast_format(self, tensor: torch.Tensor, placed: wire.Placed) -> torch.Tensor:
         if placed.blocked:
             raise NotImplementedError("blocked storage formats need an Ascend NPU")
@@ -89,6 +119,9 @@ class TorchAdapter:
     def configure(self, call: wire.Call) -> None:
         if call.options.get("jit_compile"):
             raise NotImplementedError("jit_compile is an option of torch:npu")
+        if self.device.type == "cuda":
+            # cuDNN may convolve by Winograd's method or by FFT, whose errors have no useful bound.
+            torch.backends.cudnn.enabled = call.op != "conv2d" or bool(call.options.get("cudnn"))
 
     def function(self, call: wire.Call) -> Callable[..., Any]:
         try:
@@ -108,12 +141,13 @@ class TorchAdapter:
         return function
 
     def status_of(self, error: Exception) -> Status:
+        if self.OUT_OF_MEMORY.search(f"{type(error).__name__}: {error}"):
+            return Status.OUT_OF_MEMORY
         for pattern, status in self.ERRORS:
             if re.search(pattern, str(error)):
                 return status
-        # Before 2.0 some signatures were narrower, such as that of std_mean's correction.
-        older_signature = isinstance(error, TypeError) and VERSION < (2, 0)
-        lacking = older_signature or isinstance(error, (NotImplementedError, MemoryError))
+        older_signature = isinstance(error, TypeError) and self.NARROW_SIGNATURES
+        lacking = older_signature or isinstance(error, NotImplementedError)
         return Status.UNSUPPORTED if lacking else Status.RAISED
 
     def message_of(self, error: Exception) -> str:
@@ -137,10 +171,29 @@ class TorchAdapter:
         returned = function(*by_position, **keywords)
         if hasattr(self.runtime, "synchronize"):  # an accelerator's errors are asynchronous
             self.runtime.synchronize()  # type: ignore[union-attr]
+        self.step = Step.DOWNLOADING
+        for result in returned if isinstance(returned, (tuple, list)) else (returned,):
+            misplaced = isinstance(result, torch.Tensor) and result.device != operands.home()
+            if misplaced and not any(result is given for given in operands.destinations()):
+                raise Malformed(f"a tensor on {result.device}, not on {operands.home()}")
         return returned
 
+    def explain(self, error: Exception) -> tuple[Status, str]:
+        if isinstance(error, Malformed):
+            return Status.MALFORMED, f"returned {error}"
+        status, message = self.status_of(error), self.message_of(error)
+        if status in wire.RETIRING:
+            return status, message
+        if isinstance(error, NoAnswer) or self.step == Step.CHOOSING:
+            return Status.UNSUPPORTED, message
+        if self.step == Step.DOWNLOADING:
+            return Status.MALFORMED, f"left a tensor that cannot be copied back: {message}"
+        if self.step == Step.UPLOADING and status == Status.RAISED:
+            return Status.FAILED, f"an error in uploading its operands: {message}"
+        return status, message
+
     def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> Status:
-        self.op = call.op
+        self.op, self.step = call.op, Step.CHOOSING
         operands = None
         try:
             threads = call.options.get("threads", 1)
@@ -149,31 +202,28 @@ class TorchAdapter:
                 self.threads = threads
             self.configure(call)
             function = self.callable(call)
+            self.step = Step.UPLOADING
             operands = Operands(call, request, self.device, self.cast_format)
+            self.step = Step.CALLING
             returned = self.invoke(function, call, operands)
             operands.copy_back()
-            return self.write_results(returned, operands, reply)
+            self.write_results(returned, operands, reply)
+            return Status.RETURNED
         except Exception as error:
-            status = self.status_of(error)
-            if status == Status.RAISED and operands is None:
-                status = Status.UNSUPPORTED  # the operator was never reached
+            status, message = self.explain(error)
             if status == Status.RAISED and operands is not None:
                 with contextlib.suppress(Exception):
                     operands.copy_back()
-            reply.begin(status, self.op in self.fallen_back, 0, self.message_of(error))
+            reply.begin(status, self.fell_back(), 0, message)
             return status
 
-    def write_results(
-        self, returned: object, operands: Operands, reply: wire.ReplyWriter
-    ) -> Status:
+    def write_results(self, returned: object, operands: Operands, reply: wire.ReplyWriter) -> None:
         results = returned if isinstance(returned, (tuple, list)) else (returned,)
         for result in results:
             if not isinstance(result, torch.Tensor) or result.dtype not in DTYPE_NUMBERS:
-                what = getattr(result, "dtype", type(result).__name__)
-                reply.begin(Status.MALFORMED, False, 0, f"returned {what}")
-                return Status.MALFORMED
+                raise Malformed(getattr(result, "dtype", type(result).__name__))
         given = operands.destinations()
-        reply.begin(Status.RETURNED, self.op in self.fallen_back, len(results))
+        reply.begin(Status.RETURNED, self.fell_back(), len(results))
         for index, result in enumerate(results):
             is_given = index < len(given) and result is given[index]
             aliases = not given and operands.aliases_input(result)
@@ -184,9 +234,8 @@ class TorchAdapter:
                 reply.memory[at : at + size] = ctypes.string_at(result.data_ptr(), size)
             elif count:
                 room = torch.frombuffer(reply.memory, dtype=result.dtype, count=count, offset=at)
-                dense = result.to_dense() if result.is_sparse else result
+                dense = result.cpu().to_dense() if result.is_sparse else result
                 room.view(result.shape).copy_(dense.detach() if dense.requires_grad else dense)
-        return Status.RETURNED
 
 
 Adapter = TorchAdapter

@@ -28,6 +28,10 @@ class Status(enum.IntEnum):
     FAILED = 2  # a runtime failure: the worker is retired
     UNSUPPORTED = 3
     MALFORMED = 4
+    OUT_OF_MEMORY = 5  # the worker is retired too
+
+
+RETIRING = (Status.FAILED, Status.OUT_OF_MEMORY)
 
 
 FUNCTION, INPLACE, OUT = range(3)  # forms
@@ -65,6 +69,7 @@ class Call(NamedTuple):
     out: list[Placed]
     listed: int  # the inputs go as one list
     keywords: tuple[str, ...]  # of the last inputs, which go by name
+    resizes: int  # an `out` may have to grow
 
 
 def input_name(index: int) -> str:
@@ -150,7 +155,7 @@ class RequestReader:
             for _ in range(word())
         ]
         out = [self.placed() for _ in range(count)] if (count := word()) else []
-        tail = (word(), self.texts(count) if (count := word()) else ())
+        tail = (word(), self.texts(count) if (count := word()) else (), word())
         return tuple.__new__(Call, (*head, args, options, buffers, inputs, out, *tail))
 
 

@@ -15,6 +15,7 @@ import traceback
 from typing import Any, NamedTuple, Protocol
 
 from opsieve import wire
+from opsieve.spool import HELD_ERRORS, LAST_WORDS
 
 SOCKET_FD, REQUEST_FD, REPLY_FD = 3, 4, 5
 PR_SET_PDEATHSIG = 1
@@ -50,6 +51,13 @@ class Device(NamedTuple):
     framework: str
     hardware: str
     impl: str
+
+
+def place_of(error: BaseException) -> str:
+    """The innermost line of the user's own code that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f for f in frames if f.filename[0] != "<" and "-packages" not in f.filename]
+    return f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
 
 
 def import_adapter(device: Device) -> Any:
@@ -98,7 +106,7 @@ def serve(channel: socket.socket, adapter: Adapter) -> None:
         for call in wire.RequestReader(request).calls():
             status = adapter.answer(call, request, reply)
             reply.finish()
-            if status == wire.Status.FAILED:
+            if status in wire.RETIRING:
                 break
         sys.stdout.flush()  # what a kernel printed
         channel.send(b"done")
@@ -126,14 +134,20 @@ def fork_worker(channel: socket.socket, device: Device) -> tuple[int, int]:
     go, release = os.pipe()
     pid = os.fork()
     if pid == 0:
+        status = 1
         try:
             os.close(release)
             be_worker(channel, device, go)
-        except SystemExit as leaving:
-            os._exit(leaving.code if isinstance(leaving.code, int) else 1)
-        except BaseException:
-            traceback.print_exc()
-        os._exit(1)
+        except BaseException as error:
+            if not isinstance(error, SystemExit):
+                traceback.print_exc()
+            elif isinstance(error.code, int):
+                status = error.code & 0xFF
+            words = f"{type(error).__name__}: {str(error)[:600]}{place_of(error)}"
+            os.write(LAST_WORDS.fd, " ".join(words.split()).encode(errors="replace"))
+            sys.stdout.flush()
+        finally:
+            os._exit(status)
     os.close(go)
     return pid, release
 
@@ -157,4 +171,7 @@ def supervise(device: Device) -> None:
                 os.write(release, b"!")
             os.close(release)
             spare = fork_worker(channel, device)
-            channel.send(f"exit {os.waitpid(pid, 0)[1]}".encode())
+            status = os.waitpid(pid, 0)[1]
+            with contextlib.suppress(OSError):
+                os.write(2, HELD_ERRORS.take())
+            channel.send(b"exit %d\n%s" % (status, LAST_WORDS.take()))

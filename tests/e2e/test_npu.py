@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from tool import ROOT, run, tensor, write_case
+from tool import REGRESSIONS, ROOT, run, tensor, write_case
 
 NPU = ("--device", "torch:npu", "--python", sys.executable)
 STANDIN = {"PYTHONPATH": ROOT / "tests" / "e2e" / "standin"}
@@ -44,6 +44,7 @@ def test_another_implementation_of_ifmr_passes(opsieve):
         ("dtype", "meta", None),
         ("aliases", "meta", None),
         ("changes-input", "memory", None),
+        ("conv", "value", ("conv2d", *[tensor("float32", [1, 1, 1, 1], fill=0.1)] * 2, {})),
         (
             "dense-out",
             "memory",
@@ -77,10 +78,32 @@ def test_a_refused_format_is_unsupported(replay):
     assert (done.status, done.summary["unsupported"]) == (3, 1)
 
 
-def test_a_fallback_to_the_cpu_is_reported(replay):
+def test_the_device_that_was_named_is_the_one_waited_for(replay):
+    assert replay(None, "--device", "torch:npu:1", error="ERR01007").summary["unsupported"] == 2
+
+
+def test_a_call_that_would_fall_back_to_the_cpu_is_unsupported(replay):
     done = replay(fault="falls-back")
-    assert done.summary["operators"]["mul"]["fallback"] == 1
+    assert (done.status, done.summary["unsupported"]) == (3, 1)
+
+
+def test_an_older_version_s_fallback_is_read_from_its_log(opsieve):
+    hidden = {"TORCH_NPU_DISABLED_WARNING": 1, "RANK": 3}
+    env = {**STANDIN, **hidden, "STANDIN_FAULT": "falls-back", "STANDIN_OLD": 1}
+    done = opsieve("replay", *NPU, *[REGRESSIONS / "ok-mul-empty.json"] * 2, env=env)
+    assert done.summary["fallback"] == done.summary["cases"] == 2
     assert "fell back to the CPU" in done.stdout
+    assert done.stderr.count("CAUTION") == 1
+
+
+def test_a_write_before_a_storage_is_seen(replay):
+    assert "place -1" in replay(None, "--shrink-time", 0.1, fault="writes-before").stdout
+
+
+def test_its_log_outlives_a_crash(replay):
+    assert (
+        "the last thing that it said" in replay(None, "--shrink-time", 0.1, fault="aborts").stderr
+    )
 
 
 def test_a_missing_cann_says_what_to_do(replay):

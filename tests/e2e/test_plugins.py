@@ -55,6 +55,15 @@ def test_a_fault_is_shrunk_and_has_a_repro_in_c(opsieve, built, fault, kind, ele
     assert_repro_shows(done, finding, fault)
 
 
+def test_a_leak_is_a_finding(opsieve, built):
+    done = check(opsieve, built / "plain.so", "leaks", "--op", "relu", "--cases", 50)
+    assert (done.status, "ran out of memory" in done.findings[0]["manner"]) == (1, True)
+
+
+def test_a_driver_finds_its_addresses_free_under_addresssanitizer(opsieve, built):
+    assert check(opsieve, built / "sanitized.so", "driver", "--cases", 10).status == 0
+
+
 def test_invalid_calls_come_when_asked_for(opsieve, built):
     done = check(opsieve, built / "plain.so", "accepts", "--op", "cumsum", "--cases", 500)
     assert any(f["manner"].startswith("no error though") for f in done.findings)

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "fuzz/budget.h"
 #include "fuzz/features.h"
 #include "fuzz/mutate.h"
@@ -24,6 +26,22 @@ TEST(Mutator, ChainsOfEditsStayWellFormedInScopeAndMostlyValid) {
     }
     EXPECT_GT(valid, 85) << op.name;
     other = c;
+  }
+}
+
+TEST(Mutator, LeavesOnTheHostOnlyWhatADeviceTakesFromThere) {
+  Draw draw(1);
+  const Scope scope{{DType::Float32}, 20};
+  for (const std::string op : {"masked_fill", "clamp", "mul"}) {
+    std::set<size_t> on_host;
+    for (int step = 0; step < 2000; ++step) {
+      const Case c = mutate({draw, scope, {}}, draw_plain_case(draw, find_operator(op), scope));
+      for (size_t i = 0; i < c.inputs.size(); ++i) {
+        if (c.tensor(i) != nullptr && c.tensor(i)->host) on_host.insert(i);
+      }
+    }
+    using Places = std::set<size_t>;
+    EXPECT_EQ(on_host, op == "mul" ? Places({0, 1}) : op == "clamp" ? Places() : Places({2}));
   }
 }
 

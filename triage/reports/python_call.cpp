@@ -77,8 +77,11 @@ Names build_array(const std::string& variable, const View& view) {
                       name(view.dtype), to_text(view.shape))};
 }
 
-std::string as_view(const Placed& t) {
-  return fmt::format(".as_strided({}, {}, {})", to_text(t.shape), to_text(t.strides), t.offset);
+int64_t guard_elements(const Placed& t) { return kGuardBytes / size_of(t.dtype); }
+
+std::string as_view(const Placed& t, int64_t guard) {
+  return fmt::format(".as_strided({}, {}, {})", to_text(t.shape), to_text(t.strides),
+                     guard + t.offset);
 }
 
 }  // namespace
@@ -128,8 +131,8 @@ Names CallWriter::guarded_call() const {
   check.insert(check.end(), {"try:", "    " + statement(), "except RuntimeError:", "    pass"});
   for (const auto& [variable, tensor] : built_) {
     if (variable.starts_with("out") || (variable == "a" && c_.form == Form::InPlace)) {
-      check.push_back(fmt::format("{}_before{}.copy_({}{})", storages_.at(tensor.buffer),
-                                  as_view(tensor), storages_.at(tensor.buffer), as_view(tensor)));
+      check.push_back(fmt::format("{0}_before{1}.copy_({0}{1})", storages_.at(tensor.buffer),
+                                  as_view(tensor, guard_elements(tensor))));
     }
   }
   for (const auto& [buffer, storage] : storages_) {
@@ -169,16 +172,18 @@ void CallWriter::build_dense(const std::string& variable, const Placed& t) {
       !shares_buffer(t)) {
     return append(variable, staged_.view(t));
   }
+  const int64_t guard = guarded_ ? guard_elements(t) : 0;
   if (storages_.emplace(t.buffer, variable + "_storage").second) {
-    const int64_t guard = guarded_ ? kGuardBytes / size_of(t.dtype) : is_foreign() ? 4 : 0;
-    const Placed whole{{.dtype = t.dtype, .shape = {stored + guard}, .strides = {1}}, t.buffer};
+    const int64_t length = stored + (guarded_ ? 2 * guard : is_foreign() ? 4 : 0);
+    const Placed whole{{.dtype = t.dtype, .shape = {length}, .strides = {1}, .offset = -guard},
+                       t.buffer};
     append(storages_.at(t.buffer), staged_.view(whole));
   }
   const std::string& storage = storages_.at(t.buffer);
   lines.push_back(variable + " = " +
                   (is_foreign() ? fmt::format("view({}, {}, {}, {})", storage, to_text(t.shape),
-                                              to_text(t.strides), t.offset)
-                                : storage + as_view(t)));
+                                              to_text(t.strides), guard + t.offset)
+                                : storage + as_view(t, guard)));
 }
 
 bool CallWriter::shares_buffer(const Placed& t) const {

@@ -9,7 +9,7 @@ namespace opsieve {
 
 class CallWriter {
  public:
-  // With `guarded`, every tensor is a view of a storage that ends in poison.
+  // With `guarded`, every tensor is a view of a storage that starts and ends in poison.
   CallWriter(const Case& c, const Kernels& kernels, bool guarded);
 
   // The statement that makes the call, and binds its results to their names.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "devices/python.h"
 #include "oracles/judge.h"
 #include "oracles/selecting.h"
 #include "oracles/signature.h"
@@ -73,7 +74,15 @@ Names check_number(const Case& c, const Verdict& verdict) {
                       verdict.expected, to_text(wrong.got, verdict.results[wrong.output].dtype))};
 }
 
-Names check_types(const Case& c, const Verdict& verdict) {
+// Where the results belong, as Python.
+std::string home_of_results(const Case& c) {
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (c.tensor(i) != nullptr && !c.tensor(i)->host) return input_name(i) + ".device";
+  }
+  return "torch.device('cpu')";
+}
+
+Names check_types(const Case& c, const Verdict& verdict, bool is_foreign) {
   Names lines;
   for (size_t i = 0; i < verdict.results.size(); ++i) {
     const std::string& result = find_operator(c.op).results[i];
@@ -82,6 +91,13 @@ Names check_types(const Case& c, const Verdict& verdict) {
                                           to_text(verdict.results[i].shape));
     lines.push_back(
         fmt::format("assert got == {0}, f\"{1} is {{got}}; right is {0}\"", right, result));
+    if (verdict.manner == "the wrong type" && !is_foreign) {
+      lines.push_back(fmt::format("assert {0}.device == {1}, f\"{0} is on {{{0}.device}}\"", result,
+                                  home_of_results(c)));
+      lines.push_back(
+          fmt::format("torch.empty({0}.shape, dtype={0}.dtype).copy_({0}{1})", result,
+                      std::ranges::any_of(c.tensors(), &Tensor::sparse) ? ".to_dense()" : ""));
+    }
     if (verdict.manner == "another tensor") {
       lines.push_back(fmt::format("assert {} is {}, \"it returned another tensor\"", result,
                                   c.out.empty() ? "a" : out_name(c, i)));
@@ -107,7 +123,8 @@ Names call_and_check(const Confirmed& example, const CallWriter& writer,
   };
   const std::string seen = "  # seen: " + printable(verdict.observed, 200);
   if (verdict.kind == Kind::Memory) return writer.guarded_call();
-  if (verdict.kind == Kind::Meta) return after({statement + seen}, check_types(c, verdict));
+  if (verdict.kind == Kind::Meta)
+    return after({statement + seen}, check_types(c, verdict, writer.is_foreign()));
   if (verdict.symptom() == Kind::Value) {
     const bool selects = find_operator(c.op).family == Family::Selection && !Selecting(c).stable &&
                          !writer.is_foreign();
@@ -145,6 +162,21 @@ Names import_kernels(const Finding& finding) {
   return lines;
 }
 
+// The switches that the worker sets, where they could matter.
+Names precision_switches(const Finding& finding, const std::string& type) {
+  const Case& c = finding.example.c;
+  const Family family = find_operator(c.op).family;
+  const bool multiplies = family == Family::Contraction || family == Family::Own;
+  if (!multiplies || (type == "cpu" && finding.device.impl.empty())) return {};
+  const std::string_view source = embedded_python().at("torch_precision.py");
+  Names lines{"", std::string(source.substr(source.find("def "))), "ask_for_full_precision()"};
+  if (type == "npu")
+    lines.emplace_back("torch_npu.npu.matmul.allow_hf32 = torch_npu.npu.conv.allow_hf32 = False");
+  if (type == "cuda" && c.op == "conv2d" && !c.options.flag("cudnn", false))
+    lines.emplace_back("torch.backends.cudnn.enabled = False");
+  return lines;
+}
+
 Names torch_preamble(const Finding& finding, const std::string& type) {
   const Case& c = finding.example.c;
   Names lines = finding.device.impl.empty() ? Names{} : import_kernels(finding);
@@ -164,9 +196,12 @@ Names torch_preamble(const Finding& finding, const std::string& type) {
         {"import torch_npu", "", "torch_npu.npu.config.allow_internal_format = True",
          fmt::format("torch_npu.npu.set_compile_mode(jit_compile={})", jit ? "True" : "False")});
   }
+  std::ranges::move(precision_switches(finding, type), std::back_inserter(lines));
   lines.insert(lines.end(),
                {"", fmt::format("device = {}  # {}", json_string(finding.device.hardware()),
                                 printable(finding.device_description))});
+  if (type != finding.device.hardware() && (type == "cuda" || type == "npu" || type == "xpu"))
+    lines.push_back(fmt::format("torch.{}.set_device(device)", type));
   return lines;
 }
 

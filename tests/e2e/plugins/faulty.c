@@ -3,8 +3,21 @@
 #include <opsieve/plugin.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 static int is(const char* fault) { return getenv("FAULT") && strcmp(getenv("FAULT"), fault) == 0; }
+
+/* A device with room for 8 blocks. */
+static int blocks;
+static void* take_block(size_t size) { return blocks < 8 ? ++blocks, malloc(size) : NULL; }
+static void free_block(void* block) { --blocks, free(block); }
+
+/* As CUDA's driver does when it starts. */
+static int maps_low_memory(void) {
+  void* const wanted = (void*)0x200000000;
+  char* const got = mmap(wanted, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return got == wanted && ++*got;
+}
 
 static int relu(OpsieveCall* call) {
   const float* x = call->inputs[0].tensor.data;
@@ -19,6 +32,7 @@ static int relu(OpsieveCall* call) {
   if (is("writes") && count > 4 && count < whole_vectors) y[count] = read;
   if (is("overflows")) sum += (int)count;
   if (is("magic") && count == 1237) y[0] = -1;
+  if (is("leaks")) take_block(1);
   if (is("answer")) return 42;
   if (is("lacks")) return opsieve_answer(call, OPSIEVE_UNSUPPORTED, "not today");
   if (is("scribbles")) memset(call, 0xEE, sizeof *call);
@@ -49,6 +63,8 @@ const OpsievePlugin* opsieve_plugin(void) {
   if (is("accepts"))
     kernels[1].takes = "dtypes = 'int64', ranks = 1, mixed_dtypes = false, invalid = true";
   if (is("own-memory") || is("writes")) plugin.allocate = malloc, plugin.release = free;
+  if (is("leaks")) plugin.allocate = take_block, plugin.release = free_block;
+  if (is("driver") && !maps_low_memory()) return NULL;
   if (is("version")) plugin.version = 99;
   if (is("count")) plugin.kernel_count = (size_t)-1;
   if (is("no-run")) kernels[0].run = NULL;
