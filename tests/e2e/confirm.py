@@ -60,8 +60,11 @@ def nearest(true, dtype):
     if dtype.is_complex:
         parts = torch.ones(1, dtype=dtype).real.dtype
         return complex(nearest(true.real, parts), nearest(true.imag, parts))
-    if not dtype.is_floating_point or not np.isfinite(true):
-        return float(true) if dtype.is_floating_point else int(true)
+    if not dtype.is_floating_point:
+        least = torch.iinfo(dtype).min
+        return (int(true) - least) % 2 ** torch.iinfo(dtype).bits + least
+    if not np.isfinite(true):
+        return float(true)
     limits = torch.finfo(dtype)
     spacing = np.ldexp(exact.WIDE(limits.eps), np.frexp(max(abs(true), limits.tiny))[1] - 1)
     rounded = np.rint(true / spacing) * spacing
@@ -82,7 +85,9 @@ def confirm_number(case, lines):
 
     output, place = re.match(r"got = (\w+)(?:.to_dense\(\))?(.*).item", lines[-2]).groups()
     results = exact.truth(case["op"], inputs, case.get("args", {}))
-    true = results[{"mean": 1, "b": 1, "c": 2}.get(output, 0)][tuple(json.loads(place or "[]"))]
+    true = results[{"mean": 1, "indices": 1, "b": 1, "c": 2}.get(output, 0)][
+        tuple(json.loads(place or "[]"))
+    ]
     dtype = as_torch(names[output]).dtype
     got, right = names["got"], nearest(true, dtype)
     assert not fails(lines[-1], {"got": right}), f"the repro refuses the true value, {right}"

@@ -120,6 +120,11 @@ def scatter_add(x, index, src, dim):
     return totals.reshape(x.shape)
 
 
+def sort(x, dim=-1, descending=False, stable=False):
+    order = np.lexsort((-x, ~np.isnan(x)) if descending else (x,), dim)
+    return [np.take_along_axis(x, order, dim), order]
+
+
 def affine(x, weight, bias):
     return x * (1 if weight is None else weight) + (0 if bias is None else bias)
 
@@ -268,6 +273,9 @@ IN_EXTENDED_PRECISION = {
     "index_select": lambda x, index, dim: np.take(x, np.atleast_1d(index).astype(int), dim),
     "amax": lambda x, dim=None, keepdim=False: x.max(axes(x, dim), keepdims=keepdim),
     "amin": lambda x, dim=None, keepdim=False: x.min(axes(x, dim), keepdims=keepdim),
+    "argmax": lambda x, dim=None, keepdim=False: x.argmax(dim, keepdims=keepdim),
+    "argmin": lambda x, dim=None, keepdim=False: x.argmin(dim, keepdims=keepdim),
+    "sort": sort,
     "any": lambda x, dim=None, keepdim=False: (x != 0).any(axes(x, dim), keepdims=keepdim),
     "all": lambda x, dim=None, keepdim=False: (x != 0).all(axes(x, dim), keepdims=keepdim),
     "to": lambda x, dtype: x,

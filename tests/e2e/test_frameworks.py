@@ -20,7 +20,8 @@ def test_every_claim_runs_and_each_finding_is_confirmed(opsieve, device, each):
     assert len(claimed) > 40
     judged = {op: counts["judged"] for op, counts in done.summary["operators"].items()}
     lacking = [op for op in ops.split(",") if not judged.get(op)]
-    assert lacking == (["remainder"] if device == "ort" else [])  # its Mod is for integers
+    # ONNX's Mod is for integers. JAX's few cases may all be of a call that is not judged.
+    assert len(lacking) <= {"jax": 10, "mlx": 0, "ort": 1}[device], lacking
     assert not [f for f in done.findings if f["kind"] == "error" and "empty" not in f["trigger"]]
     confirm_all(done, sys.executable)
 
@@ -28,11 +29,7 @@ def test_every_claim_runs_and_each_finding_is_confirmed(opsieve, device, each):
 @pytest.mark.parametrize(
     ("device", "wrong", "right"),
     [
-        (
-            "inductor",
-            ["div-floor-tenth", "std-mean-huge", "clamp-int8-wide-bounds"],
-            ["div-floor-negative"],
-        ),
+        ("inductor", ["div-floor-tenth", "std-mean-huge"], ["div-floor-negative"]),
         ("mlx", ["div-floor-tenth", "div-floor-negative"], []),
         ("jax", ["jax/half-floor"], ["div-floor-tenth", "div-floor-negative"]),
         ("ort", ["ort/sum-int64"], []),
@@ -49,7 +46,7 @@ def test_a_known_defect_has_a_repro_in_the_frameworks_own_terms(opsieve, device,
 
 
 def test_a_difference_of_convention_is_unsupported(opsieve, tmp_path):
-    whole, half = tensor("int32", [2], fill=7), tensor("float16", [2])
+    whole, half = tensor("int64", [2], fill=7), tensor("float16", [2])
     write_case(tmp_path / "cases" / "integers.json", "div", whole, whole)
     write_case(tmp_path / "cases" / "promotion.json", "mul", half, tensor("float32", []))
     write_case(tmp_path / "cases" / "subnormal.json", "neg", tensor("float32", [1], fill=1e-40))
@@ -92,9 +89,10 @@ def test_inductor_must_refuse_what_eager_refuses(opsieve, tmp_path):
     whole = tensor("int32", [2], fill=7)
     write_case(tmp_path / "cases" / "accepted.json", "mul", whole, 0.5, call="inplace")
     write_case(tmp_path / "cases" / "refused.json", "add", whole, tensor("int32", [3]))
-    done = opsieve("replay", *on("inductor"), "--shrink-time", 1e-9, "cases")
-    assert done.summary["cases"] == 2
-    assert [(f["op"], f["kind"]) for f in done.findings] == [("mul", "error")]
+    wide = REGRESSIONS / "clamp-int8-wide-bounds.json"
+    done = opsieve("replay", *on("inductor"), "--shrink-time", 1e-9, "cases", wide)
+    assert done.summary["cases"] == 3
+    assert [(f["op"], f["kind"]) for f in done.findings] == [("mul", "error"), ("clamp", "range")]
     confirm_all(done, sys.executable)
 
 

@@ -69,3 +69,15 @@ def test_the_true_value_passes_at_the_ends_of_the_range(opsieve, tmp_path):
     impl = ("--impl", Path(__file__).with_name("exact_kernels.py"))
     done = opsieve("replay", *TORCH, *impl, "--shrink-time", 0.1, "cases")
     assert (done.status, done.summary["cases"]) == (0, len(calls)), done.stdout
+
+
+def test_a_search_finds_a_bound_that_is_wrapped(opsieve, tmp_path):
+    (tmp_path / "wraps.py").write_text(
+        "import torch\n"
+        "def clamp(x, min=None, max=None):\n"
+        "    limits = [torch.tensor(n).to(x.dtype) if type(n) is int else n for n in (min, max)]\n"
+        "    return torch.clamp(x, *limits)\n"
+    )
+    narrow = ("--dtype", "int8", "--max-elements", 20, "--shrink-time", 0.2)
+    done = opsieve("check", *TORCH, "--impl", "wraps.py", *narrow, "--cases", 400)
+    assert [f for f in done.findings if "beyond the dtype" in f["trigger"]]
