@@ -88,7 +88,7 @@ def test_a_dtype_that_numpy_does_not_hand_over_keeps_its_bits(opsieve, tmp_path,
 def test_inductor_must_refuse_what_eager_refuses(opsieve, tmp_path):
     whole = tensor("int32", [2], fill=7)
     write_case(tmp_path / "cases" / "accepted.json", "mul", whole, 0.5, call="inplace")
-    write_case(tmp_path / "cases" / "refused.json", "add", whole, tensor("int32", [3]))
+    write_case(tmp_path / "cases" / "refused.json", "add", whole, 0.5, call="inplace")
     wide = REGRESSIONS / "clamp-int8-wide-bounds.json"
     done = opsieve("replay", *on("inductor"), "--shrink-time", 1e-9, "cases", wide)
     assert done.summary["cases"] == 3
