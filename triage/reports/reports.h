@@ -29,6 +29,8 @@ struct Repro {
 std::optional<Repro> repro_of(const Finding& finding);
 // One pytest file that runs the repros. Nothing if there are none.
 std::optional<std::string> pytest_file(const Run& run);
+// Keeps such a file that release 1 wrote out of a bare `pytest` too.
+void update_pytest_file(const Path& path);
 
 // What the reports share.
 using Row = Names;

@@ -7,6 +7,36 @@
 #include "triage/reports/reports.h"
 
 namespace opsieve {
+namespace {
+
+constexpr std::string_view kHeading =
+    R"("""The findings of opsieve. Each runs in its own process, since some kill it."""
+
+import subprocess
+import sys
+
+import pytest
+)";
+
+// A conftest.py could hide the file too, but would take the place of the user's own: in `--out .`,
+// and in sys.modules, where `from conftest import ...` looks.
+constexpr const char* kOnlyWhenNamed = R"(
+# In a results folder these tests count only when pytest is given this file by name. The module
+# registers itself as a plug-in to learn that, and leaves its name free for other results.
+pytest_plugins = [f"opsieve_findings_{id(globals())}"]
+sys.modules[pytest_plugins[0]] = sys.modules[__name__]
+
+
+def pytest_configure(config):
+    global __test__
+    start = config.invocation_params.dir
+    here = (start / __file__).resolve()
+    named = [(start / str(arg).partition("::")[0]).resolve() for arg in config.args]
+    __test__ = here in named or not here.with_name("summary.json").exists()
+    del sys.modules[__name__]
+)";
+
+}  // namespace
 
 std::optional<Repro> repro_of(const Finding& finding) {
   const auto text = [](const Names& lines) { return join(lines, "\n") + "\n"; };
@@ -38,18 +68,23 @@ std::optional<std::string> pytest_file(const Run& run) {
     tests += "    )\n";
   }
   if (tests.empty()) return std::nullopt;
-  return R"("""The findings of opsieve. Each runs in its own process, since some kill it."""
-
-import subprocess
-import sys
-
-import pytest
-
+  return std::string(kHeading) + kOnlyWhenNamed + R"(
 
 def run(source):
     done = subprocess.run([sys.executable, "-"], input=source, capture_output=True, text=True)
     assert done.returncode == 0, f"exit status {done.returncode}\n{done.stderr}"
 )" + tests;
+}
+
+void update_pytest_file(const Path& path) {
+  constexpr int64_t kMaxBytes = int64_t{1} << 30;
+  try {
+    std::string text = read_text(path, kMaxBytes);
+    if (text.starts_with(std::string(kHeading) + "\n\ndef run("))
+      write_text(path, text.insert(kHeading.size(), kOnlyWhenNamed));
+  } catch (const InputError&) {
+    return;  // there is none, or it is not ours to change
+  }
 }
 
 }  // namespace opsieve

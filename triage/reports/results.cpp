@@ -100,6 +100,10 @@ void save_results(const Run& run) {
                       repro && repro->file == file ? std::optional(repro->text) : std::nullopt);
   }
   write_or_remove(run.out / "test_findings.py", pytest_file(run));
+  // Where `check` and `replay` write by default, each beside the other.
+  update_pytest_file(run.out / "replay" / "test_findings.py");
+  if (run.out.filename() == "replay")
+    update_pytest_file(run.out.parent_path() / "test_findings.py");
   write_text(run.out / "histograms.json", run.statistics.histograms.to_json());
   write_text(run.out / "junit.xml", junit_xml(run));
   write_text(run.out / "summary.md", markdown_summary(run));
