@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "oracles/frame.h"
+#include "oracles/operator_names.h"
 #include "oracles/signature.h"
 
 namespace opsieve {
@@ -38,6 +39,13 @@ Arg as_meant(const Param& param, Arg arg) {
 
 namespace {
 
+Input as_operand(const Arg& given) {
+  const Arg arg = as_meant({.role = Role::Scalar}, given);
+  if (const auto* number = std::get_if<Number>(&arg)) return *number;
+  if (arg == Arg()) return None{};
+  throw InputError("expected a tensor or a number, not " + printable(to_text(given), 40));
+}
+
 // Operands given by name go to their slots, and those left out become None.
 void place_operands(const Operator& op, Case& c) {
   const auto first_named = c.inputs.end() - std::ssize(c.keywords);
@@ -47,8 +55,8 @@ void place_operands(const Operator& op, Case& c) {
   Names names = std::exchange(c.keywords, {});
   for (const Slot& slot : op.slots) {
     const Arg* arg = c.args.find(slot.name);
-    if (arg == nullptr || arg->index() > 1) continue;
-    named.push_back(*arg == Arg() ? Input(None{}) : Input(std::get<Number>(*arg)));
+    if (arg == nullptr) continue;
+    named.push_back(reading("args: " + slot.name, [&] { return as_operand(*arg); }));
     names.push_back(slot.name);
     c.args.erase(slot.name);
   }
@@ -82,12 +90,14 @@ void check_total_size(const Case& c, int64_t memory_limit) {
 }  // namespace
 
 Case admit(Case c, int64_t memory_limit) {
-  const Operator& op = *reading("op", [&] { return &find_operator(c.op); });
+  const NamedOperator named = reading("op", [&] { return understand_call(c.op); });
+  const Operator& op = *named.op;
+  if (named.in_place && c.form == Form::Out) throw InputError("call: " + c.op + " takes no out");
   if (c.spelling == Spelling::Function && !op.alias.empty() && lower(c.op).ends_with(op.alias)) {
     c.spelling = Spelling::Alias;
   }
   c.op = op.name;
-  if (c.form == Form::Function) c.form = op.plain_form();
+  if (c.form == Form::Function) c.form = named.in_place ? Form::InPlace : op.plain_form();
   place_operands(op, c);
   for (const Param& param : op.params) {
     if (const Arg* arg = c.args.find(param.name)) c.args.set(param.name, as_meant(param, *arg));
@@ -103,9 +113,19 @@ Case admit(Case c, int64_t memory_limit) {
 
 Case load_case(const Path& path, int64_t memory_limit) {
   return reading(path.string(), [&] {
-    // Parsed, a listed value takes up to 32 times the room of its text.
+    // Once read, a file of many small calls or of `set` takes up to 20 times the room of its text.
     const int64_t max_bytes = std::max<int64_t>(memory_limit / 32, 1 << 16);
-    return admit(parse_case(read_text(path, max_bytes), memory_limit), memory_limit);
+    std::error_code unknown_size;
+    if (const uintmax_t size = std::filesystem::file_size(path, unknown_size);
+        !unknown_size && std::cmp_greater(size, max_bytes)) {
+      throw InputError("the file is over the limit of " + counted(max_bytes, "byte") +
+                       ", a 32nd of --memory-limit; raise that");
+    }
+    try {
+      return admit(parse_case(read_text(path, max_bytes), memory_limit), memory_limit);
+    } catch (const std::bad_alloc&) {
+      throw InputError("there is not enough memory to read it");
+    }
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/case_file.h"
 #include "core/toml.h"
+#include "oracles/operator_names.h"
 #include "oracles/own_operator.h"
 #include "oracles/parameters.h"
 #include "oracles/signature.h"
@@ -106,11 +107,17 @@ Parameters read_parameters(const Json& entry) {
 std::optional<Kernel> read_kernel(const Json& entry) {
   Kernel k{.function = as_string(entry["function"])};
   const Operator* op = entry.contains("inputs") ? &declare_own(entry, k.function) : nullptr;
-  std::string name = entry.value("op", k.function);
-  const std::string stem = name.substr(0, name.size() - 1);
-  const bool in_place = op == nullptr && name.ends_with('_') && operator_named(stem) != nullptr;
-  if (in_place) name = stem;
-  if (op == nullptr) op = entry.contains("takes") ? &find_operator(name) : operator_named(name);
+  const std::string name = entry.value("op", k.function);
+  // A file's helpers may have any other name, such as _softmax.
+  const bool is_kernel =
+      entry.contains("takes") || operator_named(name) != nullptr ||
+      (name.ends_with('_') && operator_named(name.substr(0, name.size() - 1)) != nullptr);
+  bool in_place = false;
+  if (op == nullptr && is_kernel) {
+    const NamedOperator named = understand_call(name);
+    op = named.op;
+    in_place = named.in_place;
+  }
   if (op == nullptr) return std::nullopt;
 
   k.op = op->name;

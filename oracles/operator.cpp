@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "oracles/operator_names.h"
 #include "oracles/ops/declarations.h"
 
 namespace opsieve {
@@ -89,15 +90,7 @@ const Operator* operator_named(std::string_view name) {
 
 const Operator& find_operator(std::string_view name) {
   if (const Operator* op = operator_named(name)) return *op;
-  const std::string typed = lower(name);
-  Names names;
-  for (const Operator& op : all_operators()) {
-    const bool is_alias = !op.alias.empty() && (typed == op.alias || typed == "torch." + op.alias);
-    const bool is_name = typed == op.name || typed == "torch." + op.name;
-    if (is_name || is_alias || (!typed.empty() && typed == lower(op.function))) return op;
-    names.push_back(op.name);
-  }
-  throw InputError(unknown("operator", name, names));
+  return *understand_name(name).op;
 }
 
 }  // namespace opsieve

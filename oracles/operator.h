@@ -148,7 +148,7 @@ const Operators& all_operators();
 const Operator& add_operator(Operator op);
 // Null if none has exactly this name.
 const Operator* operator_named(std::string_view name);
-// Takes any letter case, an alias, and a prefix such as "torch.". Throws InputError.
+// Takes every name of operator_names.h. Throws InputError.
 const Operator& find_operator(std::string_view name);
 
 }  // namespace opsieve
