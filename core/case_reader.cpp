@@ -72,6 +72,11 @@ Random as_random(const Json& value, const Layout& layout) {
   return random;
 }
 
+Contents as_listed(Packed list) {
+  constexpr int64_t kMostUnpacked = 4096;
+  return list.size() > kMostUnpacked ? Contents{std::move(list)} : Contents{list.values()};
+}
+
 // `layout` gives the dtype, and the shape in which the file lists the values.
 Contents read_contents(const Json& object, const Layout& layout) {
   const auto element = [&](const Json& value) { return as_element(value, layout.dtype); };
@@ -82,22 +87,27 @@ Contents read_contents(const Json& object, const Layout& layout) {
   optional(object, "fill", contents.base, element);
   optional(object, "random", contents.base, [&](const Json& r) { return as_random(r, layout); });
   optional(object, "values", contents.base, [&](const Json& list) {
-    if (list.is_array() && std::ssize(list) != layout.numel()) {
-      throw InputError(fmt::format("{} given, but shape {} needs a flat list of {}", list.size(),
-                                   to_text(layout.shape), layout.numel()));
+    expect(list.is_array(), "a list", list);
+    if (length_of(list) != layout.numel()) {
+      throw InputError(fmt::format("{} given, but shape {} needs a flat list of {}",
+                                   length_of(list), to_text(layout.shape), layout.numel()));
     }
-    return as_list(list, element);
+    Packed values(layout.dtype, layout.numel());
+    int64_t index = 0;
+    each_item(list, [&](const Json& value) { values.put(index++, element(value)); });
+    return as_listed(std::move(values)).base;
   });
   optional(object, "set", contents.set, [&](const Json& list) {
     if (!object.contains("fill") && !object.contains("random")) {
       throw InputError("it goes with fill or random");
     }
     std::map<int64_t, Number> set;
-    as_list(list, [&](const Json& pair) {
+    const std::string in_range = fmt::format("an index below {}", layout.numel());
+    each_item(list, [&](const Json& pair) {
       expect(pair.is_array() && pair.size() == 2, "[index, value]", pair);
       const int64_t index = as_size(pair[0]);
-      expect(index < layout.numel(), fmt::format("an index below {}", layout.numel()), pair[0]);
-      return set[index] = element(pair[1]);
+      expect(index < layout.numel(), in_range, pair[0]);
+      set[index] = element(pair[1]);
     });
     return set;
   });
@@ -114,14 +124,13 @@ Contents read_in_storage_order(const Json& object, const Tensor& tensor, int64_t
   const Layout listed{.dtype = tensor.dtype, .shape = {std::ssize(places)}};
   const Contents stored = reading("the view overlaps, so it lists each place in storage once",
                                   [&] { return read_contents(object, listed); });
-  Values values(tensor.numel());
+  Packed values(tensor.dtype, tensor.numel());
   Cursor cursor(tensor.shape, tensor.strides);
-  for (Number& value : values) {
+  for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next()) {
     const auto place = std::ranges::lower_bound(places, tensor.offset + cursor.offset());
-    value = stored.at(place - places.begin(), listed.shape, tensor.dtype);
-    cursor.next();
+    values.put(i, stored.at(place - places.begin(), listed.shape, tensor.dtype));
   }
-  return {values};
+  return as_listed(std::move(values));
 }
 
 void check_size(const Layout& layout, int64_t memory_limit) {
@@ -169,7 +178,7 @@ Tensor read_layout(const Json& object, int64_t memory_limit) {
     return choose("layout", as_string(value), layouts) % 2 == 1;
   });
   optional(object, "names", t.names, [&](const Json& value) {
-    check_rank(value.size(), t);
+    check_rank(length_of(value), t);
     return as_list(value, as_string);
   });
   return t;
@@ -177,8 +186,9 @@ Tensor read_layout(const Json& object, int64_t memory_limit) {
 
 Input read_input(const Json& value, int64_t memory_limit) {
   if (value.is_null()) return None{};
-  if (value.is_number() || value.is_boolean()) return as_number(value);
-  expect(value.is_object(), R"(a tensor or {"scalar": NUMBER})", value);
+  const bool non_finite = value.is_string() && parse_non_finite(as_string(value));
+  if (value.is_number() || value.is_boolean() || non_finite) return as_number(value);
+  expect(value.is_object(), R"(a tensor, a number or {"scalar": [re, im]})", value);
   if (!value.contains("scalar")) return read_layout(value, memory_limit);
   expect_object(value, {"scalar", "note"});
   return required(value, "scalar", as_number);
@@ -314,7 +324,7 @@ bool in_storage_order(const Case& c, const Tensor& tensor) {
 }
 
 Case parse_case(std::string_view text, int64_t memory_limit) {
-  const Json object = parse_json(text);
+  const Json object = parse_json(text, Lists::Packed);
   expect(object.is_object(), "an object", object);
   required(object, "version",
            [](const Json& value) { check_version(as_integer(value), kCaseVersion); });

@@ -10,9 +10,9 @@ namespace {
 
 template <typename Range, typename Write>
 std::string list_of(const Range& items, Write write, std::string_view separator = ", ") {
-  Names parts;
-  for (const auto& item : items) parts.push_back(write(item));
-  return "[" + join(parts, separator) + "]";
+  std::string text = "[";
+  for (const auto& item : items) text.append(text.size() > 1 ? separator : "").append(write(item));
+  return std::move(text) + "]";
 }
 
 std::string float_json(double value, DType dtype) {
@@ -45,14 +45,13 @@ std::string args_json(const Args& args) {
 }
 
 // One value for each place in storage. Where elements share a place, the last one is what stays.
-Values to_storage_order(const Tensor& tensor) {
+Packed to_storage_order(const Tensor& tensor) {
   const std::vector<int64_t> places = storage_places(tensor);
-  Values stored(places.size());
+  Packed stored(tensor.dtype, std::ssize(places));
   Cursor cursor(tensor.shape, tensor.strides);
-  for (const Number& value : tensor.values()) {
+  for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next()) {
     const auto place = std::ranges::lower_bound(places, tensor.offset + cursor.offset());
-    stored[place - places.begin()] = value;
-    cursor.next();
+    stored.put(place - places.begin(), tensor.at(i));
   }
   return stored;
 }
@@ -73,12 +72,17 @@ std::string contents_json(const Case& c, const Tensor& tensor) {
   const Contents& contents = tensor.contents;
   if (std::holds_alternative<Unset>(contents.base)) return "";
   const auto* fill = std::get_if<Number>(&contents.base);
+  const auto values_of = [&](const auto& source, int64_t count) {
+    std::string text = R"(, "values": [)";
+    for (int64_t i = 0; i < count; ++i)
+      text.append(i > 0 ? ", " : "").append(element(source.at(i)));
+    return std::move(text) + "]";
+  };
   if ((fill == nullptr || !contents.set.empty()) && in_storage_order(c, tensor)) {
-    return R"(, "values": )" + list_of(to_storage_order(tensor), element);
+    const Packed stored = to_storage_order(tensor);
+    return values_of(stored, stored.size());
   }
-  if (const auto* values = std::get_if<Values>(&contents.base)) {
-    return R"(, "values": )" + list_of(*values, element);
-  }
+  if (contents.is_list()) return values_of(tensor, tensor.numel());
   std::string text =
       fill != nullptr
           ? R"(, "fill": )" + element(*fill)

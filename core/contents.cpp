@@ -32,9 +32,16 @@ Number Random::at(int64_t counter, DType dtype) const {
   return cast(Number::of_float(std::min(whole, high)), dtype);
 }
 
+Values Packed::values() const {
+  Values list(size());
+  for (int64_t i = 0; i < std::ssize(list); ++i) list[i] = at(i);
+  return list;
+}
+
 Number Contents::at(int64_t index, const Shape& shape, DType dtype) const {
   if (const auto found = set.find(index); found != set.end()) return found->second;
   if (const auto* list = std::get_if<Values>(&base)) return (*list)[index];
+  if (const auto* packed = std::get_if<Packed>(&base)) return packed->at(index);
   if (const auto* fill = std::get_if<Number>(&base)) return *fill;
   if (const auto* random = std::get_if<Random>(&base)) {
     const Window& window = random->window;
@@ -54,7 +61,8 @@ Contents Contents::through(const Window& window, const Shape& from, const Shape&
   if (count == 0) return {Values{}};
   Contents result;
   const auto* list = std::get_if<Values>(&base);
-  if (list != nullptr) {
+  const auto* packed = std::get_if<Packed>(&base);
+  if (is_list()) {
     result.base = Values(count);
   } else if (const auto* random = std::get_if<Random>(&base)) {
     const Window moved = compose(window, random->window, from, to);
@@ -62,13 +70,15 @@ Contents Contents::through(const Window& window, const Shape& from, const Shape&
   } else {
     result.base = base;
   }
-  if (list == nullptr && set.empty()) return result;
+  if (!is_list() && set.empty()) return result;
 
   Cursor cursor(to, window.strides);
   for (int64_t i = 0; i < count; ++i, cursor.next()) {
     const int64_t source = window.start + cursor.offset();
     if (list != nullptr) {
       std::get<Values>(result.base)[i] = (*list)[source];
+    } else if (packed != nullptr) {
+      std::get<Values>(result.base)[i] = at(source, from, packed->dtype);
     } else if (const auto found = set.find(source); found != set.end()) {
       result.set.emplace(i, found->second);
     }

@@ -44,11 +44,31 @@ struct Unset {
 
 using Values = std::vector<Number>;
 
+// A list in the bytes of its dtype, where a Number takes 32. Only a file's long lists stay so.
+struct Packed {
+  Packed(DType type, int64_t count) : dtype(type), bytes(count * size_of(type)) {}
+
+  int64_t size() const { return std::ssize(bytes) / size_of(dtype); }
+  Number at(int64_t index) const { return load(dtype, &bytes[index * size_of(dtype)]); }
+  void put(int64_t index, const Number& value) {
+    store(value, dtype, &bytes[index * size_of(dtype)]);
+  }
+  Values values() const;
+
+  bool operator==(const Packed&) const = default;
+
+  DType dtype;
+  std::vector<std::byte> bytes;
+};
+
 // Always in logical row-major order, and already cast to the tensor's dtype.
 struct Contents {
-  std::variant<Unset, Values, Number, Random> base;  // a Number fills the tensor
-  std::map<int64_t, Number> set;                     // single elements, over a fill or random base
+  std::variant<Unset, Values, Number, Random, Packed> base;  // a Number fills the tensor
+  std::map<int64_t, Number> set;  // single elements, over a fill or random base
 
+  bool is_list() const {
+    return std::holds_alternative<Values>(base) || std::holds_alternative<Packed>(base);
+  }
   Number at(int64_t index, const Shape& shape, DType dtype) const;
   Values values(const Shape& shape, DType dtype) const;
   // The contents of a tensor of shape `to` that looks at these, of shape `from`, through `window`.
@@ -58,6 +78,13 @@ struct Contents {
   // Calls `edit` on each number that is written out; random values are not among them.
   template <typename Self, typename Edit>
   static void each_number(Self& contents, Edit edit) {
+    if (const auto* packed = std::get_if<Packed>(&contents.base)) {
+      if constexpr (std::is_const_v<Self>) {
+        for (int64_t i = 0, count = packed->size(); i < count; ++i) edit(packed->at(i));
+      } else {
+        contents.base = packed->values();  // an edit may leave the dtype
+      }
+    }
     if (auto* list = std::get_if<Values>(&contents.base)) {
       for (auto& value : *list) edit(value);
     }

@@ -43,6 +43,7 @@ size_t token_length(std::string_view text) {
 // Rewrites what the parser would refuse, keeping every line where it was.
 std::string to_strict(std::string_view text) {
   std::string strict;
+  strict.reserve(text.size());
   size_t open_comma = std::string::npos;
   int depth = 0;
   while (!text.empty()) {
@@ -67,47 +68,128 @@ std::string to_strict(std::string_view text) {
   return strict;
 }
 
+// Takes the parser's events. Its own builder with a callback searches a list after each object in
+// it, which takes quadratic time.
+class JsonBuilder final : public nlohmann::json_sax<Json> {
+ public:
+  JsonBuilder(size_t text_size, Lists lists) : text_size_(text_size), lists_(lists) {}
+
+  Json take() { return std::move(open_[0].items[0]); }
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(int64_t value) override { return add(value); }
+  bool number_unsigned(uint64_t value) override { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+  bool string(std::string& value) override { return add(std::move(value)); }
+  bool binary(Json::binary_t& /*value*/) override { return false; }
+  bool start_object(size_t /*size*/) override { return open(); }
+  bool start_array(size_t /*size*/) override { return open(); }
+  bool end_array() override { return add(close().items); }
+
+  bool key(std::string& typed) override {
+    std::string key = lower(typed);
+    check_new_key(key, open_.back().keys);
+    open_.back().keys.push_back(std::move(key));
+    return true;
+  }
+
+  bool end_object() override {
+    Open closed = close();
+    Json::object_t object;
+    object.reserve(closed.keys.size());  // growing would copy the values
+    for (size_t i = 0; i < closed.keys.size(); ++i)
+      object.emplace_back(std::move(closed.keys[i]), std::move(closed.items[i]));
+    return add(std::move(object));
+  }
+
+  bool parse_error(size_t at, const std::string& /*token*/, const Json::exception& error) override {
+    const std::string_view what = error.what();
+    throw InputError(fmt::format("{}: {}",
+                                 at > text_size_ ? "the file is truncated" : "not valid JSON",
+                                 printable(what.substr(what.find("] ") + 2), 200)));
+  }
+
+ private:
+  // A list, or an object.
+  struct Open {
+    Json::array_t items;
+    Names keys;
+    size_t settled = kItemsInPack;  // the first items, and then the packs
+  };
+
+  bool open() {
+    open_.emplace_back();
+    return true;
+  }
+
+  Open close() {
+    Open closed = std::move(open_.back());
+    open_.pop_back();
+    return closed;
+  }
+
+  bool add(Json value) {
+    auto& [items, keys, settled] = open_.back();
+    items.push_back(std::move(value));
+    if (lists_ == Lists::Packed && keys.empty() && items.size() == settled + kItemsInPack) {
+      const auto end = std::make_move_iterator(items.end());
+      const std::vector<uint8_t> pack = Json::to_cbor(Json::array_t(end - kItemsInPack, end));
+      items.resize(++settled);
+      items.back() = Json::binary(pack);
+    }
+    return true;
+  }
+
+  size_t text_size_;
+  Lists lists_;
+  std::vector<Open> open_{1};  // the first holds the whole text's value
+};
+
 }  // namespace
 
 void refuse_nesting() {
   throw InputError(fmt::format("it is nested more than {} levels deep", kMaxNesting));
 }
 
-Json parse_json(std::string_view text) {
+void check_new_key(const std::string& key, const Names& earlier) {
+  constexpr size_t kMaxKeys = 256;
+  if (std::ranges::count(earlier, key) > 0)
+    throw InputError(fmt::format("the key '{}' is given twice", printable(key, 60)));
+  if (earlier.size() == kMaxKeys)
+    throw InputError(fmt::format("more than {} keys stand side by side", kMaxKeys));
+}
+
+Json parse_json(std::string_view text, Lists lists) {
   const std::string strict = to_strict(text);
   if (strict.find_first_not_of(" \t\r\n") == std::string::npos) throw InputError("it is empty");
-  constexpr size_t kMaxKeys = 256;
-  std::vector<Names> keys_seen;
-  const auto watch = [&](int /*depth*/, Json::parse_event_t event, Json& parsed) {
-    if (event == Json::parse_event_t::object_start) keys_seen.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys_seen.pop_back();
-    if (event != Json::parse_event_t::key) return true;
-    const std::string key = lower(parsed.get<std::string>());
-    if (std::ranges::count(keys_seen.back(), key) > 0) {
-      throw InputError(fmt::format("the key '{}' is given twice", printable(key, 60)));
-    }
-    if (keys_seen.back().size() == kMaxKeys) throw InputError("an object has too many keys");
-    keys_seen.back().push_back(key);
-    return true;
-  };
-  const auto lower_keys = [](const auto& self, Json& value) -> void {
-    if (!value.is_structured()) return;
-    for (Json& item : value) self(self, item);
-    if (!value.is_object()) return;
-    Json lowered = Json::object();
-    for (auto&& [key, item] : value.items()) lowered[lower(key)] = std::move(item);
-    value = std::move(lowered);
+  JsonBuilder builder(strict.size(), lists);
+  Json::sax_parse(strict, &builder);
+  return builder.take();
+}
+
+int64_t length_of(const Json& list) {
+  const int64_t packs = std::count_if(list.begin(), list.end(), std::mem_fn(&Json::is_binary));
+  return static_cast<int64_t>(list.size() + packs * (kItemsInPack - 1));
+}
+
+void each_item(const Json& list, const std::function<void(const Json&)>& visit) {
+  expect(list.is_array(), "a list", list);
+  int64_t index = 0;
+  const auto next = [&](const Json& item) {
+    visit(item);
+    ++index;
   };
   try {
-    Json value = Json::parse(strict, watch);
-    lower_keys(lower_keys, value);
-    return value;
-  } catch (const Json::exception& error) {
-    const auto* syntax = dynamic_cast<const Json::parse_error*>(&error);
-    const std::string_view what = error.what();
-    const bool cut = syntax != nullptr && syntax->byte > strict.size();
-    throw InputError(fmt::format("{}: {}", cut ? "the file is truncated" : "not valid JSON",
-                                 printable(what.substr(what.find("] ") + 2), 200)));
+    for (const Json& item : list) {
+      if (!item.is_binary()) {
+        next(item);
+        continue;
+      }
+      for (const Json& packed : Json::from_cbor(item.get_binary())) next(packed);
+    }
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("item {}: {}", index, error.what()));
   }
 }
 

@@ -1,6 +1,7 @@
 // JSON as people type it. A heavy header: include it from source files alone.
 #pragma once
 
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -17,10 +18,18 @@ using Json = nlohmann::ordered_json;
 
 inline constexpr int kMaxNesting = 32;
 [[noreturn]] void refuse_nesting();
+// Throws InputError for a repeated key, and for so many that looking one up would be slow.
+void check_new_key(const std::string& key, const Names& earlier);
+
+// As a Json, an item of a list takes many times the room of its text. So a packed list keeps only
+// its first kItemsInPack items as they are, and the rest as CBOR, that many to an item. Only
+// length_of(), each_item() and as_list() can read it.
+enum class Lists : uint8_t { Plain, Packed };
+inline constexpr size_t kItemsInPack = 128;
 
 // Also takes comments, trailing commas, Python's True, False and None, and bare NaN and Infinity,
 // which become strings. Keys are lower-cased. Throws InputError, also for a repeated key.
-Json parse_json(std::string_view text);
+Json parse_json(std::string_view text, Lists lists = Lists::Plain);
 
 // Each of these throws InputError when the value is of another type.
 void expect(bool holds, std::string_view expected, const Json& value);
@@ -33,16 +42,14 @@ Number as_number(const Json& value);
 // Null, a number, a string, or a list of integers or of strings.
 Arg as_arg(const Json& value);
 
+int64_t length_of(const Json& list);
+// Puts the item's number in front of any InputError from `visit`.
+void each_item(const Json& list, const std::function<void(const Json&)>& visit);
+
 template <typename Read>
 auto as_list(const Json& value, Read read) {
-  expect(value.is_array(), "a list", value);
   std::vector<decltype(read(value))> list;
-  list.reserve(value.size());
-  try {
-    for (const Json& item : value) list.push_back(read(item));
-  } catch (const InputError& error) {
-    throw InputError("item " + std::to_string(list.size()) + ": " + error.what());
-  }
+  each_item(value, [&](const Json& item) { list.push_back(read(item)); });
   return list;
 }
 

@@ -108,6 +108,8 @@ void Staged::write(const Tensor& tensor, const Placed& place) {
   };
   if (const auto* values = std::get_if<Values>(&contents.base)) {
     write_all([&](int64_t i) { return (*values)[i]; });
+  } else if (const auto* packed = std::get_if<Packed>(&contents.base)) {
+    write_all([&](int64_t i) { return packed->at(i); });
   } else if (const auto* fill = std::get_if<Number>(&contents.base)) {
     write_all([&](int64_t) { return *fill; });
   } else if (const auto* random = std::get_if<Random>(&contents.base)) {

@@ -14,6 +14,14 @@ Tensor reshaped(const Tensor& tensor, const Shape& shape, const Window& window) 
   return result;
 }
 
+// For each place from the view's offset on, whether one of its elements lies there.
+std::vector<bool> places_taken(const Layout& view) {
+  std::vector<bool> taken(view.extent() - view.offset);
+  Cursor cursor(view.shape, view.strides);
+  for (int64_t i = view.numel(); i > 0; --i, cursor.next()) taken[cursor.offset()] = true;
+  return taken;
+}
+
 }  // namespace
 
 int64_t Layout::stored() const {
@@ -79,7 +87,7 @@ bool overlaps_itself(const Layout& view) {
     if (view.shape[d] == 1) continue;
     if (view.strides[d] == 0) return true;
     // Dimensions that interleave may still miss each other.
-    if (view.strides[d] < reach) return std::ssize(storage_places(view)) < view.numel();
+    if (view.strides[d] < reach) return std::ranges::count(places_taken(view), true) < view.numel();
     reach += (view.shape[d] - 1) * view.strides[d];
   }
   return false;
@@ -93,9 +101,13 @@ bool overlap(const Tensor& a, const Tensor& b) {
   if (!share_storage(a, b) || a.numel() == 0 || b.numel() == 0) return false;
   if (a.extent() <= b.offset || b.extent() <= a.offset) return false;
   if (a.offset == b.offset || (a.contiguous() && b.contiguous())) return true;
-  const std::vector<int64_t> places = storage_places(a);
-  return std::ranges::any_of(
-      storage_places(b), [&](int64_t place) { return std::ranges::binary_search(places, place); });
+  const std::vector<bool> taken = places_taken(a);
+  Cursor cursor(b.shape, b.strides);
+  for (int64_t i = b.numel(); i > 0; --i, cursor.next()) {
+    const int64_t place = b.offset - a.offset + cursor.offset();
+    if (place >= 0 && place < std::ssize(taken) && taken[place]) return true;
+  }
+  return false;
 }
 
 bool same_view(const Tensor& a, const Tensor& b) {

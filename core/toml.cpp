@@ -13,12 +13,11 @@ Json to_json(const toml::node& node, int depth) {
   if (depth > kMaxNesting) refuse_nesting();
   if (const toml::table* table = node.as_table()) {
     Json object = Json::object();
+    Names keys;
     for (const auto& [typed, value] : *table) {
       const std::string key = lower(typed.str());
-      if (object.contains(key)) {
-        throw InputError(fmt::format("the key '{}' is given twice", printable(key, 60)));
-      }
-      object[key] = to_json(value, depth + 1);
+      check_new_key(key, keys);
+      object[keys.emplace_back(key)] = to_json(value, depth + 1);
     }
     return object;
   }

@@ -4,7 +4,7 @@ import sys
 import venv
 
 import pytest
-from tool import REGRESSIONS, tensor, write_case
+from tool import BUILD, REGRESSIONS, run, tensor, write_case
 
 CASE = REGRESSIONS / "div-floor-tenth.json"
 PROFILE = (
@@ -42,6 +42,7 @@ def test_an_ordinary_file_reads_like_a_clean_one(opsieve, tmp_path, saving):
         ("--profile", 'version = 1\nnote = "cut', "line 2"),
         ("--profile", "version = 1\nx = " + "[" * 100_000, "nested"),
         ("--profile", "a" + ".a" * 100_000 + " = 1", "nested"),
+        ("--profile", "".join(f"key{i} = 1\n" for i in range(300)), "more than 256 keys"),
         ("--known", "version = 9", "newer"),
         ("--known", 'version = 1\n[[issue]]\nop = "mul"', "'trigger' is missing"),
         ("--known", 'version = 1\n[[issue]]\nop = "mul"\ntrigger.layout = "stride"', "'strided'"),
@@ -83,6 +84,25 @@ def test_the_memory_limit_is_stated_and_adjustable(opsieve, tmp_path):
     assert refused.status == 2
     assert "over the limit of 512,000; raise --memory-limit" in refused.stderr
     assert opsieve("replay", case, "--memory-limit", "2MiB").status == 0
+
+
+def capped(tmp_path, inputs):
+    """Shows a case within 200 MB. The limit on CPU time only ends a reader that is quadratic."""
+    call = '"op": "sum", "args": {"dim": 5}'  # it must raise, so that there is nothing to compute
+    (tmp_path / "a.json").write_text(f'{{"version": 1, {call}, "inputs": [{inputs}]}}')
+    limits = ("prlimit", "--as=200000000", "--cpu=60")
+    return run(*limits, BUILD / "opsieve", "show", tmp_path / "a.json")
+
+
+def test_a_large_file_is_read_in_a_small_multiple_of_its_size(tmp_path):
+    values = "1," * 5_000_000
+    done = capped(tmp_path, f'{{"dtype": "float32", "shape": [5e6], "values": [{values}]}}')
+    assert (done.returncode, "float32[5000000] = [1.0," in done.stdout) == (0, True), done.stderr
+
+
+def test_millions_of_inputs_are_refused(tmp_path):
+    done = capped(tmp_path, "{}," * 3_000_000)
+    assert (done.returncode, "at most 64 operands" in done.stderr) == (2, True), done.stderr
 
 
 def test_one_unreadable_file_does_not_lose_the_others(opsieve, tmp_path):

@@ -1,5 +1,6 @@
 #include "core/case_file.h"
 
+#include "core/value_class.h"
 #include "oracles/signature.h"
 #include "properties/property.h"
 #include "tests/unit/helpers.h"
@@ -52,6 +53,63 @@ TEST(CaseFile, ReadsAsPeopleType) {
                    dtype + R"(", "shape": [3], "values": [NaN, -Infinity, 1.0,]}, True]})"),
               clean);
   }
+}
+
+TEST(CaseFile, InfinityAndNanAreNumbersWhereverOneMayStand) {
+  const std::string x = R"({"dtype": "float32", "shape": [1], "fill": 1})";
+  for (const std::string word : {"Infinity", "-Infinity", "NaN", "-inf", R"("inf")"}) {
+    const auto clamp = [&](const std::string& more) {
+      return case_of(R"("op": "clamp", "inputs": [)" + x + more);
+    };
+    const Case clean = clamp(R"(, null, {"scalar": )" + word + "}]");
+    EXPECT_FALSE(clean.number(2)->is_finite());
+    EXPECT_EQ(clamp(", null, " + word + "]"), clean);
+    EXPECT_EQ(clamp(R"(], "args": {"max": )" + word + "}"), clean);
+  }
+  EXPECT_TRUE(mentions(
+      refusal([&] { case_of(R"("op": "clamp", "args": {"max": "big"}, "inputs": [)" + x + "]"); }),
+      R"(args: max: expected a tensor or a number, not "big")"));
+}
+
+TEST(CaseFile, ALongListIsPackedAndIsTheSameList) {
+  for (const DType dtype : all_dtypes()) {
+    for (const int64_t count : {127, 128, 255, 256, 257, 4097, 4224}) {
+      Tensor listed = make_tensor(dtype, {count}, {Random{-100, 100, 3}});
+      listed.contents.set[count - 2] = cast(Number::of_float(-NAN), dtype);
+      listed.contents = {listed.values()};
+      const Case c{.op = "clone", .inputs = {listed}};
+      const Case again = read(to_json(c));
+      const Tensor& got = *again.tensor(0);
+      ASSERT_EQ(std::holds_alternative<Packed>(got.contents.base), count > 4096);
+      EXPECT_EQ(got.values(), listed.values());
+      EXPECT_EQ(to_json(again), to_json(c));
+      EXPECT_TRUE(std::ranges::equal(stage(again).memory(), stage(c).memory()));
+      EXPECT_EQ(slice(got, 0, 100, 9), slice(listed, 0, 100, 9));
+      EXPECT_EQ(with_dtype(got, DType::Float16), with_dtype(listed, DType::Float16));
+      EXPECT_EQ(ValueClasses(again).has(ValueClass::Nan), !is_integral(dtype));
+    }
+  }
+}
+
+TEST(CaseFile, AnErrorFarIntoAListNamesItsItem) {
+  std::string ones;
+  for (int i = 0; i < 300; ++i) ones += "1,";
+  const std::string values = R"("values": [)" + ones + "300," + ones + "]";
+  EXPECT_TRUE(mentions(error_in_tensor(R"("dtype": "int8", "shape": [601], )" + values),
+                       "values: item 300: 300 does not fit"));
+  EXPECT_TRUE(
+      mentions(error_in_tensor(R"("dtype": "int8", "shape": [600], )" + values), "601 given"));
+}
+
+TEST(CaseFile, ManyEarlierCallsAndSingleElementsKeepTheirOrder) {
+  Case c = case_of(R"("op": "neg", "inputs": [{"dtype": "int16", "shape": [900], "fill": 1}])");
+  std::vector<Case> before;
+  for (int i = 0; i < 300; ++i) {
+    c.tensor(0)->contents.set[i] = Number::of_int(-i);
+    before.push_back(c);
+  }
+  c.before = before;
+  EXPECT_EQ(read(to_json(c)), c);
 }
 
 // These are part of the format: stored cases must keep their values.

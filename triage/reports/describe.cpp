@@ -16,7 +16,7 @@ std::string contents_text(const Tensor& t) {
   const Contents& contents = t.contents;
   if (std::holds_alternative<Unset>(contents.base)) return "as its storage holds";
   Names parts;
-  if (std::holds_alternative<Values>(contents.base) || t.numel() <= 4) {
+  if (contents.is_list() || t.numel() <= 4) {
     for (int64_t i = 0; i < std::min(t.numel(), kShown); ++i) parts.push_back(text_of(t.at(i)));
     if (t.numel() > kShown) parts.emplace_back("...");
     return t.rank() == 0 ? parts[0] : "[" + join(parts, ", ") + "]";
@@ -37,10 +37,11 @@ std::string contents_text(const Tensor& t) {
 // Where elements share a place in storage, the last one written is what the device sees.
 Tensor as_staged(const Case& c, size_t input) {
   Tensor tensor = *c.tensor(input);
-  auto* values = std::get_if<Values>(&tensor.contents.base);
-  if (values == nullptr || !in_storage_order(c, *c.tensor(input))) return tensor;
+  if (!tensor.contents.is_list() || !in_storage_order(c, *c.tensor(input))) return tensor;
   const Staged staged(c);
-  for (int64_t i = 0; i < tensor.numel(); ++i) (*values)[i] = staged.input(input).at(i);
+  Packed values(tensor.dtype, tensor.numel());
+  for (int64_t i = 0; i < tensor.numel(); ++i) values.put(i, staged.input(input).at(i));
+  tensor.contents = {std::move(values)};
   return tensor;
 }
 
