@@ -35,7 +35,7 @@ def test_only_the_files_that_are_named_are_collected(project, results):
     folders = ["opsieve-out", "opsieve-out/replay", "store/run-1"]
     for folder in folders:
         shutil.copytree(results, project / folder)
-    for args in ((), (".",)):
+    for args in ((), (".",), ("--doctest-modules",)):
         assert collected(project, *args) == ["tests/test_findings.py"]
     files = [f"{folder}/test_findings.py" for folder in folders]
     assert collected(project, *files, "tests") == [*files, "tests/test_findings.py"]

@@ -32,7 +32,8 @@ def pytest_configure(config):
     start = config.invocation_params.dir
     here = (start / __file__).resolve()
     named = [(start / str(arg).partition("::")[0]).resolve() for arg in config.args]
-    __test__ = here in named or not here.with_name("summary.json").exists()
+    if here not in named and here.with_name("summary.json").exists():
+        __test__ = {}  # false to pytest, and no examples to doctest
     del sys.modules[__name__]
 )";
 

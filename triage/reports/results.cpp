@@ -98,6 +98,9 @@ void save_results(const Run& run) {
     for (const char* file : {"repro.py", "repro.c"})
       write_or_remove(folder / file,
                       repro && repro->file == file ? std::optional(repro->text) : std::nullopt);
+    if (repro && repro->language == "python")
+      write_text(folder / "pyvenv.cfg",
+                 "# Keeps `pytest --doctest-modules` from running repro.py.\n");
   }
   write_or_remove(run.out / "test_findings.py", pytest_file(run));
   // Where `check` and `replay` write by default, each beside the other.
