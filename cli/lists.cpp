@@ -70,8 +70,8 @@ Listed by_family(const Options& options) {
   std::optional<Tester> tester;
   if (!options.devices.empty() || !options.impl.empty()) tester.emplace(options.setups()[0]);
   Listed ops;
-  for (const Operator& op : all_operators()) {
-    if (!tester || tester->has(op)) ops.push_back(&op);
+  for (const Operator* op : options.operators()) {
+    if (!tester || tester->has(*op)) ops.push_back(op);
   }
   std::ranges::stable_sort(ops, {}, &Operator::family);
   return ops;

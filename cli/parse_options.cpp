@@ -177,6 +177,7 @@ void add_commands(CLI::App& app, Options& o) {
 
   CLI::App& ops = *app.add_subcommand("ops", "List the operators, or those that a device has");
   add_device(ops, o, false);
+  ops.add_option("--op", o.ops, "Only these operators")->type_name("A,B");
   ops.add_flag("--json", o.json, "As JSON");
   ops.add_flag("--markdown", o.markdown, "As a table in Markdown")->excludes("--json");
   CLI::App& devices =

@@ -12,8 +12,10 @@ from opsieve import declaration, program
 
 
 @functools.cache
-def signatures() -> dict[str, dict[str, Any]]:
-    return {op["name"]: op for op in program.run("ops", "--json")["operators"]}
+def signature_of(op: str) -> dict[str, Any]:
+    """The program knows an operator's other names, and says what is unknown."""
+    signature: dict[str, Any] = program.run("ops", "--json", f"--op={op}")["operators"][0]
+    return signature
 
 
 def is_tensor(value: object) -> bool:
@@ -22,17 +24,16 @@ def is_tensor(value: object) -> bool:
 
 def bind(op: str, operands: tuple[object, ...], keywords: dict[str, object]) -> list[object]:
     """Returns the inputs in order, and leaves the other arguments in `keywords`."""
-    if op not in signatures():
-        return list(operands)  # the program knows aliases, and says what is unknown
-    slots, by_name, args = (list(signatures()[op][key]) for key in ("inputs", "keywords", "args"))
+    signature = signature_of(op)
+    slots, by_name, args = (list(signature[key]) for key in ("inputs", "keywords", "args"))
     for operand in operands:
         in_turn = slots and (slots[0] not in by_name or is_tensor(operand) or not args)
-        is_left_out = operand is None and slots and len(args) < len(signatures()[op]["args"])
+        is_left_out = operand is None and slots and len(args) < len(signature["args"])
         names = slots if in_turn or is_left_out else args
         if not names or names[0] in keywords:
             raise TypeError(f"too many arguments by position for {op}")
         keywords[names.pop(0)] = operand
-    return [keywords.pop(slot, None) for slot in signatures()[op]["inputs"]]
+    return [keywords.pop(slot, None) for slot in signature["inputs"]]
 
 
 class Elements:
@@ -81,7 +82,7 @@ def assert_correct(
     """
     __tracebackhide__ = True  # for pytest
     elements = Elements()
-    inputs = [elements.operand(x) for x in bind(op.rpartition(".")[2], operands, keywords)]
+    inputs = [elements.operand(x) for x in bind(op, operands, keywords)]
     args = {
         name: scalar(x) if isinstance(x, complex) else declaration.plain(x)
         for name, x in keywords.items()

@@ -82,9 +82,7 @@ def test_a_result_that_cannot_be_had_is_a_finding(opsieve, tmp_path, body, kind,
     assert_repro_shows(done, tmp_path, cause)
 
 
-@pytest.mark.parametrize(
-    ("device", "target"), [(UPLOADING, "x"), (TORCH, "out")]
-)
+@pytest.mark.parametrize(("device", "target"), [(UPLOADING, "x"), (TORCH, "out")])
 def test_a_write_before_a_storage_is_seen(opsieve, tmp_path, device, target):
     body = f"ctypes.memset({target}.data_ptr() - 4, 0, 4); torch.neg(x, out=out)"
     out = [tensor("float32", [3])]

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from tool import TORCH, tensor, write_case
+from tool import PACKAGE, TORCH, tensor, write_case
 
 X = tensor("float32", [2])
 
@@ -58,3 +58,15 @@ def test_a_kernel_takes_them_and_a_helper_of_such_a_name_is_no_kernel(opsieve, t
     )
     done = opsieve("check", *TORCH, "--impl", "k.py", "--cases", 20)
     assert (done.status, list(done.summary["operators"])) == (0, ["neg"])
+
+
+def test_assert_correct_binds_arguments_under_them(monkeypatch):
+    import torch
+
+    from opsieve import Failed, assert_correct
+
+    monkeypatch.setenv("PATH", PACKAGE["PATH"])
+    x = torch.tensor([[1.0, 2.0]])
+    assert_correct("aten._softmax.default", x.softmax(1), x, 1)
+    with pytest.raises(Failed):
+        assert_correct("aten._softmax.default", x.softmax(1), x, 0)

@@ -46,7 +46,12 @@ def on_host(x):
 
 def conv2d(x, weight, *args, **keys):
     """By FFT, whose error in one element comes from the whole image."""
-    if torch.backends.cudnn.enabled and args in ((), (None,)) and not keys and x.dtype == torch.float32:
+    if (
+        torch.backends.cudnn.enabled
+        and args in ((), (None,))
+        and not keys
+        and x.dtype == torch.float32
+    ):
         size = x.shape[-2:]
         images, filters = torch.fft.rfft2(x, size), torch.fft.rfft2(weight, size).conj()
         y = torch.fft.irfft2((images.unsqueeze(-4) * filters).sum(-3), size)
