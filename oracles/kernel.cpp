@@ -12,7 +12,9 @@ namespace {
 Arg fixed_value(const NamedArg& fixed, const Case& c) {
   const bool last_dim =
       fixed.value == Arg() && find_operator(c.op).param(fixed.name)->role == Role::Trailing;
-  return last_dim && c.tensor(0)->rank() > 0 ? Shape{c.tensor(0)->shape.back()} : fixed.value;
+  if (!last_dim) return fixed.value;
+  // A 0-dim tensor has none, and any length makes that call invalid.
+  return Shape{c.tensor(0)->rank() > 0 ? c.tensor(0)->shape.back() : 1};
 }
 
 std::string refused_tensor(const Kernel& kernel, const Tensor& t) {
