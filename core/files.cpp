@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <iconv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -99,7 +100,11 @@ void write_text(const Path& path, std::string_view text) {
   std::filesystem::create_directories(target.parent_path(), error);
   const Path draft =
       target.parent_path() / fmt::format(".{}.{}.tmp", target.filename().string(), gettid());
-  if (!write_draft(draft, text) || std::rename(draft.c_str(), target.c_str()) != 0) {
+  struct stat old{};
+  const bool replaces = stat(target.c_str(), &old) == 0;
+  const bool drafted = write_draft(draft, text);
+  if (drafted && replaces) chmod(draft.c_str(), old.st_mode);
+  if (!drafted || std::rename(draft.c_str(), target.c_str()) != 0) {
     const std::string cause = error ? error.message() : last_error();
     std::filesystem::remove(draft, error);
     throw InputError(fmt::format("{}: cannot write it: {}", path.string(), cause));

@@ -16,7 +16,8 @@ using Path = std::filesystem::path;
 // for a file of more than `max_bytes`, before reading it.
 std::string read_text(const Path& path, int64_t max_bytes);
 
-// Writes beside `path` and renames, creating folders as needed. Throws InputError.
+// Writes beside `path` and renames, creating folders as needed. A file that is there keeps its
+// permissions. Throws InputError.
 void write_text(const Path& path, std::string_view text);
 
 // Throws InputError unless it exists afterwards, and can be written to.
