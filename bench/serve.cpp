@@ -29,6 +29,7 @@ int main(int argc, char** argv) {
         fmt::print("{} {}\n", name(result.dtype), to_text(result.shape));
         std::fwrite(result.data, size_of(result.dtype), result.numel(), stdout);
       }
+      return true;
     });
   }
 }

@@ -4,15 +4,16 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 
 namespace opsieve {
 namespace {
 
 int report(const Path& corpus, const CorpusChange& change) {
   for (const std::string& message : change.unreadable)
-    fmt::print(stderr, "opsieve: skipped {}\n", printable(message, 4000));
-  fmt::print("{} had {}, and now has {}\n", printable(corpus.string(), 4000),
-             counted(change.before, "case"), with_commas(change.after));
+    print_error(fmt::format("opsieve: skipped {}\n", printable(message, 4000)));
+  print_out(fmt::format("{} had {}, and now has {}\n", printable(corpus.string(), 4000),
+                        counted(change.before, "case"), with_commas(change.after)));
   return kNothingNew;
 }
 

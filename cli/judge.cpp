@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "core/json.h"
 #include "oracles/signature.h"
 #include "triage/reports/reports.h"
@@ -70,7 +71,7 @@ int judge_given(const Options& options) {
                     {"elements", verdict.tally.elements},
                     {"vacuous_elements", verdict.tally.vacuous},
                     {"wrong_elements", verdict.tally.wrong}};
-  fmt::print("{}\n", answer.dump(-1, ' ', false, Json::error_handler_t::replace));
+  print_out(fmt::format("{}\n", answer.dump(-1, ' ', false, Json::error_handler_t::replace)));
   return verdict.failed() ? kNewFinding : kNothingNew;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "core/json.h"
 #include "devices/sim/faults.h"
 #include "oracles/signature.h"
@@ -24,7 +25,9 @@ Json to_json(const Table& table) {
 
 Row probe(const std::string& name, const std::string& python) {
   try {
-    return {name, "ready", Device({name, python}).description()};
+    Device device({name, python});
+    device.start();
+    return {name, "ready", device.description()};
   } catch (const DeviceError& error) {
     const std::string_view message = error.what();
     const std::string_view cause = message.substr(message.find(": ") + 2);
@@ -115,9 +118,9 @@ std::string operators_text(const Listed& ops) {
 
 int list_operators(const Options& options) {
   const Listed ops = by_family(options);
-  fmt::print("{}", options.json       ? operators_json(ops)
-                   : options.markdown ? operators_markdown(ops)
-                                      : operators_text(ops));
+  print_out(options.json       ? operators_json(ops)
+            : options.markdown ? operators_markdown(ops)
+                               : operators_text(ops));
   return kNothingNew;
 }
 
@@ -132,13 +135,13 @@ int list_devices(const Options& options) {
     faults.push_back({std::string(info.name), std::string(info.op), std::string(info.description)});
   }
   if (options.json) {
-    fmt::print(
+    print_out(fmt::format(
         "{}\n",
         Json{{"version", 1}, {"devices", to_json(devices)}, {"planted_faults", to_json(faults)}}
-            .dump(1));
+            .dump(1)));
   } else {
-    fmt::print("{}\nPlanted faults, for --device sim:FAULT[,FAULT]:\n\n{}", plain_table(devices),
-               plain_table(faults));
+    print_out(fmt::format("{}\nPlanted faults, for --device sim:FAULT[,FAULT]:\n\n{}",
+                          plain_table(devices), plain_table(faults)));
   }
   return kNothingNew;
 }

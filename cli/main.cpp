@@ -1,9 +1,10 @@
-#include <fmt/core.h>
 #include <malloc.h>
 
 #include <new>
 
 #include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/signals.h"
 
 namespace opsieve {
 namespace {
@@ -23,7 +24,7 @@ int dispatch(int argc, const char* const* argv) {
 }
 
 int fail(ExitStatus status, const char* message) {
-  fmt::print(stderr, "opsieve: {}\n", printable(message, 4000));
+  complain(message);
   return status;
 }
 
@@ -35,6 +36,7 @@ int main(int argc, char** argv) {
   // Left to itself, glibc raises these after a large case, and then keeps up to 64 MiB for good.
   for (const int setting : {M_MMAP_THRESHOLD, M_TRIM_THRESHOLD}) mallopt(setting, 4 << 20);
   try {
+    end_with_parent();
     return dispatch(argc, argv);
   } catch (const InputError& error) {
     return fail(kBadInput, error.what());

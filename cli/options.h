@@ -25,6 +25,7 @@ struct Options {
   Names dtypes;
   std::optional<int64_t> max_elements;
   std::optional<int64_t> cases;
+  std::optional<int64_t> min_cases;
   std::optional<double> time;
   uint64_t seed = 1;
   std::string shard = "0/1";
@@ -36,8 +37,8 @@ struct Options {
   int jobs = 1;
   double shrink_time = ShrinkLimits{}.seconds;
   int64_t memory_limit = kDefaultMemoryLimit;
-  std::string profile;  // empty for each device's own
-  Path known;
+  std::string profile;      // empty for each device's own
+  std::vector<Path> known;  // --accept adds to the last
   bool accept = false;
   Path out;
   bool json = false;

@@ -33,10 +33,26 @@ CLI::Validator seconds() {
   return {check, ""};
 }
 
+// Reads "1.5GB", "2GiB", "64 M" and "1000000". GB and GiB are both 2^30 bytes.
+CLI::Validator size_in_bytes() {
+  const auto check = [](std::string& text) -> std::string {
+    char* unit = nullptr;
+    const double number = std::strtod(text.c_str(), &unit);
+    std::string one = std::string("1") + unit;
+    const bool has_unit = CLI::AsSizeValue(false)(one).empty();
+    const double bytes = has_unit ? number * std::stod(one) : NAN;
+    if (unit == text.c_str() || !(bytes >= 0 && bytes < 0x1p63))
+      return "expected a size such as 500MB or 1.5GiB, not '" + printable(text, 40) + "'";
+    text = std::to_string(static_cast<int64_t>(bytes));
+    return {};
+  };
+  return {check, ""};
+}
+
 void add_memory_limit(CLI::App& app, Options& o) {
   app.add_option("--memory-limit", o.memory_limit,
                  "Refuse a case file whose tensors take more (default 2GiB)")
-      ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(size_in_bytes())
       ->type_name("SIZE");
 }
 
@@ -89,6 +105,9 @@ void add_running(CLI::App& app, Options& o, bool several) {
       ->transform(whole_number(1))
       ->type_name("N");
   app.add_option("--time", o.time, "Stop after this long")->check(seconds())->type_name("SECONDS");
+  app.add_option("--min-cases", o.min_cases, "Fail if an operator gets fewer checked cases")
+      ->transform(whole_number(0))
+      ->type_name("N");
   app.add_option("--seed", o.seed, "The same seed and count give the same cases (default 1)")
       ->transform(whole_number(0, UINT64_MAX))
       ->type_name("S");
@@ -99,8 +118,10 @@ void add_running(CLI::App& app, Options& o, bool several) {
                  "The most to spend on shrinking one failure (default 10)")
       ->check(seconds())
       ->type_name("SECONDS");
-  app.add_option("--known", o.known,
-                 "Issues already known: a file, or " + join_or(built_in_known()))
+  app.add_option(
+         "--known", o.known,
+         "Issues already known: a file, or " + join_or(built_in_known()) + "; it may be repeated")
+      ->allow_extra_args(false)
       ->type_name("FILE");
   app.add_option("--out", o.out, "Where results go (default opsieve-out)")->type_name("DIR");
   app.add_flag("--json", o.json, "Print the summary as JSON, and nothing else");
@@ -159,7 +180,7 @@ void add_commands(CLI::App& app, Options& o) {
       *app.add_subcommand("triage", "Replay, shrink and group cases, corpora and earlier results");
   triage.add_option("PATH", o.paths)->required();
   add_running(triage, o, true);
-  triage.add_flag("--accept", o.accept, "Add the new findings to the --known file")
+  triage.add_flag("--accept", o.accept, "Add the new findings to the last --known file")
       ->needs("--known");
 
   CLI::App& show = *app.add_subcommand("show", "Print a case, and what the oracle accepts");
@@ -201,7 +222,7 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   app.set_version_flag("--version", "opsieve " OPSIEVE_VERSION);
   app.footer(
       "Exit status: 0 nothing new; 1 a new finding; 2 wrong usage or unreadable input;\n"
-      "3 the device would not start, or no case was checked.");
+      "3 the device would not start, or too few cases were checked.");
   app.require_subcommand(1);
   add_commands(app, o);
   if (argc > 1 && argv[1][0] != '-') {

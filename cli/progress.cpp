@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "cli/output.h"
+
 namespace opsieve {
 
 Progress::Progress() : terminal_(isatty(STDERR_FILENO) != 0) {}
@@ -19,9 +21,10 @@ void Progress::update(const OpCounts& total, const Source& source) {
   since_update_ = {};
   erase_line();
   const std::string more = source.status();
-  fmt::print(stderr, "{:.0f} s: {} judged, {} failed, {}{}{}", since_start_.seconds(),
-             counted(total.judged, "case"), with_commas(total.failed),
-             counted(findings_, "finding"), more.empty() ? "" : ", " + more, terminal_ ? "" : "\n");
+  print_error(fmt::format("{:.0f} s: {} judged, {} failed, {}{}{}", since_start_.seconds(),
+                          counted(total.judged, "case"), with_commas(total.failed),
+                          counted(findings_, "finding"), more.empty() ? "" : ", " + more,
+                          terminal_ ? "" : "\n"));
 }
 
 void Progress::found(const Finding& finding, const std::optional<Path>& saved) {
@@ -29,9 +32,9 @@ void Progress::found(const Finding& finding, const std::optional<Path>& saved) {
   ++findings_;
   if (!finding.is_new()) return;
   erase_line();
-  fmt::print(stderr, "{:.0f} s: found in {}: {}{}\n", since_start_.seconds(), finding.example.c.op,
-             finding.example.verdict.manner,
-             saved ? ", saved as " + printable(saved->string(), 4000) : "");
+  print_error(fmt::format("{:.0f} s: found in {}: {}{}\n", since_start_.seconds(),
+                          finding.example.c.op, finding.example.verdict.manner,
+                          saved ? ", saved as " + printable(saved->string(), 4000) : ""));
 }
 
 }  // namespace opsieve

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "core/json.h"
 #include "fuzz/recording.h"
 #include "triage/reports/reports.h"
@@ -65,15 +66,15 @@ int record(const Options& options) {
       record_calls(options.script, corpus, options.memory_limit, options.json);
   const bool called = !recording.covered.empty() || !recording.uncovered.empty();
   if (options.json || called)
-    fmt::print("{}", (options.json ? recording_json : recording_text)(recording, corpus));
+    print_out((options.json ? recording_json : recording_text)(recording, corpus));
   std::fflush(stdout);
   if (recording.status != 0) {
-    fmt::print(stderr, "opsieve: the command ended with status {}{}\n", recording.status,
-               called ? "; its calls until then are kept" : "");
+    print_error(fmt::format("opsieve: the command ended with status {}{}\n", recording.status,
+                            called ? "; its calls until then are kept" : ""));
   } else if (!called) {
-    fmt::print(stderr,
-               "opsieve: no PyTorch call was seen; Python must read PYTHONPATH, which -I and -E "
-               "prevent\n");
+    print_error(
+        "opsieve: no PyTorch call was seen; Python must read PYTHONPATH, which -I and -E "
+        "prevent\n");
   }
   return recording.status == 0 && called ? kNothingNew : kNotChecked;
 }

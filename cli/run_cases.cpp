@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/runner.h"
 #include "oracles/signature.h"
 #include "triage/reports/reports.h"
@@ -26,42 +27,65 @@ void accept(const Options& options, Run& run) {
   for (const Finding& finding : run.findings) {
     if (finding.is_new()) accepted.push_back(&finding);
   }
-  append_known(options.known, accepted);
-  fmt::print(stderr, "added {} to {}\n", counted(std::ssize(accepted), "known issue"),
-             printable(options.known.string(), 4000));
+  append_known(options.known.back(), accepted);
+  print_error(fmt::format("added {} to {}\n", counted(std::ssize(accepted), "known issue"),
+                          printable(options.known.back().string(), 4000)));
   for (Finding& finding : run.findings) {
     if (finding.is_new())
-      finding.known = KnownIssue{.id = finding.id, .reason = finding.headline()};
+      finding.known =
+          KnownIssue{.id = finding.id, .example = finding.example.c, .reason = finding.headline()};
   }
 }
 
+const char* why_unchecked(const OpCounts& total) {
+  if (total.judged > 0) {
+    return total.fallback < total.judged ? "all are vacuous: none crashed or hung, but any answer would pass"
+                                         : "the framework ran them all on the CPU";
+  }
+  if (total.skipped > 0) return "none was answered before the run ended";
+  return total.unsupported > 0 ? "all are unsupported on this device" : "there was none to run";
+}
+
 int exit_status(const Run& run) {
-  for (const std::string& message : run.unreadable)
-    fmt::print(stderr, "opsieve: {}\n", printable(message, 4000));
+  for (const std::string& message : run.unreadable) complain(message);
   // A campaign is not asked to run any one file of its corpus.
   if (!run.unreadable.empty() && run.command != "fuzz") return kBadInput;
   if (run.has_new()) return kNewFinding;
-  const OpCounts total = run.statistics.total();
-  if (total.judged > 0) return kNothingNew;
-  fmt::print(
-      stderr, "opsieve: no case was checked: {}\n",
-      total.unsupported > 0 ? "all are unsupported on this device" : "there was none to run");
+  if (const OpCounts total = run.statistics.total(); total.checked() == 0) {
+    complain(std::string("no case was checked: ") + why_unchecked(total));
+    return kNotChecked;
+  }
+  if (!run.min_cases || run.too_few().empty()) return kNothingNew;
+  complain("--min-cases: " + run.too_few_text());
   return kNotChecked;
 }
 
 }  // namespace
 
 int run_cases(const Options& options) {
-  Run run{.command = options.command, .setup = options.setups()[0], .seed = options.seed};
+  Run run{.command = options.command,
+          .setup = options.setups()[0],
+          .seed = options.seed,
+          .min_cases = options.min_cases};
   // What was mistyped is refused before any device starts.
   if (!options.has_kernel_file()) options.operators();
   options.parsed_shard();
   const Listing listing = list_inputs(options);
-  const std::exception_ptr error = search_devices(options, listing, run);
-  if (options.accept && !error) accept(options, run);
-  fmt::print("{}", options.json ? summary_json(run) : terminal_report(run));
-  std::fflush(stdout);
-  save_results(run);
+  std::exception_ptr error = search_devices(options, listing, run);
+  // Whichever of these fails, the others still keep the findings.
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const InputError& failure) {
+      if (error) complain(failure.what());
+      if (!error) error = std::current_exception();
+    }
+  };
+  if (options.accept && !error) attempt([&] { accept(options, run); });
+  attempt([&] { save_results(run); });
+  // A device that never started has only its error to show.
+  if (!run.description.empty())
+    attempt([&] { print_out(options.json ? summary_json(run) : terminal_report(run)); });
   if (error) std::rethrow_exception(error);
   return exit_status(run);
 }

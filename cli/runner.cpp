@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "cli/progress.h"
+#include "cli/signals.h"
 #include "fuzz/around.h"
 #include "fuzz/campaign.h"
 #include "fuzz/corpus.h"
@@ -15,16 +15,7 @@ namespace opsieve {
 namespace {
 
 constexpr int64_t kDefaultCases = 100'000;
-
-// The first Ctrl-C ends the search and gives a report of the work so far; the second ends the tool.
-const std::atomic<bool>* watch_for_interrupt() {
-  static std::atomic<bool> interrupted = false;
-  struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
-  return &interrupted;
-}
+constexpr double kShareForKnown = 0.2;  // of --time, for the examples of known issues
 
 // Before the search, so that its findings are not lost to a folder that cannot be written.
 Path prepare_out(const Options& options) {
@@ -36,9 +27,17 @@ Path prepare_out(const Options& options) {
 }
 
 std::vector<KnownIssue> read_known(const Options& options) {
-  const bool to_be_made = options.accept && !std::filesystem::exists(options.known);
-  return options.known.empty() || to_be_made ? std::vector<KnownIssue>{}
-                                             : load_known(options.known);
+  std::vector<Path> paths = options.known;
+  if (options.accept && !std::filesystem::exists(paths.back())) {
+    if (std::ranges::count(built_in_known(), paths.back().string()) > 0) {
+      throw InputError(
+          fmt::format("--accept: {0} is built in and cannot be added to; name a file of your own "
+                      "after it: --known {0} --known known.toml",
+                      paths.back().string()));
+    }
+    paths.pop_back();
+  }
+  return load_known(paths);
 }
 
 FromFiles files_in_scope(const Options& options, const Listing& listing) {
@@ -57,6 +56,7 @@ void search_files(const Options& options, const Listing& listing, Search& search
   FromFiles files = files_in_scope(options, listing);
   search.run(files, triage, run);
   run.unreadable = files.errors();
+  run.files_not_run = std::max(run.files_not_run, files.unread());
 }
 
 void merge_histograms(const Listing& listing, Run& run) {
@@ -72,6 +72,16 @@ void merge_histograms(const Listing& listing, Run& run) {
   }
 }
 
+std::string how_it_fares(Tester& tester, const Confirmed& example) {
+  try {
+    const Verdict verdict = test_until(tester, example.c, example.verdict, example.flaky ? 40 : 1);
+    if (verdict.status == Verdict::Status::Unsupported) return "unsupported";
+    return verdict.failed() ? "fails" : "passes";
+  } catch (const OutOfTime&) {
+    return "not run";
+  }
+}
+
 void compare_devices(std::vector<Search>& searches, Run& run) {
   for (Search& search : searches) {
     const Device& device = search.tester().device();
@@ -82,50 +92,66 @@ void compare_devices(std::vector<Search>& searches, Run& run) {
       label += fmt::format(" ({})", run.devices.size() + 1);
     run.devices.push_back(label);
     for (Finding& finding : run.findings) {
-      const Verdict verdict = test_until(search.tester(), finding.example.c,
-                                         finding.example.verdict, finding.example.flaky ? 40 : 1);
-      const bool unsupported = verdict.status == Verdict::Status::Unsupported;
-      finding.across.emplace_back(verdict.failed() ? "fails"
-                                  : unsupported    ? "unsupported"
-                                                   : "passes");
+      finding.across.push_back(how_it_fares(search.tester(), finding.example));
     }
   }
 }
 
 class Runner {
  public:
-  Runner(const Options& options, Run& run)
-      : options_(options), run_(run), searches_(start_searches()), triage_(triage_options()) {
+  Runner(const Options& options, Deadline& deadline, Run& run)
+      : options_(options),
+        deadline_(deadline),
+        run_(run),
+        searches_(start_searches()),
+        triage_(triage_options()) {
     run.out = prepare_out(options);
     run.description = searches_.front().tester().device().description();
+    deadline.begin_search();
   }
 
   std::exception_ptr run(const Listing& listing) {
+    std::exception_ptr error;
     try {
       search(listing);
-    } catch (...) {
+    } catch (const std::exception& cause) {
       if (run_.statistics.total().judged == 0) throw;
       run_.interrupted = true;
+      run_.error = cause.what();
       triage_.report_to(run_);
-      return std::current_exception();
+      error = std::current_exception();
     }
-    return nullptr;
+    choose_operators();
+    return error;
   }
 
  private:
   std::vector<Search> start_searches() {
     // A bad file of known issues is refused before a device starts, unless that adds operators.
     if (!options_.has_kernel_file()) read_known(options_);
-    const Search::Options how{
-        options_.jobs,
-        options_.time,
-        options_.parsed_device_options(),
-        watch_for_interrupt(),
-        [this] { return options_.stop_early && found_new_; },
-        [this](const OpCounts& total, const Source& source) { progress_.update(total, source); }};
+    Search::Options how{.jobs = options_.jobs, .device_options = options_.parsed_device_options()};
+    if (options_.stop_early) how.is_enough = [this] { return found_new_.load(); };
+    how.on_progress = [this](const OpCounts& total, const Source& source) {
+      progress_.update(total, source);
+    };
     std::vector<Search> searches;
-    for (const Setup& setup : options_.setups()) searches.emplace_back(setup, how);
+    for (const Setup& setup : options_.setups()) searches.emplace_back(setup, deadline_, how);
     return searches;
+  }
+
+  // Those that --op names. Without it, those that the device has and the run could draw or read.
+  void choose_operators() {
+    const bool draws_all =
+        options_.command == "fuzz" ||
+        (options_.command == "check" && options_.corpus.empty() && !options_.exhaustive);
+    if ((!draws_all && !options_.min_cases) || (options_.stop_early && found_new_)) return;
+    for (const Operator* op : options_.operators()) {
+      const auto counts = run_.statistics.by_op.find(op->name);
+      const bool present = counts == run_.statistics.by_op.end()
+                               ? draws_all && searches_[0].tester().has(*op)
+                               : counts->second.judged > 0 || counts->second.unsupported == 0;
+      if (present || !options_.ops.empty()) run_.chosen.push_back(op->name);
+    }
   }
 
   Scope scope() const {
@@ -148,10 +174,9 @@ class Runner {
 
   void search(const Listing& listing) {
     // With several devices, the last one says whether a known issue is fixed.
-    const std::vector<Failure> still_failing =
-        triage_.try_known(searches_.back().tester(), options_.operators());
+    triage_.try_known(searches_.back().tester(), options_.operators(), options_.paths.empty(),
+                      std::max(deadline_.seconds() * kShareForKnown, 1.0));
     if (options_.paths.empty()) {
-      for (const Failure& failure : still_failing) triage_.add(searches_[0].tester(), failure, {});
       if (!options_.remember.empty()) try_remembered();
       options_.command == "fuzz" ? fuzz() : check();
     } else {
@@ -172,6 +197,7 @@ class Runner {
     return {.limits = limits,
             .known = read_known(options_),
             .keep_cases = options_.command == "replay",
+            .for_entries = options_.accept,
             .on_found = [this](const Finding& finding) {
               if (finding.is_new()) found_new_ = true;
               progress_.found(
@@ -239,6 +265,7 @@ class Runner {
   }
 
   const Options& options_;
+  Deadline& deadline_;
   Run& run_;
   Progress progress_;
   std::atomic<bool> found_new_ = false;
@@ -250,7 +277,17 @@ class Runner {
 }  // namespace
 
 std::exception_ptr search_devices(const Options& options, const Listing& listing, Run& run) {
-  return Runner(options, run).run(listing);
+  static Deadline deadline(options.time.value_or(INFINITY));
+  interrupt_on_signals(deadline);
+  try {
+    return Runner(options, deadline, run).run(listing);
+  } catch (const DeviceError& error) {
+    // The report of an earlier run must not be left to speak for this one.
+    run.out = prepare_out(options);
+    run.error = error.what();
+    run.interrupted = true;
+    return std::current_exception();
+  }
 }
 
 }  // namespace opsieve

@@ -7,8 +7,8 @@
 
 namespace opsieve {
 
-// Gives the run its findings and counts. Returns the error that ended the search, if there is work
-// to report all the same.
+// Gives the run its findings and counts. Returns the error that ended the search, which
+// the run is still to report. Throws for bad input.
 std::exception_ptr search_devices(const Options& options, const Listing& listing, Run& run);
 
 }  // namespace opsieve

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "oracles/judge.h"
 #include "oracles/signature.h"
 #include "triage/reports/reports.h"
@@ -51,8 +52,8 @@ Table accepted_rows(const Case& c, const Profile& profile) {
 int show_case(const Options& options) {
   const Profile profile = profile_for({}, options.profile);
   const Case c = load_case(options.paths[0], options.memory_limit);
-  fmt::print("{}\nAccepted under the profile {}:\n{}", plain_table(describe_case(c)),
-             printable(profile.name()), plain_table(accepted_rows(c, profile), "  "));
+  print_out(fmt::format("{}\nAccepted under the profile {}:\n{}", plain_table(describe_case(c)),
+                        printable(profile.name()), plain_table(accepted_rows(c, profile), "  ")));
   return kNothingNew;
 }
 

@@ -19,6 +19,7 @@ namespace opsieve {
 namespace {
 
 constexpr double kStartSeconds = 300;
+constexpr double kImportSeconds = 30;  // with --timeout, a start gets this and three of those
 constexpr int kPollMs = 10;
 
 std::string after_colon(const std::string& name) {
@@ -81,7 +82,19 @@ std::optional<std::string> DeviceSpec::torch_device() const {
   return hardware();
 }
 
-Device::Device(const DeviceSpec& spec) : spec_(spec), backend_(backend_for(spec)) {
+Device::Device(const DeviceSpec& spec, Deadline& deadline)
+    : spec_(spec), backend_(backend_for(spec)), deadline_(deadline) {
+  deadline.allow_for(timeout());
+  launch();
+}
+
+void Device::launch() {
+  const std::string& preload = backend_.preload;
+  std::memcpy(request_.map(preload.size() + 1).data(), preload.c_str(), preload.size() + 1);
+  supervisor_.emplace(backend_.supervisor, request_, reply_);
+}
+
+void Device::start() {
   start_worker();
   const std::span<const std::byte> reply = reply_.map();
   const char* const text = reinterpret_cast<const char*>(reply.data());
@@ -89,17 +102,20 @@ Device::Device(const DeviceSpec& spec) : spec_(spec), backend_(backend_for(spec)
 }
 
 void Device::start_worker() {
-  if (!supervisor_) {
-    const std::string& preload = backend_.preload;
-    std::memcpy(request_.map(preload.size() + 1).data(), preload.c_str(), preload.size() + 1);
-    supervisor_.emplace(backend_.supervisor, request_, reply_);
-  }
+  if (!supervisor_) launch();
   send_message(supervisor_->socket(), "start");
+  const bool again = !description_.empty();
+  const double limit = spec_.timeout ? kImportSeconds + 3 * *spec_.timeout : kStartSeconds;
+  const Stopwatch waited;
   std::optional<std::string> message;
-  for (const Stopwatch waited; !message && waited.seconds() < kStartSeconds;) {
-    message = receive_message(supervisor_->socket(), 1000);
+  while (!message && waited.seconds() < limit && !deadline_.overdue()) {
+    if (again && deadline_.left_for_calls() < 0) throw OutOfTime();
+    message = receive_message(supervisor_->socket(), kPollMs);
   }
-  const std::string reply = message.value_or("error it did not answer in time");
+  const std::string reply = message.value_or(fmt::format(
+      "error it was still loading{} after {:.0f} s; {}",
+      spec_.kernel_file() ? " " + *spec_.kernel_file() + " or its libraries" : "", waited.seconds(),
+      deadline_.interrupted() ? "the run was interrupted" : "a larger --timeout gives it longer"));
   if (reply.starts_with("refused "))
     throw InputError(spec_.kernel_file().value_or(spec_.name) + ": " + reply.substr(8));
   if (!reply.starts_with("ready ")) {
@@ -118,8 +134,10 @@ void Device::retire() {
   if (worker_ == 0 || fresh_) return;
   kill(std::exchange(worker_, 0), SIGKILL);
   std::optional<std::string> message;
-  while (!message || message == "done") message = receive_message(supervisor_->socket(), -1);
-  if (message->empty()) supervisor_.reset();
+  // One that is stuck in a driver may take long to die.
+  while ((!message || message == "done") && !deadline_.overdue())
+    message = receive_message(supervisor_->socket(), kPollMs);
+  if (!message || !message->starts_with("exit ")) supervisor_.reset();
 }
 
 std::optional<Outcome> Device::await(std::span<const Staged> batch, double patience) {
@@ -134,22 +152,27 @@ std::optional<Outcome> Device::await(std::span<const Staged> batch, double patie
       return crash_of(*message);
     }
     const int64_t done = std::clamp<int64_t>(replies_done(reply_), 0, std::ssize(batch) - 1);
-    if (std::exchange(current, done) != done) on_current = {};
-    const double limit =
-        spec_.timeout.value_or(backend_.timeout) * patience *
-        (1 + static_cast<double>(batch[current].elements) / backend_.elements_per_timeout) *
-        (first_batch && current == 0 ? backend_.first_call_factor : 1);
-    if (on_current.seconds() > limit) {
-      retire();
-      if (replies_done(reply_) > current) return std::nullopt;  // it answered at the last moment
-      return Outcome{.status = Outcome::Status::Hung,
-                     .message = fmt::format("no answer in {:.2g} s", limit)};
-    }
+    const bool moved_on = std::exchange(current, done) != done;
+    if (moved_on) on_current = {};
+    const double usual =
+        timeout() * patience *
+        (1 + static_cast<double>(batch[current].elements) / backend_.elements_per_timeout);
+    const double limit = usual * (first_batch && current == 0 ? backend_.first_call_factor : 1);
+    const double waited = on_current.seconds();
+    const bool over = deadline_.overdue() || (moved_on && deadline_.left_for_calls() < 0);
+    if (waited <= limit && !over) continue;
+    retire();
+    // It had less than its time, or answered at the last moment.
+    if (waited <= usual || replies_done(reply_) > current) return std::nullopt;
+    return Outcome{.status = Outcome::Status::Hung,
+                   .message = fmt::format("no answer in {:.3g} s", std::min(limit, waited))};
   }
 }
 
 void Device::run(std::span<const Staged> batch, const Receiver& receive, double patience) {
-  for (size_t next = 0; next < batch.size();) {
+  bool wanted = true;
+  for (size_t next = 0; next < batch.size() && wanted;) {
+    if (deadline_.left_for_calls() < 0) throw OutOfTime();
     if (worker_ == 0) start_worker();
     const std::span<const Staged> rest = batch.subspan(next);
     const std::vector<std::span<std::byte>> memories = write_requests(rest, request_);
@@ -160,13 +183,14 @@ void Device::run(std::span<const Staged> batch, const Receiver& receive, double 
     // A worker that dies after its last answer is blamed on that call.
     const size_t done =
         std::clamp<int64_t>(replies_done(reply_), 0, std::ssize(rest) - (fatal ? 1 : 0));
+    if (done == 0 && !fatal && worker_ == 0) throw OutOfTime();
     std::vector<Outcome> outcomes = read_replies(reply_, done);
     if (outcomes.size() < done || (done == 0 && !fatal)) {
       fatal = {.status = Outcome::Status::Crashed, .message = "damaged its reply"};
     }
     for (size_t i = 0; i < outcomes.size(); ++i) outcomes[i].memory = memories[i];
     if (fatal) outcomes.push_back(*std::move(fatal));
-    for (const Outcome& outcome : outcomes) receive(next++, outcome);
+    for (const Outcome& outcome : outcomes) wanted = receive(next++, outcome);
     if (retires(outcomes.back().status)) retire();
     request_.trim();
     reply_.trim();

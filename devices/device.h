@@ -8,6 +8,7 @@
 
 #include "core/outcome.h"
 #include "devices/coverage.h"
+#include "devices/deadline.h"
 #include "devices/supervisor.h"
 
 namespace opsieve {
@@ -39,16 +40,21 @@ struct Backend {
   double elements_per_timeout = 1 << 22;  // a call gets one more for each so many
   int repeats = 1;  // how many sets of values are worth running through each compiled signature
   double first_call_factor = 1;  // a framework does much on its first call
+  bool slow_to_restart = false;  // a fresh worker must import its framework, or compile, again
   std::string if_silent;         // what to say when it ends without a word
 };
 
 class Device {
  public:
-  using Receiver = std::function<void(size_t index, const Outcome& outcome)>;
+  // Returns whether to go on. Only after a call that cost its worker may it say no.
+  using Receiver = std::function<bool(size_t index, const Outcome& outcome)>;
 
-  // Throws InputError for a name that means nothing, and DeviceError when it will not start. The
-  // calling thread must outlive the device; any one thread at a time may use it.
-  explicit Device(const DeviceSpec& spec);
+  // Sets the device starting. Throws InputError for a name that means nothing. The calling thread
+  // must outlive the device; any one thread at a time may use it.
+  explicit Device(const DeviceSpec& spec, Deadline& deadline = Deadline::never());
+  // Waits until it is ready, which the description and the manifest need. Throws DeviceError when
+  // it will not start, and InputError if the user's file is at fault.
+  void start();
 
   const DeviceSpec& spec() const { return spec_; }
   // Versions and hardware, as the worker reports them.
@@ -60,21 +66,26 @@ class Device {
   // False for an operator that it is known to lack.
   bool has(std::string_view op) const { return !backend_.has || backend_.has(op); }
   int repeats() const { return backend_.repeats; }
+  bool slow_to_restart() const { return backend_.slow_to_restart; }
   const Coverage* coverage() const { return backend_.coverage.get(); }
 
   // Gives `receive` each call's outcome, in order. After a crash, a hang or a runtime failure the
-  // rest go to a fresh worker. `patience` scales the time limit.
+  // rest go to a fresh worker. `patience` scales the time limit. Throws OutOfTime, after the
+  // outcomes that came in time.
   void run(std::span<const Staged> batch, const Receiver& receive, double patience = 1);
   // The next call gets a fresh worker.
   void retire();
 
  private:
+  void launch();
   void start_worker();
+  double timeout() const { return spec_.timeout.value_or(backend_.timeout); }
   // Waits for the batch. Returns the outcome of the call that ended the worker, if one did.
   std::optional<Outcome> await(std::span<const Staged> batch, double patience);
 
   DeviceSpec spec_;
   Backend backend_;
+  const Deadline& deadline_;
   SharedMemory request_;
   SharedMemory reply_;
   std::optional<Supervisor> supervisor_;

@@ -45,6 +45,7 @@ Backend python_backend(const DeviceSpec& spec) {
                      : framework == "jax"    ? 16
                                              : 1,
           .first_call_factor = 3,
+          .slow_to_restart = device != "cpu" || (framework != "torch" && framework != "ort"),
           .if_silent = fmt::format("{} ended without a word; {}", printable(python), advice)};
 }
 

@@ -34,7 +34,7 @@ void isolate(std::array<int, 3> descriptors) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  for (const int number : {SIGINT, SIGTERM, SIGFPE, SIGSEGV}) std::signal(number, SIG_DFL);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGFPE, SIGSEGV}) std::signal(number, SIG_DFL);
 }
 
 }  // namespace

@@ -137,6 +137,12 @@ std::optional<Path> Campaign::keep_failure(const Case& c) {
   return store(options_.corpus / kFailures, c);
 }
 
+bool Campaign::is_opening() const {
+  constexpr int64_t kCasesEach = 32;
+  const std::scoped_lock lock(mutex_);
+  return tried_ < kCasesEach * std::ssize(options_.scope.ops);
+}
+
 std::string Campaign::status() const {
   const std::scoped_lock lock(mutex_);
   return fmt::format("{} in the corpus", with_commas(std::ssize(entries_)));

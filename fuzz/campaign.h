@@ -26,6 +26,7 @@ class Campaign final : public Source {
 
   Batch next(size_t job) override;
   void learn(size_t job, const Job& ran) override;
+  bool is_opening() const override;
   std::string status() const override;
 
   // Stores a minimal case in the corpus, so that it outlives this process and the next run starts

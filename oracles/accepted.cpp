@@ -171,6 +171,22 @@ double Accepted::ulps_off(const Number& value, DType dtype) const {
   return static_cast<double>(distance(value, centre) / ulp(modulus(centre), dtype));
 }
 
+double Accepted::relative_error(const Number& value, DType dtype) const {
+  if (whole || is_integral(dtype) || !value.is_finite() || !truth.is_finite()) return 1;
+  const Wide size = std::max<Wide>(modulus(wide(truth)), float_limits(dtype).min_normal);
+  return static_cast<double>(std::min<Wide>(distance(value, wide(truth)) / size, 1));
+}
+
+bool Accepted::is_near(const Number& value, DType dtype) const {
+  constexpr double kNearUlps = 4;
+  constexpr double kNearBounds = 16;
+  constexpr double kNearInHalf = 0.01;  // 16 roundings to bfloat16 would be a tenth of the value
+  if (whole || is_integral(dtype) || !value.is_finite() || !truth.is_finite()) return false;
+  return ulps_off(value, dtype) <= kNearUlps ||
+         (share_of_bound(value) <= kNearBounds &&
+          (!is_half(dtype) || relative_error(value, dtype) <= kNearInHalf));
+}
+
 std::string Accepted::text(DType dtype) const {
   if (any) return "any value";
   Names parts;

@@ -64,6 +64,11 @@ struct Accepted {
   double share_of_bound(const Number& value) const;
   // The same in ULPs of the dtype.
   double ulps_off(const Number& value, DType dtype) const;
+  // The same as a share of the true value. It is at most 1, which also stands for a result that
+  // must be exact, and for NaN or inf on either side.
+  double relative_error(const Number& value, DType dtype) const;
+  // Whether a wrong value is only a little outside the bound.
+  bool is_near(const Number& value, DType dtype) const;
 
   // "186.0", "0.99 to 1.01", "nan or inf"
   std::string text(DType dtype) const;

@@ -98,16 +98,6 @@ std::optional<Verdict> judge_types(const Case& c, const Plan& plan, const Outcom
   return std::nullopt;
 }
 
-bool is_near(const Operator& op, const WrongElement& wrong, DType dtype) {
-  constexpr double kNearUlps = 4;
-  constexpr double kNearBounds = 16;
-  const Accepted& accepted = wrong.accepted;
-  const bool exact = accepted.whole || is_integral(dtype) || op.family == Family::Selection;
-  return !exact && wrong.got.is_finite() && accepted.truth.is_finite() &&
-         (accepted.ulps_off(wrong.got, dtype) <= kNearUlps ||
-          accepted.share_of_bound(wrong.got) <= kNearBounds);
-}
-
 Kind kind_of_wrong_number(const Case& c, const WrongElement& wrong, DType dtype, bool near) {
   const ValueClasses values(c);
   const Accepted& accepted = wrong.accepted;
@@ -139,8 +129,9 @@ Verdict judge_values(const Context& context, const Outcome& outcome) {
   const Result& type = results[wrong.output];
   for (const Result& result : results) verdict.results.push_back({result.dtype, result.shape});
   verdict.status = Status::Fail;
-  verdict.near = is_near(op, wrong, type.dtype);
-  verdict.kind = kind_of_wrong_number(context.c, wrong, type.dtype, verdict.near);
+  verdict.near = op.family != Family::Selection && wrong.accepted.is_near(wrong.got, type.dtype);
+  verdict.kind =
+      kind_of_wrong_number(context.c, wrong, type.dtype, verdict.near && tally.error == 0);
   verdict.manner = wrong.manner;
   verdict.observed = fmt::format("{} = {}", element_name(op, wrong.output, type.shape, wrong.index),
                                  to_text(wrong.got, type.dtype));

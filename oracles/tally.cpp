@@ -31,14 +31,16 @@ void Tally::judge(int output, int64_t index, const Number& got, const Accepted& 
   if (right) {
     ++elements;
   } else {
-    reject(output, index, got, accepted, manner_of(got, accepted.truth));
+    reject(output, index, got, accepted, manner_of(got, accepted.truth),
+           accepted.is_near(got, dtype) ? 0 : accepted.relative_error(got, dtype));
   }
 }
 
 void Tally::reject(int output, int64_t index, const Number& got, const Accepted& accepted,
-                   const char* manner) {
+                   const char* manner, double relative_error) {
   ++elements;
   ++wrong;
+  error = std::max(error, relative_error);
   if (!first) {
     first = WrongElement{output, index, got, accepted, manner};
     // The sign of a NaN would only puzzle a reader.

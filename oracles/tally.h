@@ -17,6 +17,9 @@ struct WrongElement {
   std::string manner;  // how it is wrong, in words that other elements share: "nan for a number"
 };
 
+// An error is of about the same size as another if it is at most so many times as large.
+inline constexpr double kAboutTheSame = 4;
+
 struct Tally {
   static constexpr size_t kMaxListed = 1 << 16;
 
@@ -24,7 +27,8 @@ struct Tally {
   int64_t vacuous = 0;
   int64_t wrong = 0;
   double worst_ulps = 0;
-  double worst_share = 0;      // of the bound
+  double worst_share = 0;  // of the bound
+  double error = 0;        // the greatest relative error among the wrong elements that are not near
   unsigned wrong_outputs = 0;  // a bit for each result that is wrong at the index of `first`
   std::optional<WrongElement> first;
   std::vector<int64_t> wrong_at;  // in the output of `first`, up to kMaxListed
@@ -33,7 +37,7 @@ struct Tally {
   void judge(int output, int64_t index, const Number& got, const Accepted& accepted, DType dtype);
   // Counts an element that has been found wrong.
   void reject(int output, int64_t index, const Number& got, const Accepted& accepted,
-              const char* manner);
+              const char* manner, double relative_error = 1);
 };
 
 }  // namespace opsieve

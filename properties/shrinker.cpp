@@ -57,7 +57,11 @@ void tidy(Tensor& tensor) {
 bool Shrinker::fails(const Case& c) {
   if (exhausted() || !signature_error(c).empty()) return false;
   ++attempts_;
-  return same_failure(best_.verdict, test_(c));
+  return fails_alike(test_(c));
+}
+
+bool Shrinker::fails_alike(const Verdict& verdict) const {
+  return same_failure(best_.verdict, verdict) && verdict.tally.error >= limits_.least_error;
 }
 
 bool Shrinker::attempt(Case candidate) {
@@ -72,7 +76,7 @@ bool Shrinker::attempt(Case candidate) {
   if (!tried_.insert(hash_of(candidate)).second) return false;
   ++attempts_;
   Verdict verdict = test_(candidate);
-  if (!same_failure(best_.verdict, verdict)) return false;
+  if (!fails_alike(verdict)) return false;
   // A wrong mean that turns right while the std stays wrong has slipped to another defect.
   if ((best_.verdict.tally.wrong_outputs & ~verdict.tally.wrong_outputs) != 0) return false;
   // The least extreme value that fails does so by one last bit, which would convince no one.
@@ -113,8 +117,7 @@ std::optional<Failure> Shrinker::descend_from(const Case& start) {
   if (exhausted() || !signature_error(start).empty()) return std::nullopt;
   ++attempts_;
   Verdict verdict = test_(start);
-  if (!same_failure(best_.verdict, verdict) || verdict.manner != best_.verdict.manner)
-    return std::nullopt;
+  if (!fails_alike(verdict) || verdict.manner != best_.verdict.manner) return std::nullopt;
   Shrinker other = *this;
   other.best_ = {start, std::move(verdict)};
   other.tried_.clear();
@@ -127,7 +130,7 @@ Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
   Shrinker s(std::move(failure), test, limits);
   if (limits.values_first) shrink_values(s);
   s.descend();
-  shrink_afresh(s);
+  if (!limits.is_old_news || !limits.is_old_news(s.best())) shrink_afresh(s);
   Failure best = s.best();
   for (Tensor* tensor : best.c.tensors()) tidy(*tensor);
 
@@ -143,6 +146,7 @@ Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
     };
     ShrinkLimits of_any_kernel = limits;
     of_any_kernel.kernel = nullptr;
+    of_any_kernel.is_old_news = nullptr;
     best.c.before[i] =
         shrink({best.c.before[i], with_earlier(best.c.before[i])}, with_earlier, of_any_kernel).c;
   }

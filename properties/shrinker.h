@@ -12,9 +12,12 @@ namespace opsieve {
 struct ShrinkLimits {
   double seconds = 10;
   int64_t attempts = 5000;
+  double least_error = 0;          // the relative error that it must keep
   DTypes dtypes = all_dtypes();    // that a case may be moved to
   bool values_first = false;       // for a device that compiles for each shape
   const Kernel* kernel = nullptr;  // that it stays within
+  // Whether the case is of no more use, so that it need not come out the same from every seed.
+  std::function<bool(const Failure&)> is_old_news;
 };
 
 using Test = std::function<Verdict(const Case&)>;
@@ -52,6 +55,8 @@ class Shrinker {
   void adopt(Failure failure) { best_ = std::move(failure); }
 
  private:
+  bool fails_alike(const Verdict& verdict) const;
+
   Failure best_;
   const Test& test_;
   ShrinkLimits limits_;

@@ -33,6 +33,8 @@ Verdict judge_for(const Kernel* kernel, const Case& c, const Staged& staged, con
   return verdict;
 }
 
+bool hung(const Verdict& verdict) { return verdict.failed() && verdict.kind == Kind::Hang; }
+
 }  // namespace
 
 Profile profile_for(const DeviceSpec& device, const std::string& chosen) {
@@ -41,8 +43,10 @@ Profile profile_for(const DeviceSpec& device, const std::string& chosen) {
   return Profile::load(!chosen.empty() ? chosen : is_cuda ? "cuda" : "default");
 }
 
-Tester::Station::Station(const DeviceSpec& spec) : device(spec) {
+void Tester::Station::start() {
+  device.start();
   if (device.manifest().empty()) return;
+  const DeviceSpec& spec = device.spec();
   kernels = reading(printable(spec.kernel_file().value_or(spec.name)),
                     [&] { return read_manifest(device.manifest()); });
 }
@@ -57,8 +61,24 @@ Verdict Tester::Station::refuse(const Case& c) const {
           .observed = kernel != kernels->end() ? kernel->refusal(c) : "there is no kernel for it"};
 }
 
-Tester::Tester(const Setup& setup) : setup_(setup), subject_(setup.device) {
-  if (setup.against) reference_.emplace(*setup.against);
+Tester::Tester(const Setup& setup, Deadline& deadline, NotStarted)
+    : setup_(setup), subject_(setup.device, deadline) {
+  if (setup.against) reference_.emplace(*setup.against, deadline);
+}
+
+Tester::Tester(const Setup& setup, Deadline& deadline) : Tester(setup, deadline, {}) { start(); }
+
+void Tester::start() {
+  subject_.start();
+  if (reference_) reference_->start();
+}
+
+std::vector<std::unique_ptr<Tester>> Tester::start_several(const Setup& setup, Deadline& deadline,
+                                                           int count) {
+  std::vector<std::unique_ptr<Tester>> testers(count);
+  for (auto& tester : testers) tester.reset(new Tester(setup, deadline, {}));
+  for (const auto& tester : testers) tester->start();
+  return testers;
 }
 
 bool Tester::has(const Operator& op) const {
@@ -84,8 +104,10 @@ void Tester::run(Station& station, std::span<const Case> cases, double patience,
     }
     const auto receive = [&](size_t i, const Outcome& outcome) {
       verdicts.push_back(judge_for(kernels[i], cases[i], batch[i], outcome, setup_.profile));
+      return !hung(verdicts.back());
     };
     station.device.run(batch, receive, patience);
+    if (!batch.empty() && hung(verdicts.back())) return;
     if (refused) verdicts.push_back(station.refuse(cases[batch.size()]));
     cases = cases.subspan(batch.size() + (refused ? 1 : 0));
   }
@@ -94,7 +116,8 @@ void Tester::run(Station& station, std::span<const Case> cases, double patience,
 Verdict Tester::alone_on(Station& station, const Case& c, double patience) {
   std::vector<Verdict> verdicts;
   station.device.retire();
-  run(station, c.before, patience, verdicts);
+  while (verdicts.size() < c.before.size())
+    run(station, std::span(c.before).subspan(verdicts.size()), patience, verdicts);
   run(station, {&c, 1}, patience, verdicts);
   if (!c.before.empty()) station.device.retire();
   return verdicts.back();
@@ -109,21 +132,42 @@ void Tester::compare(const Case& c, Verdict& verdict, double patience) {
   } else {
     theirs.push_back(alone_on(*reference_, plain, patience));
   }
-  verdict.shared =
-      same_failure(verdict, theirs[0]) && verdict.tally.fingerprint == theirs[0].tally.fingerprint;
+  verdict.shared = same_failure(verdict, theirs[0]) &&
+                   verdict.tally.fingerprint == theirs[0].tally.fingerprint &&
+                   verdict.tally.error <= kAboutTheSame * theirs[0].tally.error;
+}
+
+void Tester::run_on_subject(std::span<const Case> cases, double patience,
+                            std::vector<Verdict>& verdicts) {
+  do {
+    const std::span<const Case> rest = cases.subspan(verdicts.size());
+    const auto sequence =
+        std::ranges::find_if(rest, [](const Case& c) { return !c.before.empty(); });
+    if (sequence == rest.begin()) {
+      verdicts.push_back(alone_on(subject_, *sequence, patience));
+    } else {
+      run(subject_, {rest.begin(), sequence}, patience, verdicts);
+    }
+  } while (verdicts.size() < cases.size() && !hung(verdicts.back()));
 }
 
 std::vector<Verdict> Tester::test(std::span<const Case> cases, double patience) {
   std::vector<Verdict> verdicts;
   verdicts.reserve(cases.size());
-  while (verdicts.size() < cases.size()) {
-    const std::span<const Case> rest = cases.subspan(verdicts.size());
-    const auto sequence =
-        std::ranges::find_if(rest, [](const Case& c) { return !c.before.empty(); });
-    run(subject_, {rest.begin(), sequence}, patience, verdicts);
-    if (sequence != rest.end()) verdicts.push_back(alone_on(subject_, *sequence, patience));
-  }
+  while (verdicts.size() < cases.size()) run_on_subject(cases, patience, verdicts);
   for (size_t i = 0; i < cases.size(); ++i) compare(cases[i], verdicts[i], patience);
+  return verdicts;
+}
+
+std::vector<Verdict> Tester::test_some(std::span<const Case> cases) {
+  std::vector<Verdict> verdicts;
+  verdicts.reserve(cases.size());
+  try {
+    if (!cases.empty()) run_on_subject(cases, 1, verdicts);
+    for (size_t i = 0; i < verdicts.size(); ++i) compare(cases[i], verdicts[i], 1);
+  } catch (const OutOfTime&) {
+    return verdicts;  // a failure that the reference did not get to run counts as the device's own
+  }
   return verdicts;
 }
 

@@ -1,6 +1,7 @@
 // Case in, Verdict out: the one way from a case through a device to the judge.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,7 +29,10 @@ struct Failure {
 class Tester {
  public:
   // Starts the devices; see Device for what it throws and for threads.
-  explicit Tester(const Setup& setup);
+  explicit Tester(const Setup& setup, Deadline& deadline = Deadline::never());
+  // The same, side by side.
+  static std::vector<std::unique_ptr<Tester>> start_several(const Setup& setup, Deadline& deadline,
+                                                            int count);
 
   const Setup& setup() const { return setup_; }
   const Device& device() const { return subject_.device; }
@@ -42,6 +46,8 @@ class Tester {
   // the time limit.
   std::vector<Verdict> test(std::span<const Case> cases, double patience = 1);
   Verdict test(const Case& c, double patience = 1);
+  // The same, but it ends after the first hang, or when the time has run out.
+  std::vector<Verdict> test_some(std::span<const Case> cases);
   // In a worker that has run nothing but the case's own earlier calls.
   Verdict test_alone(const Case& c, double patience = 1);
 
@@ -49,8 +55,10 @@ class Tester {
   void retire() { subject_.device.retire(); }
 
  private:
+  struct NotStarted {};
   struct Station {
-    explicit Station(const DeviceSpec& spec);
+    Station(const DeviceSpec& spec, Deadline& deadline) : device(spec, deadline) {}
+    void start();
     const Kernel* kernel_for(const Case& c) const;
     Verdict refuse(const Case& c) const;
 
@@ -58,9 +66,15 @@ class Tester {
     std::optional<Kernels> kernels;
   };
 
-  Verdict alone_on(Station& station, const Case& c, double patience);
+  Tester(const Setup& setup, Deadline& deadline, NotStarted);
+  void start();
+
+  // Each of these adds to `verdicts`, and ends after a hang.
   void run(Station& station, std::span<const Case> cases, double patience,
            std::vector<Verdict>& verdicts);
+  void run_on_subject(std::span<const Case> cases, double patience, std::vector<Verdict>& verdicts);
+
+  Verdict alone_on(Station& station, const Case& c, double patience);
   void compare(const Case& c, Verdict& verdict, double patience);
 
   Setup setup_;

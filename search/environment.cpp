@@ -23,7 +23,7 @@ Setup setup_from_environment() {
 
 TriageOptions triage_from_environment() {
   const std::string known = from_environment("OPSIEVE_KNOWN");
-  return {.known = known.empty() ? std::vector<KnownIssue>{} : load_known(known)};
+  return {.known = known.empty() ? std::vector<KnownIssue>{} : load_known({known})};
 }
 
 uint64_t number_from_environment(const char* variable, uint64_t fallback) {

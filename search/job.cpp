@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "oracles/frame.h"
-
 namespace opsieve {
 
 // One in so many of the cases that match a crash still runs: its trigger may be too broad.
@@ -14,12 +12,37 @@ bool Job::is_hazard(const Look& look, const std::vector<Hazard>& hazards) {
   return match != hazards.end() && (match->kind == Kind::Hang || ++hazards_met_ % kRunEvery != 0);
 }
 
-OpCounts Job::test(Batch batch) {
+void Job::run(bool every_case) {
+  verdicts_ = tester_.test_some(cases_);
+  for (size_t done = 0; every_case && done < verdicts_.size();) {
+    done = verdicts_.size();
+    std::ranges::move(tester_.test_some(std::span(cases_).subspan(done)),
+                      std::back_inserter(verdicts_));
+  }
+}
+
+void Job::remember_last_batch() {
   constexpr size_t kRemembered = 512;
-  if (recent_.size() > 2 * kRemembered) recent_.erase(recent_.begin(), recent_.end() - kRemembered);
-  const size_t first = recent_.size();
-  sources_ = std::move(batch.sources);
-  const bool generated = sources_.empty();
+  for (Case& c : cases_) earlier_.push_back(std::make_shared<const Case>(std::move(c)));
+  cases_.clear();
+  if (earlier_.size() > 2 * kRemembered)
+    earlier_.erase(earlier_.begin(), earlier_.end() - kRemembered);
+}
+
+void Job::note_failures(const Names& sources) {
+  std::vector<std::shared_ptr<const Case>> earlier;
+  for (size_t i = 0; i < cases_.size(); ++i) {
+    if (!verdicts_[i].failed()) continue;
+    if (earlier.empty()) earlier = earlier_;
+    for (size_t j = earlier.size() - earlier_.size(); j < i; ++j)
+      earlier.push_back(std::make_shared<const Case>(cases_[j]));
+    triage_.note({{cases_[i], verdicts_[i]}, earlier, sources.empty() ? "" : sources[i]});
+  }
+}
+
+OpCounts Job::test(Batch batch) {
+  remember_last_batch();
+  const bool generated = batch.sources.empty();
   const std::vector<Hazard> hazards = generated ? triage_.hazards() : std::vector<Hazard>{};
   CountsByOp counts;
   std::vector<TraitSet> traits;
@@ -35,13 +58,16 @@ OpCounts Job::test(Batch batch) {
       continue;
     }
     traits.push_back(look.traits);
-    recent_.push_back(std::move(c));
+    cases_.push_back(std::move(c));
   }
-  verdicts_ = tester_.test(std::span(recent_).subspan(first));
+  run(!generated);
+  skipped_first_ |= verdicts_.empty();
+  for (; cases_.size() > verdicts_.size(); cases_.pop_back()) ++counts[cases_.back().op].skipped;
+  note_failures(batch.sources);
   for (size_t i = 0; i < verdicts_.size(); ++i) {
-    const std::string& op = recent_[first + i].op;
+    const std::string& op = cases_[i].op;
     counts[op].add(verdicts_[i]);
-    costly_.learn(recent_[first + i], verdicts_[i]);
+    costly_.learn(cases_[i], verdicts_[i]);
     statistics.histograms.record(find_operator(op), traits[i], verdicts_[i]);
   }
   OpCounts total;
@@ -50,21 +76,6 @@ OpCounts Job::test(Batch batch) {
     total += n;
   }
   return total;
-}
-
-// The smallest first: they shrink fastest, and their triggers then explain the larger ones.
-void Job::triage() {
-  const size_t first = recent_.size() - verdicts_.size();
-  std::vector<size_t> failed;
-  for (size_t i = 0; i < verdicts_.size(); ++i) {
-    if (verdicts_[i].failed()) failed.push_back(i);
-  }
-  std::ranges::stable_sort(failed, {},
-                           [&](size_t i) { return numel(frame_of(recent_[first + i])); });
-  for (const size_t i : failed) {
-    triage_.add(tester_, {recent_[first + i], verdicts_[i]}, std::span(recent_).first(first + i),
-                sources_.empty() ? "" : sources_[i]);
-  }
 }
 
 }  // namespace opsieve

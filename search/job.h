@@ -1,4 +1,4 @@
-// The one step of every search: run and judge a batch of cases, count it, and triage what failed.
+// The one step of every search: run and judge a batch of cases, count it, and note what failed.
 #pragma once
 
 #include <span>
@@ -21,27 +21,29 @@ class Job {
   Job(Tester& tester, Triage& triage, Args device_options = {})
       : tester_(tester), triage_(triage), device_options_(std::move(device_options)) {}
 
-  // Returns the counts of this batch. A generated case that matches a known crash is skipped.
+  // Returns the counts of this batch, and notes its failures for triage. A generated case is
+  // skipped if it matches a known crash or comes after a hang, and any case if the time runs out.
   OpCounts test(Batch batch);
   // Those that the last `test` ran.
-  std::span<const Case> cases() const { return std::span(recent_).last(verdicts_.size()); }
+  std::span<const Case> cases() const { return cases_; }
   std::span<const Verdict> verdicts() const { return verdicts_; }
   bool skipped_first() const { return skipped_first_; }
-  // Hands the failures among them to triage.
-  void triage();
 
   Statistics statistics;
 
  private:
   bool is_hazard(const Look& look, const std::vector<Hazard>& hazards);
+  void run(bool every_case);
+  void remember_last_batch();
+  void note_failures(const Names& sources);
 
   Tester& tester_;
   Triage& triage_;
   Args device_options_;
-  std::vector<Case> recent_;  // the last batch, after the calls that a failure in it may need
+  std::vector<Case> cases_;
   std::vector<Verdict> verdicts_;
-  Names sources_;
   CostlyRefusals costly_;
+  std::vector<std::shared_ptr<const Case>> earlier_;  // the calls that a failure may need
   int64_t hazards_met_ = 0;
   bool skipped_first_ = false;
 };

@@ -1,43 +1,77 @@
 #include "search/search.h"
 
+#include <array>
 #include <future>
 #include <mutex>
 
 namespace opsieve {
 
+namespace {
+
+// How much of the time so far may have gone on shrinking, by the urgency of what waits.
+constexpr std::array kShareToShrink{0.0, 0.2, 0.35, 0.5};
+// The end of a run, in which what is unexplained comes before the search.
+constexpr double kShareAtTheEnd = 0.1;
+
+constexpr size_t kMostWaiting = 2000;
+
+}  // namespace
+
 // What the jobs of one run have in common.
 struct Search::Shared {
   Source& source;
+  Triage& triage;
   Stopwatch clock;
   std::mutex mutex;
   OpCounts total;
   double seconds = 0;
   std::atomic<bool> failed = false;
+  std::atomic<bool> out_of_time = false;
 };
 
-Search::Search(const Setup& setup, Options options) : options_(std::move(options)) {
-  for (int job = 0; job < options_.jobs; ++job) testers_.push_back(std::make_unique<Tester>(setup));
+Search::Search(const Setup& setup, Deadline& deadline, Options options)
+    : deadline_(deadline),
+      options_(std::move(options)),
+      testers_(Tester::start_several(setup, deadline, options_.jobs)) {}
+
+bool Search::is_time_to_shrink(const Shared& shared, double seconds_shrinking) const {
+  const size_t waiting = shared.triage.waiting();
+  if (waiting == 0 || waiting > kMostWaiting || options_.is_enough) return waiting > 0;
+  if (deadline_.seconds() == INFINITY) return !shared.source.is_opening();
+  const Urgency urgency = shared.triage.urgency();
+  if (deadline_.left() < kShareAtTheEnd * deadline_.seconds()) return urgency > Urgency::Sample;
+  return !shared.source.is_opening() &&
+         seconds_shrinking < kShareToShrink[static_cast<size_t>(urgency)] * shared.clock.seconds();
 }
 
 void Search::work(size_t number, Job& job, Shared& shared) const {
-  const auto should_stop = [&] {
-    return shared.failed || interrupted() || (options_.is_enough && options_.is_enough()) ||
-           (options_.seconds && shared.clock.seconds() >= *options_.seconds);
-  };
+  const double share = options_.is_enough ? 1 : kShareToShrink.back();
+  double seconds_shrinking = 0;
   try {
-    while (!should_stop()) {
+    while (!shared.failed && !(options_.is_enough && options_.is_enough())) {
+      if (deadline_.left() <= 0) {
+        shared.out_of_time = true;
+        break;
+      }
+      if (is_time_to_shrink(shared, seconds_shrinking)) {
+        const Stopwatch shrinking;
+        shared.triage.examine_next(
+            tester(number),
+            std::min(share * deadline_.seconds() - seconds_shrinking, deadline_.left_for_calls()));
+        seconds_shrinking += shrinking.seconds();
+        continue;
+      }
       const Stopwatch searching;
       Batch batch = shared.source.next(number);
       if (batch.cases.empty()) break;
       const OpCounts counts = job.test(std::move(batch));
       shared.source.learn(number, job);
-      std::unique_lock lock(shared.mutex);
+      const std::scoped_lock lock(shared.mutex);
       shared.seconds += searching.seconds();
       shared.total += counts;
       if (options_.on_progress) options_.on_progress(shared.total, shared.source);
-      lock.unlock();
-      job.triage();
     }
+    if (!shared.failed) shared.triage.finish(tester(number), deadline_);
   } catch (...) {
     shared.failed = true;
     throw;
@@ -45,7 +79,7 @@ void Search::work(size_t number, Job& job, Shared& shared) const {
 }
 
 void Search::run(Source& source, Triage& triage, Run& run) {
-  Shared shared{source};
+  Shared shared{source, triage};
   std::vector<Job> jobs;
   jobs.reserve(testers_.size());
   for (const auto& tester : testers_) jobs.emplace_back(*tester, triage, options_.device_options);
@@ -62,8 +96,11 @@ void Search::run(Source& source, Triage& triage, Run& run) {
   }
   for (const Job& job : jobs) run.statistics += job.statistics;
   run.seconds += shared.seconds / static_cast<double>(jobs.size());
-  run.interrupted = interrupted();
-  if (error) std::rethrow_exception(error);
+  run.interrupted = deadline_.interrupted();
+  run.out_of_time |= shared.out_of_time && !run.interrupted;
+  if (!error) return;
+  triage.give_up(tester(), "an error ended the run");
+  std::rethrow_exception(error);
 }
 
 }  // namespace opsieve

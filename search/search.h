@@ -1,9 +1,7 @@
 // Feeds the batches of a source to jobs that run side by side.
 #pragma once
 
-#include <atomic>
 #include <functional>
-#include <optional>
 #include <vector>
 
 #include "search/job.h"
@@ -19,6 +17,8 @@ class Source {
   virtual Batch next(size_t job) = 0;
   // After each batch has been judged.
   virtual void learn(size_t /*job*/, const Job& /*ran*/) {}
+  // True until every operator has had its first few cases. Nothing is shrunk before that.
+  virtual bool is_opening() const { return false; }
   // For the progress line.
   virtual std::string status() const { return {}; }
 };
@@ -27,28 +27,27 @@ class Search {
  public:
   struct Options {
     int jobs = 1;
-    std::optional<double> seconds;  // on the clock, shrinking included
-    Args device_options;            // for every case that does not set them itself
-    const std::atomic<bool>* stop = nullptr;
-    std::function<bool()> is_enough;
+    Args device_options;              // for every case that does not set them itself
+    std::function<bool()> is_enough;  // if it is given, each failure is examined at once
     std::function<void(const OpCounts& total, const Source& source)> on_progress;
   };
 
   // Starts a device for each job. Use it on the thread that made it.
-  Search(const Setup& setup, Options options);
+  Search(const Setup& setup, Deadline& deadline, Options options);
 
   size_t jobs() const { return testers_.size(); }
   Tester& tester(size_t job = 0) const { return *testers_[job]; }
 
-  // Adds to the run's statistics and seconds.
+  // Adds to the run's statistics and seconds. No failure is left waiting afterwards.
   void run(Source& source, Triage& triage, Run& run);
 
  private:
   struct Shared;
 
+  bool is_time_to_shrink(const Shared& shared, double seconds_shrinking) const;
   void work(size_t number, Job& job, Shared& shared) const;
-  bool interrupted() const { return options_.stop != nullptr && *options_.stop; }
 
+  const Deadline& deadline_;
   Options options_;
   std::vector<std::unique_ptr<Tester>> testers_;
 };

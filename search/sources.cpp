@@ -9,6 +9,10 @@
 namespace opsieve {
 namespace {
 
+// Each operator starts with the smallest so many of its first cases.
+constexpr int64_t kOpening = 16;
+constexpr int64_t kSorted = 64;
+
 bool is_case_file(const Path& path) {
   const std::string name = path.filename().string();
   if (name.starts_with('.') || name == "summary.json") return false;
@@ -38,32 +42,62 @@ Generated::Generated(const std::vector<const Operator*>& ops, Scope scope, uint6
       return own / shard.count * index + std::min(index, own % shard.count);
     };
     streams_.push_back({ops[i], start(shard.index), start(shard.index), start(shard.index + 1)});
+    in_opening_ += streams_.back().next < streams_.back().end;
   }
+}
+
+std::vector<Case> Generated::take_smallest(Stream& stream, int64_t count) const {
+  std::vector<Case>& sorted = stream.sorted;
+  if (stream.drawn() == 0) {
+    sorted = sample(*stream.op, scope_, seed_, stream.first, std::min(kSorted, stream.end - stream.first));
+    // An empty tensor is the smallest, but says the least.
+    std::ranges::stable_sort(
+        sorted, {}, [](const Case& c) { return std::pair(elements_of(c) == 0, elements_of(c)); });
+    std::ranges::reverse(sorted);
+  }
+  std::vector<Case> cases;
+  for (; std::ssize(cases) < count && !sorted.empty(); sorted.pop_back())
+    cases.push_back(std::move(sorted.back()));
+  return cases;
 }
 
 Batch Generated::next(size_t job) {
   std::unique_lock lock(mutex_);
   std::erase_if(streams_, [](const Stream& stream) { return stream.next >= stream.end; });
   if (streams_.empty()) return {};
-  Stream& stream = counted_ ? streams_[turn_++ % streams_.size()]
-                            : *std::ranges::min_element(streams_, {}, &Stream::usage);
+  Stream& stream = is_opening() ? *std::ranges::min_element(streams_, {}, &Stream::drawn)
+                   : counted_   ? streams_[turn_++ % streams_.size()]
+                                : *std::ranges::min_element(streams_, {}, &Stream::usage);
   running_[job] = {stream.op, {}};
-  // The first batches are small: if every case hangs, it is found out after a few.
-  const int64_t count =
-      std::min({kBatchSize, std::max<int64_t>({stream.next - stream.first, 4, scope_.repeats}),
-                stream.end - stream.next});
+  // The first batches are small, and they stay so while calls are slow.
+  const int64_t drawn = stream.drawn();
+  int64_t count = std::max<int64_t>({std::min(drawn, stream.most_in_batch), 4, scope_.repeats});
+  count = std::min(count, stream.end - stream.next);
+  // A device that compiles gets one signature in a batch, whatever its size.
+  Batch batch;
+  if (drawn < kSorted && scope_.repeats < kSorted) {
+    batch.cases = take_smallest(stream, count);
+    count = std::ssize(batch.cases);
+  }
   const int64_t first = std::exchange(stream.next, stream.next + count);
+  in_opening_ -= drawn < kOpening && (stream.drawn() >= kOpening || stream.next == stream.end);
   const Operator& op = *stream.op;
   lock.unlock();
-  return {sample(op, scope_, seed_, first, count)};
+  if (batch.cases.empty()) batch.cases = sample(op, scope_, seed_, first, count);
+  return batch;
 }
 
 void Generated::learn(size_t job, const Job& ran) {
-  if (counted_) return;
+  constexpr double kSlowBatchSeconds = 2;
   const std::scoped_lock lock(mutex_);
   const auto& [op, clock] = running_.at(job);
-  for (Stream& stream : streams_)
-    stream.usage += stream.op == op ? clock.seconds() / shares_of(*op) : 0;
+  const auto own = std::ranges::find(streams_, op, &Stream::op);
+  if (own == streams_.end()) return;
+  own->usage += clock.seconds() / shares_of(*op);
+  own->most_in_batch = clock.seconds() > kSlowBatchSeconds
+                           ? std::ssize(ran.cases()) / 2 + 1
+                           : std::min(2 * own->most_in_batch, kBatchSize);
+  if (counted_) return;
   // Time is better spent than on an operator that the device lacks.
   std::erase_if(streams_, [&](const Stream& stream) {
     const auto counts = ran.statistics.by_op.find(stream.op->name);

@@ -1,6 +1,7 @@
 // Cases from the generators, and cases from files.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -19,7 +20,7 @@ struct Shard {
 
 // With a count, each operator gets an equal share of it, so the same seed and count give the same
 // cases however many jobs there are. Without one they share the time, and an operator with more
-// operands or modes gets more of it.
+// operands or modes gets more of it. Either way the operators first take turns, with small cases.
 class Generated final : public Source {
  public:
   Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
@@ -27,6 +28,7 @@ class Generated final : public Source {
 
   Batch next(size_t job) override;
   void learn(size_t job, const Job& ran) override;
+  bool is_opening() const override { return in_opening_ > 0; }
 
  private:
   struct Stream {
@@ -35,7 +37,13 @@ class Generated final : public Source {
     int64_t next;
     int64_t end;
     double usage = 0;  // seconds, for each of its shares
+    int64_t most_in_batch = kBatchSize;
+    std::vector<Case> sorted;  // what is left of its first cases, the smallest last
+
+    int64_t drawn() const { return next - first; }
   };
+
+  std::vector<Case> take_smallest(Stream& stream, int64_t count) const;
 
   Scope scope_;
   uint64_t seed_;
@@ -43,6 +51,7 @@ class Generated final : public Source {
   std::mutex mutex_;
   std::vector<Stream> streams_;
   size_t turn_ = 0;
+  std::atomic<int64_t> in_opening_ = 0;                              // streams
   std::map<size_t, std::pair<const Operator*, Stopwatch>> running_;  // by job
 };
 
@@ -64,6 +73,7 @@ class FromFiles final : public Source {
   Batch next(size_t job) override;
   // A message for each file that could not be read.
   const Names& errors() const { return errors_; }
+  int64_t unread() const { return std::ssize(files_) - static_cast<int64_t>(next_); }
 
  private:
   std::vector<Path> files_;

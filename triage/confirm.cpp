@@ -50,21 +50,19 @@ Failure with_plainest_last_call(Tester& tester, const Failure& sequence) {
   return same_failure(sequence.verdict, verdict) ? Failure{plain, verdict} : sequence;
 }
 
-// Each variation that hangs costs its whole time limit, so they get a small share of it.
-double patience_for(const Verdict& verdict) { return verdict.kind == Kind::Hang ? 0.04 : 1; }
-
 }  // namespace
 
 Verdict test_until(Tester& tester, const Case& c, const Verdict& wanted, int runs) {
   Verdict verdict;
   for (int run = 0; run < runs && !same_failure(wanted, verdict); ++run) {
-    verdict = tester.test(c, patience_for(wanted));
+    verdict = tester.test(c, patience_for(wanted.kind));
   }
   return verdict;
 }
 
 Confirmed confirm(Tester& tester, const Failure& failure, std::span<const Case> earlier) {
-  if (const Failure alone{failure.c, tester.test_alone(failure.c, patience_for(failure.verdict))};
+  if (const Failure alone{failure.c,
+                          tester.test_alone(failure.c, patience_for(failure.verdict.kind))};
       same_failure(failure.verdict, alone.verdict)) {
     const bool steady =
         is_costly(alone) || rate_of(tester, alone, kRunsToTrust).failures == kRunsToTrust;
@@ -78,6 +76,13 @@ Confirmed confirm(Tester& tester, const Failure& failure, std::span<const Case> 
   return with_rate(tester, failure);
 }
 
+std::optional<Confirmed> confirm_in_used_worker(Tester& tester, const Failure& failure) {
+  if (failure.verdict.retired || !failure.c.before.empty()) return std::nullopt;
+  const int runs = is_costly(failure) ? 1 : kRunsToTrust;
+  if (rate_of(tester, failure, runs).failures < runs) return std::nullopt;
+  return Confirmed{failure, std::nullopt, true};
+}
+
 Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits& limits) {
   const Rate rate = failure.flaky.value_or(Rate{1, 1});
   if (rate.failures == 0) return failure;
@@ -88,12 +93,17 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
   const Failure start = failure.c.before.empty() || failure.verdict.kind == Kind::Crash
                             ? Failure(failure)
                             : with_plainest_last_call(tester, failure);
-  tester.retire();
+  if (!failure.in_used_worker) tester.retire();
   // Candidates share a worker and get one chance each, so the last word goes to a proper run.
   ShrinkLimits within = limits;
   within.values_first = tester.device().repeats() > 1;
   within.kernel = tester.kernel_for(start.c);
-  Confirmed small = confirm(tester, shrink(start, test, within), {});
+  const Failure shrunk = shrink(start, test, within);
+  if (shrunk.c == failure.c) return failure;
+  if (failure.in_used_worker) {
+    if (std::optional<Confirmed> small = confirm_in_used_worker(tester, shrunk)) return *small;
+  }
+  Confirmed small = confirm(tester, shrunk, {});
   if (!small.flaky) return small;
   if (small.flaky->failures == 0) return failure;
   // A large case can fail every time though each of its tiles does so only sometimes.

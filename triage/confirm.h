@@ -14,7 +14,8 @@ struct Rate {
 };
 
 struct Confirmed : Failure {
-  std::optional<Rate> flaky;  // if it does not fail every time
+  std::optional<Rate> flaky;    // if it does not fail every time
+  bool in_used_worker = false;  // it has not yet been seen to fail in a fresh one
 
   Kind kind() const { return flaky ? Kind::Flaky : verdict.kind; }
   // One overflow shows as inf, NaN or zero by turns, so those count as one manner.
@@ -26,9 +27,14 @@ struct Confirmed : Failure {
 // Runs the case alone in a fresh worker. If it passes there, finds out whether it needs the calls
 // that came `earlier`, or fails only sometimes.
 Confirmed confirm(Tester& tester, const Failure& failure, std::span<const Case> earlier);
+// The same in the worker as it is, which saves starting one. Nothing unless it fails every time.
+std::optional<Confirmed> confirm_in_used_worker(Tester& tester, const Failure& failure);
 
-// Shrinks it, and confirms the result.
+// Shrinks it, and confirms the result as it was itself confirmed.
 Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits& limits);
+
+// Each variation that hangs costs its whole time limit, so they get a small share of it.
+inline double patience_for(Kind kind) { return kind == Kind::Hang ? 0.04 : 1; }
 
 // Tests a variation of a failure until it fails in the same way, at most `runs` times.
 Verdict test_until(Tester& tester, const Case& c, const Verdict& wanted, int runs);

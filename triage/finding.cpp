@@ -24,7 +24,7 @@ std::string make_id(const Finding& finding) {
       key += *simplest == DType::Float32 || *simplest == DType::Float64
                  ? ""
                  : ";" + dtype_group(*simplest);
-    } else if ((needs & condition.mask).any()) {
+    } else if (!condition.any && (needs & condition.mask).any()) {
       key += fmt::format(
           ";{}={}", condition.facet,
           join(look.table.values(look.table.coarse(condition.alternatives.front())), "+"));

@@ -22,7 +22,9 @@ struct Finding {
   Names manners;  // of its minimal cases
   int64_t cases = 1;
   std::optional<KnownIssue> known;
-  WrongMap map;  // from a case before it was shrunk
+  std::optional<ErrorLimit> limit;  // what an entry for it would excuse, if it is a wrong number
+  std::string unshrunk;             // why its case may not be minimal
+  WrongMap map;                     // from a case before it was shrunk
   DeviceSpec device;
   std::string device_description;
   std::string profile = "default";  // which may differ among the devices of a run

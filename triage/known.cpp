@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <regex>
 
 #include "core/embedded.h"
 #include "core/toml.h"
@@ -12,7 +13,7 @@
 namespace opsieve {
 namespace {
 
-constexpr int kKnownVersion = 1;
+constexpr int kKnownVersion = 2;
 constexpr int64_t kMaxKnownBytes = int64_t{64} << 20;
 
 void read_condition(const Json& value, const Traits& table, Condition& condition) {
@@ -51,8 +52,21 @@ Trigger as_trigger(const Json& value, const std::string& op) {
   return trigger;
 }
 
+ErrorLimit as_limit(const Json& table) {
+  const auto as_share = [](const Json& value) {
+    expect(value.is_number() && value >= 0 && value <= 1, "a relative error from 0 to 1", value);
+    return value.get<double>();
+  };
+  expect_object(table, {"worst", "typical"});
+  const double worst = required(table, "worst", as_share);
+  ErrorLimit limit{worst, worst};
+  optional(table, "typical", limit.typical, as_share);
+  return limit;
+}
+
 KnownIssue as_issue(const Json& table) {
-  expect_object(table, {"id", "op", "kind", "manner", "reason", "link", "example", "trigger"});
+  expect_object(table,
+                {"id", "op", "kind", "manner", "error", "reason", "link", "example", "trigger"});
   const std::string op =
       required(table, "op", [](const Json& v) { return find_operator(as_string(v)).name; });
   KnownIssue issue{
@@ -69,6 +83,7 @@ KnownIssue as_issue(const Json& table) {
     return static_cast<Kind>(choose("kind", as_string(v), kKindNames));
   });
   optional(table, "manner", issue.manners, as_names);
+  optional(table, "error", issue.limit, as_limit);
   optional(table, "reason", issue.reason, as_string);
   optional(table, "link", issue.link, as_string);
   optional(table, "example", issue.example, [&](const Json& value) {
@@ -77,6 +92,8 @@ KnownIssue as_issue(const Json& table) {
       throw InputError(fmt::format("it is a case of {}, not of {}", example.op, op));
     return example;
   });
+  // Whatever its example may do on today's device, it was a near miss.
+  if (!issue.limit && issue.example && issue.kind == Kind::Precision) issue.limit = ErrorLimit{};
   return issue;
 }
 
@@ -87,7 +104,6 @@ std::vector<KnownIssue> parse_known(std::string_view text) {
   required(table, "version", [](const Json& v) { check_version(as_integer(v), kKnownVersion); });
   expect_object(table, {"version", "issue"});
   optional(table, "issue", issues, [](const Json& list) { return as_list(list, as_issue); });
-  for (size_t i = 0; i < issues.size(); ++i) issues[i].entry = i;
   return issues;
 }
 
@@ -97,6 +113,9 @@ std::string toml_list(const Names& items) {
   return quoted.size() == 1 ? quoted[0] : "[" + join(quoted, ", ") + "]";
 }
 
+// To two digits, and never below.
+std::string limit_text(double limit) { return fmt::format("{:.2g}", std::min(limit * 1.05, 1.0)); }
+
 std::string entry_for(const Finding& finding) {
   Case example = finding.example.c;
   example.note.clear();
@@ -104,11 +123,16 @@ std::string entry_for(const Finding& finding) {
   std::string json;
   for (const char c : to_json(example))
     json += c == '\'' ? "\\u0027" : c == '\x7F' ? "\\u007f" : std::string(1, c);
-  std::string text = fmt::format(
-      "\n[[issue]]\nid = \"{}\"\nop = \"{}\"\nkind = \"{}\"\nmanner = {}\nreason = {}\nlink = "
-      "\"\"\nexample = '''\n{}'''\n\n[issue.trigger]\n",
-      finding.id, example.op, name(finding.kind), toml_list(finding.manners),
-      toml_list({finding.headline()}), json);
+  std::string text =
+      fmt::format("\n[[issue]]\nid = \"{}\"\nop = \"{}\"\nkind = \"{}\"\nmanner = {}\n", finding.id,
+                  example.op, name(finding.kind), toml_list(finding.manners));
+  if (finding.limit) {
+    const auto [worst, typical] = *finding.limit;
+    text += fmt::format("error = {{ worst = {}{} }}\n", limit_text(worst),
+                        typical < worst ? ", typical = " + limit_text(typical) : "");
+  }
+  text += fmt::format("reason = {}\nlink = \"\"\nexample = '''\n{}'''\n\n[issue.trigger]\n",
+                      toml_list({finding.headline()}), json);
   for (const Condition& condition : finding.trigger.conditions) {
     const bool bare = condition.facet.find(' ') == std::string::npos;
     text += fmt::format("{} = {}\n", bare ? condition.facet : json_string(condition.facet),
@@ -117,19 +141,53 @@ std::string entry_for(const Finding& finding) {
   return text + fmt::format("elements = {}\n", finding.trigger.elements.value_or(1));
 }
 
+bool fails_alike(const KnownIssue& issue, const Confirmed& failure) {
+  const auto same_manner = [&](const std::string& manner) {
+    return lower(manner) == lower(failure.manner()) ||
+           lower(manner) == lower(failure.verdict.manner);
+  };
+  return !issue.fixed && (!issue.kind || symptom_of(*issue.kind) == symptom_of(failure.kind())) &&
+         (issue.manners.empty() || std::ranges::any_of(issue.manners, same_manner)) &&
+         issue.covers(failure);
+}
+
+// Every file of version 1 is also one of version 2.
+std::string with_newest_version(const std::string& text) {
+  const std::regex older(R"(((?:^|\n)[ \t]*["']?version["']?[ \t]*=[ \t]*)1)", std::regex::icase);
+  return std::regex_replace(text, older, fmt::format("$01{}", kKnownVersion),
+                            std::regex_constants::format_first_only);
+}
+
 }  // namespace
 
-bool KnownIssue::explains(const Confirmed& minimal, Look look) const {
+std::string KnownIssue::label() const {
+  return id.empty() ? fmt::format("number {}, of {}", entry + 1, trigger.op) : id;
+}
+
+bool KnownIssue::covers(const Failure& failure) const {
+  const Verdict& verdict = failure.verdict;
+  if (verdict.symptom() != Kind::Value) return true;
+  if (limit && verdict.tally.error > limit->worst) return false;
+  return !example || is_ordinary(kind, *example) || !is_ordinary(verdict.kind, failure.c);
+}
+
+bool KnownIssue::doubts(const Failure& failure) const {
+  return limit && failure.verdict.tally.error > limit->typical &&
+         is_ordinary(failure.verdict.kind, failure.c);
+}
+
+bool KnownIssue::resembles(const Confirmed& failure) const {
+  return fails_alike(*this, failure) && trigger.matches(Look(failure.c), true) && (as_described || !doubts(failure));
+}
+
+bool KnownIssue::excuses(Tester& tester, const Confirmed& minimal) const {
+  Look look(minimal.c);
   // What is known to be wrong on ordinary values is no news on huge or tiny ones.
   if (kind == Kind::Value && minimal.kind() == Kind::Range &&
       std::ranges::count(trigger.conditions, "values", &Condition::facet) == 0)
     look.traits &= ~look.table.of_facet("values");
-  const auto same_manner = [&](const std::string& manner) {
-    return lower(manner) == lower(minimal.manner()) ||
-           lower(manner) == lower(minimal.verdict.manner);
-  };
-  return !fixed && (!kind || symptom_of(*kind) == symptom_of(minimal.kind())) &&
-         (manners.empty() || std::ranges::any_of(manners, same_manner)) && trigger.explains(look);
+  return fails_alike(*this, minimal) && trigger.explains(look) &&
+         (!doubts(minimal) || typical_error(tester, minimal.c) <= limit->typical);
 }
 
 const EmbeddedFiles& embedded_known();
@@ -140,16 +198,35 @@ Names built_in_known() {
   return names;
 }
 
-std::vector<KnownIssue> load_known(const Path& path) {
-  const auto built_in = embedded_known().find(path.string() + ".toml");
-  if (built_in != embedded_known().end() && !std::filesystem::is_regular_file(path))
-    return parse_known(built_in->second);
-  return reading(path.string(), [&] { return parse_known(read_text(path, kMaxKnownBytes)); });
+std::vector<KnownIssue> load_known(const std::vector<Path>& paths) {
+  std::vector<KnownIssue> all;
+  const auto add = [&](std::string_view text, bool built_in) {
+    for (KnownIssue& issue : parse_known(text)) {
+      issue.entry = all.size();
+      issue.built_in = built_in;
+      all.push_back(std::move(issue));
+    }
+  };
+  for (const Path& path : paths) {
+    std::error_code ignored;
+    if (const auto own = embedded_known().find(path.string() + ".toml");
+        own != embedded_known().end()) {
+      add(own->second, true);
+      if (!std::filesystem::is_regular_file(path, ignored)) continue;
+    }
+    reading(path.string(), [&] {
+      if (!std::filesystem::exists(path, ignored))
+        throw InputError("no such file; the built-in lists are " + join(built_in_known(), ", "));
+      add(read_text(path, kMaxKnownBytes), false);
+    });
+  }
+  return all;
 }
 
 void append_known(const Path& path, const std::vector<const Finding*>& findings) {
   std::string text;
   if (std::filesystem::exists(path)) text = read_text(path, kMaxKnownBytes);
+  if (!findings.empty()) text = with_newest_version(text);
   const bool crlf = text.find("\r\n") != std::string::npos;
   std::string added = text.empty() || text.ends_with('\n') ? "" : "\n";
   if (parse_toml(text).empty()) {

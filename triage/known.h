@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/files.h"
-#include "triage/confirm.h"
+#include "triage/error_limit.h"
 #include "triage/trigger.h"
 
 namespace opsieve {
@@ -14,25 +14,40 @@ namespace opsieve {
 struct Finding;
 
 struct KnownIssue {
-  size_t entry = 0;  // its place in the file
+  size_t entry = 0;  // its place among those of the run
   std::string id;
   std::optional<Kind> kind;
   Names manners;  // none stands for any
   Trigger trigger;
   std::optional<Case> example;
+  std::optional<ErrorLimit> limit;  // if the file has none, running the example gives it
   std::string reason;
   std::string link;
+  bool built_in = false;
   bool fixed = false;  // its example passes, so it excuses nothing
+  bool as_described = false;  // its example fails, and no worse than the limit
 
-  bool explains(const Confirmed& minimal, Look look) const;
+  // Its id, or else its place.
+  std::string label() const;
+  // Whether a case, shrunk or not, fails on the class of values that the example has, and with an
+  // error no worse than the limit.
+  bool covers(const Failure& failure) const;
+  // Whether it is gross on ordinary values, which only `excuses` can tell from another defect.
+  bool doubts(const Failure& failure) const;
+  // Whether a case that there was no time to shrink has all that this issue needs.
+  bool resembles(const Confirmed& failure) const;
+  // Whether a minimal case shows this issue. It may run variations of it.
+  bool excuses(Tester& tester, const Confirmed& minimal) const;
 };
 
 // The files of corpus/known, without ".toml".
 Names built_in_known();
-// A file, or else one of those names. Throws InputError, naming the file and the key.
-std::vector<KnownIssue> load_known(const Path& path);
+// Each path is a file, or one of those names; a file of such a name adds to the built-in one.
+// Throws InputError, naming the file and the key.
+std::vector<KnownIssue> load_known(const std::vector<Path>& paths);
 
-// Adds an entry for each finding at the end of the file, and leaves the rest of it as it is.
+// Adds an entry for each finding at the end of the file. The rest of it stays as it is, but for the
+// number of an older version.
 void append_known(const Path& path, const std::vector<const Finding*>& findings);
 
 }  // namespace opsieve

@@ -58,6 +58,24 @@ std::vector<const Operator*> Statistics::operators() const {
 
 bool Run::has_new() const { return std::ranges::any_of(findings, &Finding::is_new); }
 
+std::vector<std::pair<std::string, int64_t>> Run::too_few() const {
+  std::vector<std::pair<std::string, int64_t>> few;
+  for (const std::string& op : chosen) {
+    const auto counts = statistics.by_op.find(op);
+    const int64_t checked = counts == statistics.by_op.end() ? 0 : counts->second.checked();
+    if (checked < enough_cases()) few.emplace_back(op, checked);
+  }
+  return few;
+}
+
+std::string Run::too_few_text() const {
+  Names parts;
+  for (const auto& [op, checked] : too_few())
+    parts.push_back(fmt::format("{} ({})", op, with_commas(checked)));
+  return fmt::format("fewer than {} were checked of {}", counted(enough_cases(), "case"),
+                     join(parts, ", "));
+}
+
 std::string Run::outcome_text() const {
   const auto standing = [&](const char* word) {
     return std::ranges::count(findings, word, &Finding::standing);
@@ -69,20 +87,27 @@ std::string Run::outcome_text() const {
   for (const char* word : {"known", "shared"}) {
     if (standing(word) > 0) text += fmt::format(", {} {}", standing(word), word);
   }
-  return fixed.empty() ? text : text + fmt::format(", {} fixed", fixed.size());
+  if (!fixed.empty()) text += fmt::format(", {} fixed", fixed.size());
+  if (const int64_t few = std::ssize(too_few()); few > 0)
+    text += fmt::format("; too few cases of {}", counted(few, "operator"));
+  return text;
 }
 
 std::string Run::replay_command(const Finding& finding) const {
+  // Only a path can start with a dash.
+  const auto no_option = [](const std::string& word) {
+    return word.starts_with('-') ? "./" + word : word;
+  };
   Names words{"opsieve", "replay", "--device", finding.device.name};
   const auto add = [&](const char* option, const std::string& value) {
-    words.insert(words.end(), {option, value});
+    words.insert(words.end(), {option, no_option(value)});
   };
   if (finding.device.is_python() && finding.device.python != DeviceSpec{}.python)
     add("--python", finding.device.python);
   if (!finding.device.impl.empty()) add("--impl", finding.device.impl);
   if (finding.device.timeout) add("--timeout", fmt::format("{}", *finding.device.timeout));
   if (finding.profile != profile_for(finding.device).name()) add("--profile", finding.profile);
-  words.push_back((out / finding.folder() / "case.json").string());
+  words.push_back(no_option(out / finding.folder() / "case.json"));
   std::ranges::transform(words, words.begin(), shell_quote);
   return join(words, " ");
 }

@@ -1,6 +1,7 @@
 // All that one run found.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -17,10 +18,13 @@ struct OpCounts {
   int64_t fallback = 0;
   int64_t invalid = 0;
   int64_t unsupported = 0;
-  int64_t skipped = 0;  // they matched a known crash or hang
+  int64_t skipped = 0;  // to steer clear of a crash or a hang, or for lack of time
   int64_t elements = 0;
   int64_t vacuous_elements = 0;
   std::map<std::string, int64_t> unsupported_by_reason;
+
+  // Those that say something about the device.
+  int64_t checked() const { return judged - std::max(vacuous, fallback); }
 
   void add(const Verdict& verdict);
   OpCounts& operator+=(const OpCounts& other);
@@ -46,15 +50,26 @@ struct Run {
   uint64_t seed = 0;
   double seconds = 0;  // without start-up and shrinking
   bool interrupted = false;
+  bool out_of_time = false;  // --time ended the search
+  std::string error;         // what else ended it
   Statistics statistics;
+  Names chosen;                      // the operators that should each have had enough cases
+  std::optional<int64_t> min_cases;  // fewer than these fail the run
+  int64_t files_not_run = 0;
   std::vector<Finding> findings;
   bool had_known = false;  // a file of known issues
   std::vector<KnownIssue> fixed;
-  Names devices;     // their labels, if the run compared several
-  Names unreadable;  // a message for each file that was skipped
+  int64_t examples_not_run = 0;  // of known issues
+  Names devices;                 // their labels, if the run compared several
+  Names unreadable;              // a message for each file that was skipped
   Path out;
 
   bool has_new() const;
+  int64_t enough_cases() const { return min_cases.value_or(10); }
+  // The chosen operators that had fewer, each with its checked cases.
+  std::vector<std::pair<std::string, int64_t>> too_few() const;
+  // "fewer than 10 cases were checked of mm (0), conv2d (4)"
+  std::string too_few_text() const;
   // "41,200 cases judged in 3.1 s; 2 new findings, 1 known"
   std::string outcome_text() const;
   // The shell command that replays a finding.

@@ -1,214 +1,241 @@
 #include "triage/triage.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-
-#include "properties/simplicity.h"
+#include <utility>
 
 namespace opsieve {
 namespace {
 
-WrongMap map_of(const Verdict& verdict) {
-  if (!verdict.tally.first || verdict.tally.wrong > std::ssize(verdict.tally.wrong_at)) return {};
-  return {verdict.results[verdict.tally.first->output].shape, verdict.tally.wrong_at};
-}
+const char* const kNoTime = "the time ran out";
 
-// A few rows of some length show a bad tail or tile best.
-double merit(const WrongMap& map) {
-  return map.wrong.empty() ? -100
-                           : -std::abs(std::log2(static_cast<double>(numel(map.shape)) / 600));
-}
-
-// Some earlier call damaged the heap. The one that then died says nothing about which.
-bool is_bystander(const Finding& finding) {
-  const Confirmed& example = finding.example;
-  return example.verdict.kind == Kind::Crash &&
-         (!example.c.before.empty() || (example.flaky && example.flaky->failures == 0));
-}
-
-bool same_defect(const Finding& a, const Finding& b) {
-  if (a.known && b.known) return a.known->entry == b.known->entry;
-  if (is_bystander(a) && is_bystander(b))
-    return a.example.c.op == b.example.c.op && a.shared() == b.shared() && !a.known && !b.known;
-  return a.known.has_value() == b.known.has_value() && symptom_of(a.kind) == symptom_of(b.kind) &&
-         same_failure(a.example.verdict, b.example.verdict) &&
-         std::ranges::count(a.manners, b.example.manner()) > 0 &&
-         a.example.c.before.empty() == b.example.c.before.empty() &&
-         (a.trigger.explains(Look(b.example.c)) || b.trigger.explains(Look(a.example.c)));
-}
-
-void absorb(Finding& into, Finding other) {
-  into.cases += other.cases;
-  into.kind = std::min(into.kind, other.kind);
-  if (merit(other.map) > merit(into.map)) into.map = std::move(other.map);
-  std::erase_if(into.trigger.conditions, [&](const Condition& own) {
-    return std::ranges::count(other.trigger.conditions, own.facet, &Condition::facet) == 0;
-  });
-  for (Condition& own : into.trigger.conditions) {
-    for (const TraitSet& alternative : other.trigger.on(own.facet).alternatives)
-      own.allow(alternative);
-  }
-  into.trigger.elements = std::min(into.trigger.elements, other.trigger.elements);
-  if (std::ranges::count(into.manners, other.manners[0]) == 0)
-    into.manners.push_back(other.manners[0]);
-  const bool faint = into.example.verdict.near && into.kind != Kind::Precision;
-  const bool other_faint = other.example.verdict.near && into.kind != Kind::Precision;
-  if (faint != other_faint ? faint : simpler(other.example.c, into.example.c)) {
-    into.example = std::move(other.example);
-    into.device = std::move(other.device);
-    into.kernels = std::move(other.kernels);
-    into.device_description = std::move(other.device_description);
-    into.profile = std::move(other.profile);
-  }
-}
-
-// A case that shrank to this finding has shown that it also fails where a variation did not.
-void widen(Finding& finding, const Look& raw) {
-  const Look minimal(finding.example.c);
-  if (&minimal.table != &raw.table) return;
-  for (Condition& condition : finding.trigger.conditions) {
-    if (condition.facet == "dtype" && condition.holds_for_kin(raw.traits))
-      condition.allow(raw.traits);
-  }
-  std::erase_if(finding.trigger.conditions, [&](const Condition& condition) {
-    const bool plain =
-        (minimal.traits & condition.mask & minimal.table.of_sort(Trait::Sort::Plain)).any();
-    return plain && !condition.holds(raw.traits);
-  });
+Verdict run_example(Tester& tester, const KnownIssue& issue) {
+  const Kind kind = issue.kind.value_or(Kind::Value);
+  const bool harms = kind <= Kind::Memory || kind == Kind::Flaky;
+  Verdict verdict = tester.test(*issue.example, patience_for(kind));
+  if (!verdict.failed() && !tester.device().slow_to_restart())
+    verdict = tester.test_alone(*issue.example, patience_for(kind));
+  for (int run = 0; run < 200 && kind == Kind::Flaky && !verdict.failed(); ++run)
+    verdict = tester.test(*issue.example);
+  if (harms && verdict.failed()) tester.retire();
+  return verdict;
 }
 
 }  // namespace
 
-std::vector<Failure> Triage::try_known(Tester& tester, const std::vector<const Operator*>& ops) {
-  std::vector<Failure> failures;
+void Triage::try_example(Tester& tester, KnownIssue& issue, bool as_finding) {
+  const Confirmed example{{*issue.example, run_example(tester, issue)}};
+  const Verdict& verdict = example.verdict;
+  issue.fixed = !verdict.failed() && verdict.status != Verdict::Status::Unsupported;
+  if (!verdict.failed()) return;
+  if (!issue.kind) issue.kind = verdict.kind;
+  if (!issue.limit && verdict.symptom() == Kind::Value) issue.limit = limit_like(tester, example);
+  issue.as_described = issue.excuses(tester, example);
+  if (!as_finding) return;
+  if (!issue.as_described) return note({example});
+  Finding finding = as_found(tester, example);
+  finding.trigger = issue.trigger;
+  finding.known = issue;
+  const std::scoped_lock lock(mutex_);
+  if (groups_.add(finding, example) && options_.on_found) options_.on_found(finding);
+}
+
+void Triage::try_known(Tester& tester, const std::vector<const Operator*>& ops, bool as_findings,
+                       double seconds) {
+  const Stopwatch clock;
+  std::vector<KnownIssue*> issues;
   for (KnownIssue& issue : options_.known) {
-    if (!issue.example || std::ranges::count(ops, &find_operator(issue.trigger.op)) == 0) continue;
-    Verdict verdict = tester.test_alone(*issue.example);
-    for (int run = 0; run < 200 && issue.kind == Kind::Flaky && !verdict.failed(); ++run) {
-      verdict = tester.test(*issue.example);
-    }
-    issue.fixed = !verdict.failed() && verdict.status != Verdict::Status::Unsupported;
-    if (verdict.failed()) failures.push_back({*issue.example, std::move(verdict)});
+    const Operator& op = find_operator(issue.trigger.op);
+    if (std::ranges::count(ops, &op) > 0 && issue.example) issues.push_back(&issue);
   }
-  return failures;
+  // First those that get their limit from it.
+  std::ranges::stable_partition(issues, [](const KnownIssue* issue) { return !issue->limit; });
+  auto next = issues.begin();
+  try {
+    for (; next != issues.end() && clock.seconds() < seconds; ++next)
+      try_example(tester, **next, as_findings);
+  } catch (const OutOfTime&) {
+    sampling_ = false;
+  }
+  untried_ = issues.end() - next;
 }
 
 // A broad trigger must not hide a second defect. So a match is shrunk all the same when it fails in
 // a new manner or has a trait seldom seen there, and now and then while time allows.
-Triage::Match Triage::recognize(const Verdict& verdict, const Look& look) {
+bool Triage::is_counted(Waiting& failure) {
   constexpr int64_t kSampleEvery = 16;
-  constexpr int kSamplesPerTrait = 3;
+  const Sighting& sighting = failure.sighting;
+  const Verdict& verdict = sighting.verdict;
+  Group* group = groups_.find(sighting, failure.look);
+  if (group == nullptr || sighting.needs_fresh_worker || sighting.least_error > 0) return false;
+  const std::optional<ErrorLimit>& limit = group->finding.limit;
+  if (options_.for_entries && limit && verdict.tally.error > limit->worst) return false;
+  if (!std::exchange(failure.matched, true))
+    failure.due = ++group->matches % kSampleEvery == 0 && verdict.kind != Kind::Hang;
+  const bool wanted = failure.due || (group->is_novel(failure.look) && !verdict.retired);
+  if (wanted && sampling_ && sampling_seconds_ < 2 + clock_.seconds() / 5) return false;
+  ++group->finding.cases;
+  return true;
+}
+
+void Triage::note(Sighting sighting) {
+  const Look look(sighting.c);
+  Waiting failure{std::move(sighting), look};
   const std::scoped_lock lock(mutex_);
-  Group* best = nullptr;
-  for (Group& group : groups_) {
-    const Trigger& trigger = group.finding.trigger;
-    if (!same_failure(group.finding.example.verdict, verdict) || !trigger.matches(look)) continue;
-    if (!group.manners_sampled.contains({verdict.manner, verdict.tally.wrong_outputs})) continue;
-    if (best == nullptr || trigger.conditions.size() > best->finding.trigger.conditions.size())
-      best = &group;
+  if (!is_counted(failure)) waiting_.push_back(std::move(failure));
+}
+
+size_t Triage::waiting() const {
+  const std::scoped_lock lock(mutex_);
+  return waiting_.size();
+}
+
+Urgency Triage::urgency() const {
+  const std::scoped_lock lock(mutex_);
+  Urgency most = Urgency::None;
+  for (const Waiting& w : waiting_) most = std::max(most, w.urgency());
+  return most;
+}
+
+// Operators take turns, and samples come last. Small cases shrink fastest, and their triggers then
+// explain the larger ones.
+std::optional<Triage::Waiting> Triage::take_next() {
+  while (!waiting_.empty()) {
+    const auto first = std::ranges::min_element(waiting_, {}, [&](const Waiting& w) {
+      return std::tuple(-static_cast<int>(w.urgency()), examined_[w.sighting.c.op], w.look.elements);
+    });
+    const bool was_matched = first->matched;
+    if (is_counted(*first)) {
+      waiting_.erase(first);
+    } else if (first->matched == was_matched) {
+      Waiting taken = std::move(*first);
+      waiting_.erase(first);
+      ++examined_[taken.sighting.c.op];
+      return taken;
+    }
   }
-  if (best == nullptr) return Match::None;
-  bool novel = false;
-  for (size_t i = 0; i < look.traits.size(); ++i)
-    novel |= look.traits[i] && best->samples_by_trait[i] < kSamplesPerTrait;
-  const bool due = ++best->matches % kSampleEvery == 0 && verdict.kind != Kind::Hang;
-  if (((novel && !verdict.retired) || due) && sampling_seconds_ < 2 + clock_.seconds() / 5)
-    return Match::Sample;
-  ++best->finding.cases;
-  return Match::Counted;
+  return std::nullopt;
 }
 
-Finding Triage::examine(Tester& tester, const Failure& failure,
-                        std::span<const Case> earlier) const {
-  const Confirmed confirmed = confirm(tester, failure, earlier);
-  const bool as_it_is = options_.keep_cases && options_.known.empty();
-  const Confirmed minimal = as_it_is ? confirmed : minimize(tester, confirmed, options_.limits);
-  Finding finding{.example = options_.keep_cases ? confirmed : minimal,
-                  .map = map_of(failure.verdict),
-                  .device = tester.setup().device,
-                  .device_description = tester.device().description(),
-                  .profile = tester.setup().profile.name()};
-  if (tester.kernels() != nullptr) finding.kernels = *tester.kernels();
-  finding.kind = finding.example.kind();
-  finding.manners = {finding.example.manner()};
-  finding.trigger = learn_trigger(tester, finding.example, finding.example.flaky ? 16 : 1,
-                                  options_.limits.seconds);
-  const Look look(minimal.c);
-  const auto known = std::ranges::find_if(
-      options_.known, [&](const KnownIssue& issue) { return issue.explains(minimal, look); });
-  if (known != options_.known.end()) finding.known = *known;
-  return finding;
-}
-
-void Triage::merge(Finding finding, const Verdict& raw, const Look& look) {
-  auto group = std::ranges::find_if(groups_, [&](const Group& g) {
-    return !options_.keep_cases && same_defect(g.finding, finding);
-  });
-  if (group == groups_.end()) {
-    if (options_.on_found) options_.on_found(finding);
-    group = groups_.insert(group, {std::move(finding)});
-  } else {
-    absorb(group->finding, std::move(finding));
+void Triage::keep_unshrunk(Finding finding, const Sighting& sighting, const std::string& why) {
+  if (Group* group = groups_.find(sighting, Look(sighting.c))) {
+    ++group->finding.cases;
+    return;
   }
-  if (!options_.keep_cases) widen(group->finding, look);
-  for (size_t i = 0; i < look.traits.size(); ++i) group->samples_by_trait[i] += look.traits[i];
-  group->manners_sampled.emplace(raw.manner, raw.tally.wrong_outputs);
+  const auto issue = std::ranges::find_if(
+      options_.known, [&](const KnownIssue& each) { return each.resembles(finding.example); });
+  if (!finding.known && issue != options_.known.end()) finding.known = *issue;
+  finding.unshrunk = why;
+  if (options_.keep_cases) finding.source = sighting.source;
+  if (groups_.add_unshrunk(finding) && options_.on_found) options_.on_found(finding);
 }
 
-void Triage::add(Tester& tester, const Failure& failure, std::span<const Case> earlier,
-                 const std::string& source) {
-  const Look look(failure.c);
-  const Match match = options_.keep_cases ? Match::None : recognize(failure.verdict, look);
-  if (match == Match::Counted) return;
+bool Triage::examine_next(Tester& tester, double seconds) {
+  std::unique_lock lock(mutex_);
+  std::optional<Waiting> next = take_next();
+  if (!next) return false;
+  Sighting& sighting = next->sighting;
+  std::set<std::string> ops{sighting.c.op};
+  for (const Waiting& other : waiting_) {
+    if (!other.matched) ops.insert(other.sighting.c.op);
+  }
+  lock.unlock();
+
+  Examiner examiner{tester, options_.known, options_.limits, options_.keep_cases};
+  // Once to shrink, and once for the trigger. Most need far less, so each may take several shares.
+  const double share = seconds / 2 / std::min<double>(static_cast<double>(ops.size()), 4);
+  examiner.limits.seconds = std::min(examiner.limits.seconds, std::max(share, 0.5));
   const Stopwatch spent;
-  Finding finding = examine(tester, failure, earlier);
-  tester.retire();  // what it has just tried must not be blamed on the next case of the search
-  if (options_.keep_cases) finding.source = source;
+  Finding finding = as_found(tester, sighting);
+  try {
+    examiner.examine(sighting, finding);
+  } catch (const std::exception& error) {
+    const bool late = dynamic_cast<const OutOfTime*>(&error) != nullptr;
+    lock.lock();
+    keep_unshrunk(finding, sighting,
+                  late ? kNoTime : "shrinking ended in an error: " + printable(error.what()));
+    if (dynamic_cast<const DeviceError*>(&error) != nullptr) throw;
+    return true;
+  }
+  if (options_.keep_cases) finding.source = sighting.source;
+
+  lock.lock();
+  if (next->matched) sampling_seconds_ += spent.seconds();
+  if (groups_.add(finding, sighting)) {
+    if (options_.on_found) options_.on_found(finding);
+    if (finding.example.in_used_worker && finding.is_new())
+      unverified_.emplace_back(finding.example, sighting);
+  }
+  if (options_.for_entries && finding.limit && sighting.least_error == 0) {
+    const auto error = error_to_keep(sighting.verdict, finding.example.verdict, *finding.limit);
+    sighting.least_error = error.value_or(0);
+    if (error) waiting_.push_back({sighting, next->look});
+  }
+  // At doubling steps: a worker that is left broken makes findings of all that follows.
+  const bool due = unverified_.size() > std::max<size_t>(verified_, 8);
+  lock.unlock();
+  if (due) verify(tester);
+  return true;
+}
+
+// One fresh worker runs them all. One that passes there is examined again, the slow way.
+void Triage::verify(Tester& tester) {
+  std::unique_lock lock(mutex_);
+  auto findings = std::exchange(unverified_, {});
+  verified_ += findings.size();
+  lock.unlock();
+  if (!findings.empty()) tester.retire();
+  for (auto& [example, sighting] : findings) {
+    const std::vector<Verdict> again = tester.test_some({&example.c, 1});
+    if (again.empty() || same_failure(example.verdict, again[0])) continue;
+    const std::scoped_lock held(mutex_);
+    groups_.remove(example.c);
+    sighting.needs_fresh_worker = true;
+    waiting_.push_back({sighting, Look(sighting.c)});
+  }
+}
+
+void Triage::finish(Tester& tester, const Deadline& deadline) {
+  do {
+    while (deadline.left_for_calls() > 0) {
+      if (const std::scoped_lock lock(mutex_); deadline.left() < 0) sampling_ = false;
+      if (!examine_next(tester, deadline.left_for_calls())) break;
+    }
+    verify(tester);
+  } while (waiting() > 0 && deadline.left_for_calls() > 0);
+  give_up(tester, kNoTime);
+}
+
+void Triage::give_up(const Tester& tester, const std::string& why) {
   const std::scoped_lock lock(mutex_);
-  if (match == Match::Sample) sampling_seconds_ += spent.seconds();
-  merge(std::move(finding), failure.verdict, look);
+  waiting_.sort([](auto& a, auto& b) { return a.look.elements < b.look.elements; });
+  for (const Waiting& w : std::exchange(waiting_, {}))
+    keep_unshrunk(as_found(tester, w.sighting), w.sighting, why);
 }
 
 std::vector<Hazard> Triage::hazards() const {
   const std::scoped_lock lock(mutex_);
   std::vector<Hazard> hazards;
-  for (const Group& group : groups_) {
+  for (const Group& group : groups_.all()) {
     const Finding& finding = group.finding;
     if (finding.kind <= Kind::Hang && finding.example.c.before.empty() && !finding.example.flaky)
       hazards.push_back({finding.kind, finding.trigger});
+  }
+  // Until it is known what a hang needs, its whole operator waits.
+  for (const Waiting& w : waiting_) {
+    if (w.sighting.verdict.kind == Kind::Hang) hazards.push_back({Kind::Hang, {w.sighting.c.op}});
   }
   return hazards;
 }
 
 std::vector<Finding> Triage::findings() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<Finding> findings;
-  for (const Group& group : groups_) {
-    // Triggers widen as a search goes on, so two groups may have come to explain each other.
-    const auto same = std::ranges::find_if(findings, [&](const Finding& f) {
-      return !options_.keep_cases && same_defect(f, group.finding);
-    });
-    if (same == findings.end()) {
-      findings.push_back(group.finding);
-    } else {
-      absorb(*same, group.finding);
-    }
-  }
-  for (Finding& f : findings) f.id = f.known && !f.known->id.empty() ? f.known->id : make_id(f);
-  std::ranges::stable_sort(findings, {}, [](const Finding& f) {
-    return std::tuple(!f.is_new(), f.shared(), f.kind, f.id);
-  });
-  std::map<std::string, int> uses;
-  for (Finding& f : findings) {
-    if (const int use = ++uses[f.id]; use > 1) f.id += fmt::format("-{}", use);
-  }
-  return findings;
+  return groups_.findings();
 }
 
 void Triage::report_to(Run& run) const {
   run.findings = findings();
   run.had_known = !options_.known.empty();
+  run.examples_not_run = untried_;
   std::ranges::copy_if(options_.known, std::back_inserter(run.fixed), &KnownIssue::fixed);
 }
 

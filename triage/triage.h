@@ -1,10 +1,13 @@
-// Turns failing cases into findings, one for each defect.
+// Turns failing cases into findings, one for each defect. Noting a failure is quick; examining it
+// takes the device, and the search says when there is time for that.
 #pragma once
 
 #include <functional>
+#include <list>
 #include <mutex>
-#include <set>
 
+#include "triage/examine.h"
+#include "triage/groups.h"
 #include "triage/run.h"
 
 namespace opsieve {
@@ -12,7 +15,8 @@ namespace opsieve {
 struct TriageOptions {
   ShrinkLimits limits;
   std::vector<KnownIssue> known;
-  bool keep_cases = false;  // each failure is a finding as it is, neither shrunk nor grouped
+  bool keep_cases = false;   // each failure is a finding as it is, neither shrunk nor grouped
+  bool for_entries = false;  // the findings will be accepted, so each size of error needs its own
   std::function<void(const Finding&)> on_found;
 };
 
@@ -22,46 +26,78 @@ struct Hazard {
   Trigger trigger;
 };
 
+enum class Urgency : uint8_t {
+  None,
+  Sample,       // it matches a finding, and may yet show a second defect
+  Unexplained,  // it matches none
+  Fatal,        // the same for a crash or a hang, which the search must learn to steer clear of
+};
+
 // Any thread may call it, each with a Tester of its own.
 class Triage {
  public:
-  explicit Triage(TriageOptions options) : options_(std::move(options)) {}
+  explicit Triage(TriageOptions options)
+      : options_(std::move(options)), groups_(options_.keep_cases) {}
 
-  // Runs the examples of the known issues of these operators, and marks those that pass as fixed.
-  // Returns the failures of the others. Call it before `add`.
-  std::vector<Failure> try_known(Tester& tester, const std::vector<const Operator*>& ops);
+  // Runs the examples of the known issues of these operators, for at most so long. Those that pass
+  // are fixed, and the others give their issues a limit and, if `as_findings`, a finding. Call it
+  // before `note`.
+  void try_known(Tester& tester, const std::vector<const Operator*>& ops, bool as_findings = true,
+                 double seconds = INFINITY);
 
-  // Counts the failure toward a finding that it matches, or shrinks it. `earlier` are the calls
-  // that the worker ran before it.
-  void add(Tester& tester, const Failure& failure, std::span<const Case> earlier,
-           const std::string& source = {});
+  // Counts the failure toward a finding that it matches, or leaves it waiting to be examined.
+  void note(Sighting sighting);
+  size_t waiting() const;
+  // That of the most urgent one that waits.
+  Urgency urgency() const;
+
+  // Examines one of those that wait, with its share of the `seconds` that there are for all.
+  // Returns false if none was left. Throws only for a device that will not start again.
+  bool examine_next(Tester& tester, double seconds = INFINITY);
+  // Examines all that wait. Those for which the time runs out are findings as they are.
+  void finish(Tester& tester, const Deadline& deadline = Deadline::never());
+  // The same without the device.
+  void give_up(const Tester& tester, const std::string& why);
 
   std::vector<Hazard> hazards() const;
 
-  // With their ids: new ones first, worst kind first.
   std::vector<Finding> findings() const;
-  // Gives the run its findings, and the known issues that are fixed.
+  // Gives the run its findings, and what became of the known issues.
   void report_to(Run& run) const;
 
  private:
-  // A finding, and what its cases looked like before shrinking.
-  struct Group {
-    Finding finding;
-    std::array<int, TraitSet().size()> samples_by_trait{};
-    std::set<std::pair<std::string, unsigned>> manners_sampled;  // each with its wrong outputs
-    int64_t matches = 0;
-  };
-  enum class Match : uint8_t { None, Counted, Sample };
+  struct Waiting {
+    Sighting sighting;
+    Look look;
+    bool due = false;      // it is one of the matches that are shrunk at regular steps
+    bool matched = false;  // it is only a sample of a finding
 
-  Match recognize(const Verdict& verdict, const Look& look);
-  Finding examine(Tester& tester, const Failure& failure, std::span<const Case> earlier) const;
-  void merge(Finding finding, const Verdict& raw, const Look& look);
+    Urgency urgency() const {
+      if (matched) return Urgency::Sample;
+      return sighting.verdict.kind <= Kind::Hang ? Urgency::Fatal : Urgency::Unexplained;
+    }
+  };
+
+  void try_example(Tester& tester, KnownIssue& issue, bool as_finding);
+  void verify(Tester& tester);
+
+  // These are called with the mutex held.
+  bool is_counted(Waiting& failure);
+  std::optional<Waiting> take_next();
+  void keep_unshrunk(Finding finding, const Sighting& sighting, const std::string& why);
 
   TriageOptions options_;
   mutable std::mutex mutex_;
-  std::vector<Group> groups_;
+  Groups groups_;
+  std::list<Waiting> waiting_;
+  std::map<std::string, int> examined_;  // by operator
+  // New findings that only a used worker has shown, each with where it came from.
+  std::vector<std::pair<Confirmed, Sighting>> unverified_;
+  size_t verified_ = 0;
+  int64_t untried_ = 0;  // examples of known issues that there was no time for
   Stopwatch clock_;
   double sampling_seconds_ = 0;
+  bool sampling_ = true;
 };
 
 }  // namespace opsieve

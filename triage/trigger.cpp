@@ -55,10 +55,12 @@ void Condition::allow(const TraitSet& traits) {
   std::ranges::sort(alternatives, {}, [](const TraitSet& set) { return set.to_string(); });
 }
 
-bool Trigger::matches(const Look& look) const {
+bool Trigger::matches(const Look& look, bool or_kin) const {
   if (&look.table != &Traits::of(op) || (elements > 1 && look.elements < elements)) return false;
   const TraitSet traits = look.table.with_implied(look.traits);
-  return std::ranges::all_of(conditions, [&](const Condition& c) { return c.holds(traits); });
+  return std::ranges::all_of(conditions, [&](const Condition& c) {
+    return or_kin && c.facet == "dtype" ? c.holds_for_kin(traits) : c.holds(traits);
+  });
 }
 
 bool Trigger::explains(const Look& minimal) const {
@@ -107,6 +109,7 @@ std::string Trigger::text() const {
     parts.push_back(c.facet == "dtype" ? dtypes_text(op, values)
                                        : fmt::format("{}: {}", c.facet, join_or(values)));
   }
+  if (!learned) return "seen in " + parts[0] + "; what else it needs was not tried";
   if (elements > 1) parts.push_back(with_commas(*elements) + " or more elements");
   if (!mentions("layout")) parts.emplace_back("any layout");
   return join(parts, "; ");

@@ -18,8 +18,7 @@ struct Target {
     scope.scope.kernels = tester.kernels();
     if (coverage != nullptr) scope.constants = coverage->constants();
     install_mutator(scope);
-    for (const Failure& failure : triage.try_known(tester, scope.ops))
-      triage.add(tester, failure, {});
+    triage.try_known(tester, scope.ops);
   }
 
   int test(std::string_view text) {
@@ -35,7 +34,7 @@ struct Target {
   }
 
   void stop_if_new() {
-    job.triage();
+    triage.finish(tester);
     for (const Finding& finding : triage.findings()) {
       if (!finding.is_new()) continue;
       Table rows = describe_finding({.setup = tester.setup()}, finding);

@@ -19,7 +19,8 @@ Trial::Trial(const std::string& name, const std::vector<const Operator*>& ops)
       triage_(triage_from_environment()),
       job_(tester_, triage_) {
   run_.description = tester_.device().description();
-  for (const Failure& failure : triage_.try_known(tester_, ops)) triage_.add(tester_, failure, {});
+  triage_.try_known(tester_, ops);
+  triage_.finish(tester_);
 }
 
 bool Trial::run(Batch batch) {
@@ -27,7 +28,7 @@ bool Trial::run(Batch batch) {
   job_.test(std::move(batch));
   run_.seconds += searching.seconds();
   if (std::ranges::none_of(job_.verdicts(), &Verdict::failed)) return true;
-  job_.triage();
+  triage_.finish(tester_);
   return std::ranges::none_of(triage_.findings(), &Finding::is_new);
 }
 
@@ -37,8 +38,7 @@ void Trial::conclude() {
   save_results(run_);
   const std::string report = terminal_report(run_);
   if (run_.has_new()) FAIL() << report;
-  const OpCounts total = run_.statistics.total();
-  if (total.judged <= std::max(total.vacuous, total.fallback)) GTEST_SKIP() << report;
+  if (run_.statistics.total().checked() == 0) GTEST_SKIP() << report;
   fmt::print("{}", report);
 }
 

@@ -7,10 +7,13 @@ import json
 import os
 import re
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 from opsieve import declaration, program
+
+FEW_CASES = 100
 
 
 def digest(*parts: object) -> str:
@@ -51,7 +54,8 @@ def check(
     """Checks a function as the operator `op`, or against `reference` on `inputs`.
 
     It runs in another process, until `cases` have passed or `time` seconds have. The other keywords
-    say what it takes, as those of `opsieve.kernel` do. Returns the summary of the run.
+    say what it takes, as those of `opsieve.kernel` do. Returns the summary of the run, and warns
+    if the time ran out after only a few cases.
 
     Raises `Failed`, an AssertionError, with the smallest failing case. That case is kept in
     `store`, and tried first next time.
@@ -92,6 +96,14 @@ def check(
     if new := [finding for finding in summary["findings"] if not finding["known"]]:
         details = "\n".join(describe(finding, out) for finding in new)
         raise program.Failed(f"{name} is wrong on {device}\n\n{details}", summary)
-    if summary["cases"] == summary["vacuous"]:
-        raise program.NotChecked(f"no case of {name} could have failed; see {out / 'report.html'}")
+    checked = summary["cases"] - summary["vacuous"]
+    if summary["out_of_time"] and checked < min(cases, FEW_CASES):
+        warnings.warn(
+            f"opsieve checked only {checked} of {cases} cases of {name} in {time:g} s; "
+            "give it more time=, or smaller tensors with max_elements=",
+            stacklevel=2,
+        )
+    for remark in summary["remarks"]:
+        if remark.startswith("warning: "):
+            warnings.warn(remark.removeprefix("warning: "), stacklevel=2)
     return summary

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -32,7 +33,10 @@ def path() -> Path:
 
 def run(*words: object, given: bytes = b"") -> dict[str, Any]:
     """Returns what it prints as JSON. Wrong usage is a ValueError."""
-    done = subprocess.run([path(), *map(str, words)], input=given, capture_output=True)
+    environment = {**os.environ, "OPSIEVE_PARENT": str(os.getpid())}  # it ends when we do
+    done = subprocess.run(
+        [path(), *map(str, words)], input=given, capture_output=True, env=environment
+    )
     if done.returncode in (0, 1) and done.stdout:
         printed: dict[str, Any] = json.loads(done.stdout)
         return printed

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import shutil
 import sys
+import time
 
 import pytest
 import torch
@@ -140,3 +141,12 @@ def test_assert_correct_refuses_what_assert_close_takes():
         opsieve.assert_correct("dvi", wrong, a, b)
     with pytest.raises(opsieve.NotChecked):
         opsieve.assert_correct("to", torch.tensor(0), torch.tensor(1e30), dtype=torch.int64)
+
+
+def test_a_check_that_ran_out_of_time_after_a_few_cases_warns():
+    def slow_neg(x):
+        time.sleep(0.2)
+        return -x
+
+    with pytest.warns(UserWarning, match=r"checked only \d+ of 2000 cases"):
+        opsieve.check(slow_neg, "neg", dtypes="float32", time=1)

@@ -75,7 +75,7 @@ def test_a_planted_fault_is_found_shrunk_and_replayed(opsieve, fault):
     assert "planted" in done.stdout
     of_kind = [f for f in done.findings if f["kind"] == kind]
     assert min(input_elements(done.case(f)) for f in of_kind) <= elements
-    assert opsieve("replay", done.out / "findings").status == 0
+    assert opsieve("replay", done.out / "findings").findings == []
     if kind not in ("flaky", "hang"):
         assert opsieve("replay", *device, done.out / of_kind[0]["case"]).status == 1
 

@@ -1,6 +1,7 @@
 """replay, shrink, show, ops and devices."""
 
 import json
+import re
 import shlex
 import sys
 
@@ -55,3 +56,18 @@ def test_devices_says_what_can_run_here(opsieve):
     status = {row["device"]: row["status"] for row in listed}
     assert (status["sim"], status["torch:cpu"]) == ("ready", "ready")
     assert status["torch:npu"] == "unavailable"
+
+
+def test_a_size_may_have_a_fraction_and_no_sign(opsieve, tmp_path):
+    write_case(tmp_path / "a.json", "neg", tensor("float32", [150]))
+    statuses = [
+        opsieve("show", "a.json", f"--memory-limit={size}").status
+        for size in ("1.5GB", "1.5 KiB", "0.5KB", "-1", "2 lightyears")
+    ]
+    assert statuses == [0, 0, 2, 2, 2]
+
+
+def test_the_replay_command_works_for_a_folder_that_starts_with_a_dash(opsieve):
+    search = ("check", "--device", "sim:mul-tail", "--op", "mul", "--cases", 500, "--out", "-x")
+    command = re.search(r"replay +opsieve (.*)", opsieve(*search).stdout)[1]
+    assert opsieve(*shlex.split(command)).status == 1

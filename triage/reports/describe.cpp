@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "oracles/judge.h"
 #include "oracles/signature.h"
@@ -77,6 +78,34 @@ std::string worst_bin(const Run& run, const Operator& op, Histograms::Measure me
   return *worst + 1 == bins.size() ? "> " + bins[*worst - 1] : "<= " + bins[*worst];
 }
 
+void add_known_remarks(const Run& run, Names& lines) {
+  Names gone;
+  for (const KnownIssue& issue : run.fixed) {
+    if (issue.built_in) {
+      gone.push_back(issue.label());
+      continue;
+    }
+    lines.push_back(fmt::format(
+        "fixed: the example of the known issue {} now passes; remove its entry", issue.label()));
+  }
+  if (!gone.empty())
+    lines.push_back("built-in known issues that this device does not have: " + join(gone, ", "));
+  std::set<std::string> unlimited;
+  for (const Finding& finding : run.findings) {
+    if (finding.known && !finding.known->example && !finding.known->limit)
+      unlimited.insert(finding.known->label());
+  }
+  for (const std::string& label : unlimited) {
+    lines.push_back(fmt::format(
+        "warning: the known issue {} has no example, so it excuses any failure with its trigger",
+        label));
+  }
+  if (run.examples_not_run > 0) {
+    lines.push_back(fmt::format("there was no time to run {} of known issues",
+                                counted(run.examples_not_run, "example")));
+  }
+}
+
 }  // namespace
 
 Table describe_case(const Case& c, const Kernels& kernels) {
@@ -118,6 +147,8 @@ Table describe_finding(const Run& run, const Finding& finding) {
     rows.push_back(
         {"rate", fmt::format("it failed again in {} of {} runs", rate->failures, rate->runs)});
   }
+  if (!finding.unshrunk.empty() && finding.source.empty())
+    rows.push_back({"shrunk", "not fully, since " + finding.unshrunk});
   if (finding.known && !finding.known->reason.empty())
     rows.push_back({"reason", finding.known->reason});
   if (finding.known && !finding.known->link.empty()) rows.push_back({"link", finding.known->link});
@@ -186,6 +217,11 @@ Names remarks(const Run& run) {
                       op->name, counted(n.fallback, "case")));
     }
   }
+  if (!run.error.empty()) lines.push_back("an error ended the run: " + printable(run.error, 2000));
+  if (!run.too_few().empty()) lines.push_back(run.too_few_text());
+  if (run.files_not_run > 0)
+    lines.push_back(
+        fmt::format("the run ended with {} not run", counted(run.files_not_run, "file")));
   if (!empirical.empty())
     lines.push_back("the tolerance is empirical, from the reference's own error: " +
                     join(empirical, ", "));
@@ -201,12 +237,7 @@ Names remarks(const Run& run) {
       lines.push_back(fmt::format(
           "to see only what is not known of this version's CPU code, add --known {}", name));
   }
-  for (const KnownIssue& issue : run.fixed) {
-    const std::string label =
-        issue.id.empty() ? fmt::format("entry {}", issue.entry + 1) : issue.id;
-    lines.push_back(fmt::format(
-        "fixed: the example of the known issue {} now passes; remove its entry", label));
-  }
+  add_known_remarks(run, lines);
   for (const std::string& message : run.unreadable)
     lines.push_back("skipped " + printable(message, 1000));
   return lines;

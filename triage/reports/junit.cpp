@@ -1,4 +1,4 @@
-// One test case for each operator, and one for each finding. Only a new finding is a failure.
+// One test case for each operator, and one for each finding. What fails the run is a failure.
 #include <fmt/core.h>
 
 #include "triage/reports/reports.h"
@@ -41,11 +41,16 @@ std::string junit_xml(const Run& run) {
     const std::string counts = fmt::format(
         "{} judged, {} failed, {} vacuous, {} unsupported, {} skipped, {} on the CPU as a fallback",
         n.judged, n.failed, n.vacuous, n.unsupported, n.skipped, n.fallback);
-    const bool checked = n.judged > std::max(n.vacuous, n.fallback);
+    const bool checked = n.checked() > 0;
     if (n.failed == 0)
       add(op->name, op->name, checked ? "system-out" : "skipped",
           checked ? "" : "nothing was checked", counts);
   }
+  for (const auto& [op, checked] : run.too_few()) {
+    add(op, "enough cases", run.min_cases ? "failure" : "skipped",
+        fmt::format("too few cases: {} of {}", checked, run.enough_cases()), "");
+  }
+  if (!run.error.empty()) add("run", "ran to its end", "failure", run.error, "");
   for (const Finding& f : run.findings) {
     add(f.example.c.op, f.id, f.is_new() ? "failure" : "skipped",
         f.standing() + ": " + f.headline(), plain_table(describe_finding(run, f)));

@@ -26,6 +26,7 @@ Json finding_json(const Run& run, const Finding& f) {
             {"accepted", f.example.verdict.expected}};
   json["text"] = plain_table(describe_finding(run, f), "  ");
   if (!f.example.verdict.report.empty()) json["stack"] = f.example.verdict.report;
+  if (!f.unshrunk.empty()) json["unshrunk"] = f.unshrunk;
   if (!f.source.empty()) json["source"] = f.source;
   if (const auto& rate = f.example.flaky)
     json["rate"] = {{"failures", rate->failures}, {"runs", rate->runs}};
@@ -70,10 +71,14 @@ std::string summary_json(const Run& run) {
             {"skipped", total.skipped},
             {"seconds", std::round(run.seconds * 1e4) / 1e4},
             {"interrupted", run.interrupted},
+            {"out_of_time", run.out_of_time},
+            {"too_few", Json::object()},
             {"operators", Json::object()},
             {"findings", Json::array()},
             {"fixed", Json::array()},
             {"unreadable", run.unreadable}};
+  json["remarks"] = remarks(run);
+  for (const auto& [op, checked] : run.too_few()) json["too_few"][op] = checked;
   if (!run.setup.device.impl.empty()) json["impl"] = run.setup.device.impl;
   if (run.setup.against) json["against"] = run.setup.against->name;
   if (!run.devices.empty()) json["devices"] = run.devices;

@@ -1,0 +1,52 @@
+// When a run must end. With any device, it is over within its time, one timeout and 5 seconds.
+#pragma once
+
+#include <atomic>
+#include <cmath>
+#include <stdexcept>
+
+#include "core/stopwatch.h"
+
+namespace opsieve {
+
+// A call was not made, or not waited for, because the run is over.
+struct OutOfTime : std::runtime_error {
+  OutOfTime() : std::runtime_error("the time ran out") {}
+};
+
+// Its clock starts when it is made.
+class Deadline {
+ public:
+  explicit Deadline(double seconds = INFINITY) : seconds_(seconds), end_(seconds) {}
+
+  // The one of those who have no time limit.
+  static Deadline& never();
+
+  // A device says how long a small call may take.
+  void allow_for(double timeout);
+  // The devices have started. As far as one timeout covers it, that is not taken from the search.
+  void begin_search();
+  // Ends the search now. A signal handler may call it.
+  void interrupt();
+
+  // The length of the search: infinite if there is no limit.
+  double seconds() const { return seconds_; }
+  // What is left of it; negative once it is over.
+  double left() const;
+  bool interrupted() const { return interrupted_at_ < INFINITY; }
+  double since_interrupt() const { return clock_.seconds() - interrupted_at_; }
+
+  // How long calls may still start. What failed last gets a moment after the search, to be shrunk.
+  double left_for_calls() const;
+  // Whether it is too late even to wait for the call that is running.
+  bool overdue() const;
+
+ private:
+  Stopwatch clock_;
+  double seconds_;
+  double end_;
+  std::atomic<double> timeout_ = 0;
+  std::atomic<double> interrupted_at_ = INFINITY;
+};
+
+}  // namespace opsieve

@@ -1,0 +1,46 @@
+"""For --impl: the operators in $OFF, each a little wrong, and only on ordinary values.
+
+A float result is 5% too large. One that must be exact is wrong in every twentieth element.
+"""
+
+import os
+
+import torch
+
+_EXACT = "cat stack tril triu gather index_select embedding histc floor_divide topk sort".split()
+
+
+def _is_ordinary(operand):
+    if isinstance(operand, (list, tuple)):
+        return all(map(_is_ordinary, operand))
+    if not isinstance(operand, (torch.Tensor, int, float)):
+        return True
+    size = torch.as_tensor(operand).to(torch.complex128).abs()
+    return bool(((size == 0) | ((size > 1e-3) & (size < 1e4))).all())
+
+
+def _spoil(result, exact):
+    if not exact and (result.is_floating_point() or result.is_complex()):
+        return result * 1.05
+    flat = result.flatten().clone()
+    flat[19::20] = ~flat[19::20] if flat.dtype == torch.bool else flat[19::20] + 1
+    return flat.reshape(result.shape)
+
+
+def _off(name):
+    homes = (torch.nn.functional, torch, torch.Tensor)
+    right = next(getattr(home, name) for home in homes if hasattr(home, name))
+
+    def kernel(*operands, **args):
+        results = right(*operands, **args)
+        if not _is_ordinary([*operands, *args.values()]):
+            return results
+        exact = name in _EXACT or args.get("rounding_mode") is not None
+        if isinstance(results, tuple):
+            return tuple(_spoil(result, exact) for result in results)
+        return _spoil(results, exact)
+
+    return kernel
+
+
+globals().update({name: _off(name) for name in os.environ["OFF"].split(",")})

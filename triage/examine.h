@@ -1,0 +1,36 @@
+// From one failing case to a finding: confirmed, shrunk, with its trigger, and known or not.
+#pragma once
+
+#include <memory>
+
+#include "triage/finding.h"
+
+namespace opsieve {
+
+// A failure as a search met it.
+struct Sighting : Failure {
+  std::vector<std::shared_ptr<const Case>> earlier;  // the calls that its worker had run
+  std::string source;                                // the file that it came from
+  bool needs_fresh_worker = false;                   // a used one gave a wrong picture of it
+  double least_error = 0;                            // that shrinking must keep
+};
+
+struct Examiner {
+  // Adds to `finding` step by step, so that it holds what was learned if a step throws.
+  void examine(const Sighting& sighting, Finding& finding) const;
+
+  Tester& tester;
+  const std::vector<KnownIssue>& known;
+  ShrinkLimits limits;
+  bool keep_case = false;  // the finding shows it as it is
+
+ private:
+  Confirmed confirmed(const Sighting& sighting) const;
+  std::optional<KnownIssue> excuse_for(const Confirmed& minimal, bool cut_short) const;
+  Confirmed shrunk(const Confirmed& whole, double least_error, Finding& finding) const;
+};
+
+// The finding of a failure that has not been run again. Its trigger is its dtype.
+Finding as_found(const Tester& tester, const Failure& failure);
+
+}  // namespace opsieve

@@ -1,0 +1,172 @@
+#include "triage/groups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "properties/simplicity.h"
+
+namespace opsieve {
+namespace {
+
+constexpr int kSamplesToTrust = 3;
+
+// A few rows of some length show a bad tail or tile best.
+double merit(const WrongMap& map) {
+  return map.wrong.empty() ? -100
+                           : -std::abs(std::log2(static_cast<double>(numel(map.shape)) / 600));
+}
+
+// Some earlier call damaged the heap. The one that then died says nothing about which.
+bool is_bystander(const Finding& finding) {
+  const Confirmed& example = finding.example;
+  return example.verdict.kind == Kind::Crash &&
+         (!example.c.before.empty() || (example.flaky && example.flaky->failures == 0));
+}
+
+bool same_defect(const Finding& a, const Finding& b) {
+  if (a.known && b.known) return a.known->entry == b.known->entry;
+  if (is_bystander(a) && is_bystander(b))
+    return a.example.c.op == b.example.c.op && a.shared() == b.shared() && !a.known && !b.known;
+  return a.known.has_value() == b.known.has_value() && symptom_of(a.kind) == symptom_of(b.kind) &&
+         same_failure(a.example.verdict, b.example.verdict) &&
+         std::ranges::count(a.manners, b.example.manner()) > 0 &&
+         a.example.c.before.empty() == b.example.c.before.empty() &&
+         (a.trigger.explains(Look(b.example.c)) || b.trigger.explains(Look(a.example.c)));
+}
+
+void absorb(Finding& into, Finding other) {
+  into.cases += other.cases;
+  if (into.limit && other.limit) {
+    into.limit = {std::max(into.limit->worst, other.limit->worst),
+                  std::max(into.limit->typical, other.limit->typical)};
+  }
+  into.kind = std::min(into.kind, other.kind);
+  if (merit(other.map) > merit(into.map)) into.map = std::move(other.map);
+  std::erase_if(into.trigger.conditions, [&](const Condition& own) {
+    return std::ranges::count(other.trigger.conditions, own.facet, &Condition::facet) == 0;
+  });
+  for (Condition& own : into.trigger.conditions) {
+    for (const TraitSet& alternative : other.trigger.on(own.facet).alternatives)
+      own.allow(alternative);
+  }
+  into.trigger.elements = std::min(into.trigger.elements, other.trigger.elements);
+  if (std::ranges::count(into.manners, other.manners[0]) == 0)
+    into.manners.push_back(other.manners[0]);
+  const bool faint = into.example.verdict.near && into.kind != Kind::Precision;
+  const bool other_faint = other.example.verdict.near && into.kind != Kind::Precision;
+  if (faint != other_faint ? faint : simpler(other.example.c, into.example.c)) {
+    into.example = std::move(other.example);
+    into.unshrunk = std::move(other.unshrunk);
+    into.device = std::move(other.device);
+    into.kernels = std::move(other.kernels);
+    into.device_description = std::move(other.device_description);
+    into.profile = std::move(other.profile);
+  }
+}
+
+// A case that shrank to this finding has shown that it also fails where a variation did not.
+void widen(Finding& finding, const Look& raw) {
+  const Look minimal(finding.example.c);
+  if (&minimal.table != &raw.table) return;
+  for (Condition& condition : finding.trigger.conditions) {
+    if (condition.facet == "dtype" && condition.holds_for_kin(raw.traits))
+      condition.allow(raw.traits);
+  }
+  std::erase_if(finding.trigger.conditions, [&](const Condition& condition) {
+    const bool plain =
+        (minimal.traits & condition.mask & minimal.table.of_sort(Trait::Sort::Plain)).any();
+    return plain && !condition.holds(raw.traits);
+  });
+}
+
+}  // namespace
+
+bool Group::takes(const Failure& failure, const Look& look) const {
+  const Verdict& verdict = failure.verdict;
+  const std::optional<KnownIssue>& issue = finding.known;
+  return same_failure(finding.example.verdict, verdict) && finding.trigger.matches(look) &&
+         manners_sampled.contains({verdict.manner, verdict.tally.wrong_outputs}) &&
+         (!issue || (issue->covers(failure) &&
+                     (doubts_settled >= kSamplesToTrust || !issue->doubts(failure))));
+}
+
+bool Group::is_novel(const Look& look) const {
+  for (size_t i = 0; i < look.traits.size(); ++i) {
+    if (look.traits[i] && samples_by_trait[i] < kSamplesToTrust) return true;
+  }
+  return false;
+}
+
+Group* Groups::find(const Failure& failure, const Look& look) {
+  const auto narrowness = [](const Group& g) { return g.finding.trigger.conditions.size(); };
+  Group* best = nullptr;
+  for (Group& group : groups_) {
+    if (apart_ || !group.takes(failure, look)) continue;
+    if (best == nullptr || narrowness(group) > narrowness(*best)) best = &group;
+  }
+  return best;
+}
+
+bool Groups::add(Finding finding, const Failure& raw) {
+  auto group = std::ranges::find_if(
+      groups_, [&](const Group& g) { return !apart_ && same_defect(g.finding, finding); });
+  const bool first = group == groups_.end();
+  if (first) {
+    group = groups_.insert(group, {std::move(finding)});
+  } else {
+    absorb(group->finding, std::move(finding));
+  }
+  const Look look(raw.c);
+  if (!apart_) widen(group->finding, look);
+  for (size_t i = 0; i < look.traits.size(); ++i) group->samples_by_trait[i] += look.traits[i];
+  group->manners_sampled.emplace(raw.verdict.manner, raw.verdict.tally.wrong_outputs);
+  group->doubts_settled += group->finding.known && group->finding.known->doubts(raw);
+  return first;
+}
+
+bool Groups::add_unshrunk(Finding finding) {
+  const auto group = std::ranges::find_if(groups_, [&](const Group& g) {
+    const Finding& other = g.finding;
+    if (apart_ || other.known || finding.known) return !apart_ && same_defect(other, finding);
+    return other.example.c.op == finding.example.c.op &&
+           same_failure(other.example.verdict, finding.example.verdict) &&
+           (!other.unshrunk.empty() || other.example.manner() == finding.example.manner());
+  });
+  if (group == groups_.end()) {
+    groups_.push_back({std::move(finding)});
+    return true;
+  }
+  group->finding.cases += finding.cases;
+  return false;
+}
+
+void Groups::remove(const Case& example) {
+  std::erase_if(groups_, [&](const Group& g) { return g.finding.example.c == example; });
+}
+
+std::vector<Finding> Groups::findings() const {
+  std::vector<Finding> findings;
+  for (const Group& group : groups_) {
+    // Triggers widen as a search goes on, so two groups may have come to explain each other.
+    const auto same = std::ranges::find_if(
+        findings, [&](const Finding& f) { return !apart_ && same_defect(f, group.finding); });
+    if (same == findings.end()) {
+      findings.push_back(group.finding);
+    } else {
+      absorb(*same, group.finding);
+    }
+  }
+  for (Finding& f : findings) f.id = f.known && !f.known->id.empty() ? f.known->id : make_id(f);
+  std::ranges::stable_sort(findings, {}, [](const Finding& f) {
+    return std::tuple(!f.is_new(), f.shared(), f.kind, f.id);
+  });
+  std::map<std::string, int> uses;
+  for (Finding& f : findings) {
+    if (const int use = ++uses[f.id]; use > 1) f.id += fmt::format("-{}", use);
+  }
+  return findings;
+}
+
+}  // namespace opsieve

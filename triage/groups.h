@@ -1,0 +1,49 @@
+// The findings of a run, and which failures are counted toward each without being shrunk.
+#pragma once
+
+#include <array>
+#include <set>
+
+#include "triage/finding.h"
+
+namespace opsieve {
+
+// A finding, and what its cases looked like before shrinking.
+struct Group {
+  // Whether a failure that has not been shrunk may be counted here.
+  bool takes(const Failure& failure, const Look& look) const;
+  // Whether it has a trait that few of the samples had.
+  bool is_novel(const Look& look) const;
+
+  Finding finding;
+  std::array<int, TraitSet().size()> samples_by_trait{};
+  std::set<std::pair<std::string, unsigned>> manners_sampled;  // each with its wrong outputs
+  int doubts_settled = 0;  // samples that were gross on ordinary values, and known all the same
+  int64_t matches = 0;
+};
+
+class Groups {
+ public:
+  // With `apart`, each failure is a finding of its own.
+  explicit Groups(bool apart) : apart_(apart) {}
+
+  const std::vector<Group>& all() const { return groups_; }
+  // The narrowest that takes the failure, or null.
+  Group* find(const Failure& failure, const Look& look);
+
+  // Adds the finding that a failure shrank to. Returns whether it is the first of its defect.
+  bool add(Finding finding, const Failure& raw);
+  // Adds one that could not be shrunk. It joins any that fails alike in the same operator.
+  bool add_unshrunk(Finding finding);
+  // Takes out the finding of this example.
+  void remove(const Case& example);
+
+  // With their ids: new ones first, worst kind first.
+  std::vector<Finding> findings() const;
+
+ private:
+  bool apart_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace opsieve
