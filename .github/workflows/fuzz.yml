@@ -16,6 +16,7 @@ jobs:
       OPSIEVE_DEVICE: sim
       OPSIEVE_KNOWN: ci/known.toml
       OPSIEVE_JOBS: 4
+      OPSIEVE_MIN_CASES: 100
     steps:
       - uses: actions/checkout@v4
       - run: ci/build coverage
