@@ -12,9 +12,9 @@ static int blocks;
 static void* take_block(size_t size) { return blocks < 8 ? ++blocks, malloc(size) : NULL; }
 static void free_block(void* block) { --blocks, free(block); }
 
-/* As CUDA's driver does when it starts. */
+/* In AddressSanitizer's shadow gap, as CUDA's driver does. */
 static int maps_low_memory(void) {
-  void* const wanted = (void*)0x200000000;
+  void* const wanted = (void*)0x10000000000;
   char* const got = mmap(wanted, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return got == wanted && ++*got;
 }
@@ -32,7 +32,7 @@ static int relu(OpsieveCall* call) {
   if (is("writes") && count > 4 && count < whole_vectors) y[count] = read;
   if (is("overflows")) sum += (int)count;
   if (is("magic") && count == 1237) y[0] = -1;
-  if (is("leaks")) take_block(1);
+  blocks += is("leaks");
   if (is("answer")) return 42;
   if (is("lacks")) return opsieve_answer(call, OPSIEVE_UNSUPPORTED, "not today");
   if (is("scribbles")) memset(call, 0xEE, sizeof *call);
