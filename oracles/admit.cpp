@@ -113,7 +113,7 @@ Case admit(Case c, int64_t memory_limit) {
 
 Case load_case(const Path& path, int64_t memory_limit) {
   return reading(path.string(), [&] {
-    // Once read, a file of many small calls or of `set` takes up to 20 times the room of its text.
+    // Once read, a file of many small calls or of `set` takes over ten times the room of its text.
     const int64_t max_bytes = std::max<int64_t>(memory_limit / 32, 1 << 16);
     std::error_code unknown_size;
     if (const uintmax_t size = std::filesystem::file_size(path, unknown_size);
