@@ -8,6 +8,7 @@ from test_versions import python_of
 from tool import REGRESSIONS, ROOT, TORCH
 
 KNOWN = sorted(path.stem for path in (ROOT / "corpus" / "known").iterdir())
+HUNTED = [name for name in KNOWN if name != "cuda"]  # no GPU has run that one
 PAGE = (ROOT / "docs" / "defects.md").read_text()
 # These show only by a damaged heap, or on one make of processor.
 UNSTEADY = ("histc-heap", "matmul-empty", "conv-channels")
@@ -16,7 +17,7 @@ UNSTEADY = ("histc-heap", "matmul-empty", "conv-channels")
 def test_the_page_lists_every_case_and_every_file_of_known_issues():
     linked = {REGRESSIONS / name for name in re.findall(r"corpus/regressions/(\S+)\)", PAGE)}
     assert set(REGRESSIONS.glob("*/*.json")) < linked <= set(REGRESSIONS.rglob("*.json"))
-    assert sorted(re.findall(r"`(\w+-[\d.]+)`", PAGE)) == KNOWN
+    assert sorted(re.findall(r"`(\w+-[\d.]+)`", PAGE)) == HUNTED
 
 
 @pytest.mark.parametrize("name", KNOWN)
@@ -34,7 +35,7 @@ def test_a_first_run_is_told_of_the_known_issues_and_then_shows_nothing_new(opsi
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", KNOWN)
+@pytest.mark.parametrize("name", HUNTED)
 def test_each_case_fails_where_its_note_says_and_is_known_there(opsieve, name):
     framework, version = name.split("-")
     python = python_of(version) if framework == "torch" else sys.executable
