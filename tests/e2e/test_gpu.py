@@ -33,7 +33,7 @@ def test_what_cuda_does_on_purpose_passes_under_its_profile_alone(opsieve, op):
     [
         *[("cumsum", mistake) for mistake in ("carry", "coarse", "scale")],
         ("scatter_add", "flush"),
-        ("div", "div"),
+        ("div", "rounds"),
     ],
 )
 def test_a_mistake_still_fails(opsieve, op, mistake):

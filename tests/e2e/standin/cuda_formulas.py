@@ -24,13 +24,11 @@ def div(x, number, rounding_mode):
     """By a Python number, which is turned into its reciprocal."""
     if isinstance(number, complex):
         raise NotImplementedError
-    if MISTAKE == "div":
-        return torch.div(x * 1.05, number, rounding_mode=rounding_mode)
     a = working(x)
     b = torch.tensor(number, dtype=a.dtype)
     quotient = a * (1 / b)
     if rounding_mode == "trunc":
-        quotient = quotient.trunc()
+        quotient = quotient.round() if MISTAKE == "rounds" else quotient.trunc()
     elif rounding_mode == "floor" and b != 0:
         rest = torch.from_numpy(numpy.asarray(numpy.fmod(a.numpy(), b.numpy())))
         near = (a - rest) * (1 / b) - ((rest != 0) & ((b < 0) != (rest < 0))).to(a.dtype)
