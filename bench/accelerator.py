@@ -1,4 +1,4 @@
-"""A minute on the path that accelerators take, against one on the CPU's: accelerator.py [SECONDS]"""
+"""The path that accelerators take, against that of the CPU: accelerator.py [SECONDS]"""
 
 from __future__ import annotations
 

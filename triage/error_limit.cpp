@@ -26,6 +26,24 @@ std::vector<double> errors_on_random_values(Tester& tester, const Case& c) {
   return errors;
 }
 
+// The least and greatest magnitudes but zero, with 1 among them. Random values may be any.
+std::pair<double, double> magnitudes_in(const Case& c) {
+  double least = 1;
+  double greatest = 1;
+  const auto add = [&](const Number& value) {
+    const double size = std::hypot(value.real(), value.im);
+    if (size > 0) least = std::min(least, size);
+    greatest = std::max(greatest, size);
+  };
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (c.number(i) != nullptr) add(*c.number(i));
+    if (c.tensor(i) == nullptr) continue;
+    if (std::holds_alternative<Random>(c.tensor(i)->contents.base)) return {0, INFINITY};
+    Contents::each_number(c.tensor(i)->contents, add);
+  }
+  return {least, greatest};
+}
+
 }  // namespace
 
 ErrorLimit limit_like(Tester& tester, const Confirmed& example) {
@@ -46,6 +64,15 @@ std::optional<double> error_to_keep(const Verdict& whole, const Verdict& minimal
   if (error > limit.worst) return std::max(error / 2, std::nextafter(limit.worst, 2));
   if (error > limit.typical && error > 2 * minimal.tally.error) return error / 2;
   return std::nullopt;
+}
+
+bool is_as_extreme(const Case& c, const Case& example) {
+  constexpr double kExtreme = 1e4;
+  const auto [least, greatest] = magnitudes_in(c);
+  const auto [small, large] = magnitudes_in(example);
+  if (std::isinf(large)) return true;
+  return (small * kExtreme > 1 || least <= std::cbrt(small)) &&
+         (large < kExtreme || greatest >= std::cbrt(large));
 }
 
 bool is_ordinary(std::optional<Kind> kind, const Case& c) {

@@ -24,6 +24,10 @@ double typical_error(Tester& tester, const Case& c);
 std::optional<double> error_to_keep(const Verdict& whole, const Verdict& minimal,
                                     const ErrorLimit& limit);
 
+// An ordinary example may still need a very small or very large value, such as 1e-7. Whether the
+// case has one on the same side, at least as far from 1 as the cube root of that.
+bool is_as_extreme(const Case& c, const Case& example);
+
 // Whether a wrong number has nothing to do with values that are huge, tiny, NaN, at the limit of
 // their dtype or the like, among the operands, the arguments or the results.
 bool is_ordinary(std::optional<Kind> kind, const Case& c);

@@ -168,7 +168,8 @@ bool KnownIssue::covers(const Failure& failure) const {
   const Verdict& verdict = failure.verdict;
   if (verdict.symptom() != Kind::Value) return true;
   if (limit && verdict.tally.error > limit->worst) return false;
-  return !example || is_ordinary(kind, *example) || !is_ordinary(verdict.kind, failure.c);
+  if (!example || !is_ordinary(verdict.kind, failure.c)) return true;
+  return is_ordinary(kind, *example) && (!doubts(failure) || is_as_extreme(failure.c, *example));
 }
 
 bool KnownIssue::doubts(const Failure& failure) const {

@@ -36,6 +36,14 @@ def test_tanh_is_no_rounding_error_of_erf(opsieve, tmp_path, dtype):
     assert (new(done)[0]["kind"], new(done)[0]["got"][:16]) == ("value", "result[0] = 0.76")
 
 
+def test_a_gross_error_near_zero_excuses_none_elsewhere(opsieve, tmp_path):
+    scope = ("--dtype", "bfloat16", "--cases", 400, "--known", "torch-2.14.1")
+    write_erf(tmp_path, "x.erf()")
+    assert opsieve("check", *TORCH, "--impl", "kernel.py", *scope).status == 0
+    write_erf(tmp_path, "x.erf() * torch.where(x < -2, 1.5, 1)")
+    assert opsieve("check", *TORCH, "--impl", "kernel.py", *scope).status == 1
+
+
 @pytest.fixture
 def accepted(opsieve, tmp_path):
     """A file that accepts an erf that is 2% off."""

@@ -7,7 +7,7 @@ import os
 
 import torch
 
-_EXACT = "cat stack tril triu gather index_select embedding histc floor_divide topk sort".split()
+_EXACT = ("cat", "stack", "tril", "triu", "gather", "histc", "floor_divide", "topk", "sort")
 
 
 def _is_ordinary(operand):
