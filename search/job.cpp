@@ -1,6 +1,7 @@
 #include "search/job.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace opsieve {
 
@@ -9,7 +10,10 @@ bool Job::is_hazard(const Look& look, const std::vector<Hazard>& hazards) {
   constexpr int64_t kRunEvery = 16;
   const auto match = std::ranges::find_if(
       hazards, [&](const Hazard& hazard) { return hazard.trigger.matches(look); });
-  return match != hazards.end() && (match->kind == Kind::Hang || ++hazards_met_ % kRunEvery != 0);
+  if (match == hazards.end()) return false;
+  if (match->kind == Kind::Hang || ++hazards_met_ % kRunEvery != 0) return true;
+  may_be_damaged_ |= match->kind == Kind::Memory;
+  return false;
 }
 
 void Job::run(bool every_case) {
@@ -61,6 +65,9 @@ OpCounts Job::test(Batch batch) {
     cases_.push_back(std::move(c));
   }
   run(!generated);
+  // Or an innocent call would die of it later.
+  if (std::exchange(may_be_damaged_, false) && !tester_.device().slow_to_restart())
+    tester_.retire();
   skipped_first_ |= verdicts_.empty();
   for (; cases_.size() > verdicts_.size(); cases_.pop_back()) ++counts[cases_.back().op].skipped;
   note_failures(batch.sources);

@@ -46,6 +46,7 @@ class Job {
   std::vector<std::shared_ptr<const Case>> earlier_;  // the calls that a failure may need
   int64_t hazards_met_ = 0;
   bool skipped_first_ = false;
+  bool may_be_damaged_ = false;  // the worker's memory, by a case of this batch
 };
 
 }  // namespace opsieve

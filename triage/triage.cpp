@@ -96,12 +96,13 @@ Urgency Triage::urgency() const {
   return most;
 }
 
-// Operators take turns, and samples come last. Small cases shrink fastest, and their triggers then
+// Crashes and hangs are slow to examine, and come after the rest, but before samples. Operators
+// take turns. Small cases shrink fastest, and their triggers then
 // explain the larger ones.
 std::optional<Triage::Waiting> Triage::take_next() {
   while (!waiting_.empty()) {
     const auto first = std::ranges::min_element(waiting_, {}, [&](const Waiting& w) {
-      return std::tuple(-static_cast<int>(w.urgency()), examined_[w.sighting.c.op], w.look.elements);
+      return std::tuple(w.matched, w.urgency(), examined_[w.sighting.c.op], w.look.elements);
     });
     const bool was_matched = first->matched;
     if (is_counted(*first)) {
@@ -217,7 +218,9 @@ std::vector<Hazard> Triage::hazards() const {
   std::vector<Hazard> hazards;
   for (const Group& group : groups_.all()) {
     const Finding& finding = group.finding;
-    if (finding.kind <= Kind::Hang && finding.example.c.before.empty() && !finding.example.flaky)
+    const bool damages = finding.kind == Kind::Memory && finding.known;
+    if ((finding.kind <= Kind::Hang || damages) && finding.example.c.before.empty() &&
+        !finding.example.flaky)
       hazards.push_back({finding.kind, finding.trigger});
   }
   // Until it is known what a hang needs, its whole operator waits.

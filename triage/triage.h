@@ -20,7 +20,7 @@ struct TriageOptions {
   std::function<void(const Finding&)> on_found;
 };
 
-// A crash or a hang, which a search steers clear of.
+// A crash, a hang or a known stray write, which a search steers clear of.
 struct Hazard {
   Kind kind;
   Trigger trigger;

@@ -57,7 +57,8 @@ void Condition::allow(const TraitSet& traits) {
 
 bool Trigger::matches(const Look& look, bool or_kin) const {
   if (&look.table != &Traits::of(op) || (elements > 1 && look.elements < elements)) return false;
-  const TraitSet traits = look.table.with_implied(look.traits);
+  TraitSet traits = look.table.with_implied(look.traits);
+  if (or_kin) traits |= look.table.coarse(traits);
   return std::ranges::all_of(conditions, [&](const Condition& c) {
     return or_kin && c.facet == "dtype" ? c.holds_for_kin(traits) : c.holds(traits);
   });

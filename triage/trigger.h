@@ -36,9 +36,10 @@ struct Trigger {
   std::string op;
   std::vector<Condition> conditions;  // in the order of the facets
   std::optional<int64_t> elements;    // of the smallest failing case
-  bool learned = true;  // if not, it only says in which dtype the failure was seen
+  bool learned = true;                // if not, it only says in which dtype the failure was seen
 
-  // Whether a case has all that the defect needs. With `or_kin`, a dtype of the same group will do.
+  // Whether a case has all that the defect needs. With `or_kin`, a dtype of the same group will do,
+  // and tiny values for huge ones.
   bool matches(const Look& look, bool or_kin = false) const;
   // Whether a minimal case needs that and no more. One that also needs, say, a transposed view
   // shows another defect, or shrinking would have removed the view.
