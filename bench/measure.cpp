@@ -37,6 +37,7 @@ bool time_judge(const Path& file) {
     elements[result.numel() / 3 * size_of(result.dtype)] ^= std::byte{4};  // by four ULPs
     result.data = elements.data();
     right &= judge(c, staged, spoiled, profile).tally.wrong == 1;
+    return true;
   });
   return right;
 }

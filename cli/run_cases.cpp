@@ -22,27 +22,33 @@ Listing list_inputs(const Options& options) {
   return listing;
 }
 
+// One whose trigger there was no time to learn stays new.
+bool can_accept(const Finding& finding) { return finding.is_new() && finding.trigger.learned; }
+
 void accept(const Options& options, Run& run) {
   std::vector<const Finding*> accepted;
   for (const Finding& finding : run.findings) {
-    if (finding.is_new()) accepted.push_back(&finding);
+    if (can_accept(finding)) accepted.push_back(&finding);
   }
   append_known(options.known.back(), accepted);
   print_error(fmt::format("added {} to {}\n", counted(std::ssize(accepted), "known issue"),
                           printable(options.known.back().string(), 4000)));
   for (Finding& finding : run.findings) {
-    if (finding.is_new())
+    if (can_accept(finding))
       finding.known =
           KnownIssue{.id = finding.id, .example = finding.example.c, .reason = finding.headline()};
   }
 }
 
-const char* why_unchecked(const OpCounts& total) {
+const char* why_unchecked(const Run& run) {
+  const OpCounts total = run.statistics.total();
   if (total.judged > 0) {
-    return total.fallback < total.judged ? "all are vacuous: none crashed or hung, but any answer would pass"
-                                         : "the framework ran them all on the CPU";
+    return total.fallback < total.judged
+               ? "all are vacuous: none crashed or hung, but any answer would pass"
+               : "the framework ran them all on the CPU";
   }
-  if (total.skipped > 0) return "none was answered before the run ended";
+  if (total.skipped > 0 || run.out_of_time || run.interrupted)
+    return "none was answered before the run ended";
   return total.unsupported > 0 ? "all are unsupported on this device" : "there was none to run";
 }
 
@@ -51,8 +57,8 @@ int exit_status(const Run& run) {
   // A campaign is not asked to run any one file of its corpus.
   if (!run.unreadable.empty() && run.command != "fuzz") return kBadInput;
   if (run.has_new()) return kNewFinding;
-  if (const OpCounts total = run.statistics.total(); total.checked() == 0) {
-    complain(std::string("no case was checked: ") + why_unchecked(total));
+  if (run.statistics.total().checked() == 0) {
+    complain(std::string("no case was checked: ") + why_unchecked(run));
     return kNotChecked;
   }
   if (!run.min_cases || run.too_few().empty()) return kNothingNew;

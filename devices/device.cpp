@@ -162,8 +162,16 @@ std::optional<Outcome> Device::await(std::span<const Staged> batch, double patie
     const bool over = deadline_.overdue() || (moved_on && deadline_.left_for_calls() < 0);
     if (waited <= limit && !over) continue;
     retire();
-    // It had less than its time, or answered at the last moment.
-    if (waited <= usual || replies_done(reply_) > current) return std::nullopt;
+    // One that the end of the run cuts off has hung too, if the calls so far were far quicker.
+    constexpr double kFarQuicker = 20;
+    const double expected = elements_answered_ == 0
+                                ? usual
+                                : seconds_answering_ *
+                                      static_cast<double>(batch[current].elements) /
+                                      static_cast<double>(elements_answered_);
+    const double enough = std::min(usual, std::max(timeout() * patience, kFarQuicker * expected));
+    // It may also have answered at the last moment.
+    if (waited <= enough || replies_done(reply_) > current) return std::nullopt;
     return Outcome{.status = Outcome::Status::Hung,
                    .message = fmt::format("no answer in {:.3g} s", std::min(limit, waited))};
   }
@@ -178,7 +186,12 @@ void Device::run(std::span<const Staged> batch, const Receiver& receive, double 
     const std::vector<std::span<std::byte>> memories = write_requests(rest, request_);
     reset_replies(reply_);
     send_message(supervisor_->socket(), "run");
+    const Stopwatch answering;
     std::optional<Outcome> fatal = await(rest, patience);
+    if (worker_ != 0) {
+      seconds_answering_ += answering.seconds();
+      for (const Staged& call : rest) elements_answered_ += call.elements;
+    }
 
     // A worker that dies after its last answer is blamed on that call.
     const size_t done =

@@ -93,6 +93,8 @@ class Device {
   std::string manifest_;
   pid_t worker_ = 0;
   bool fresh_ = true;
+  double seconds_answering_ = 0;
+  int64_t elements_answered_ = 0;
 };
 
 }  // namespace opsieve

@@ -7,6 +7,8 @@
 namespace opsieve {
 namespace {
 
+constexpr double kNearUlps = 4;
+
 bool below(double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
 
 Wide distance(const Number& value, const WideComplex& centre) {
@@ -171,20 +173,27 @@ double Accepted::ulps_off(const Number& value, DType dtype) const {
   return static_cast<double>(distance(value, centre) / ulp(modulus(centre), dtype));
 }
 
-double Accepted::relative_error(const Number& value, DType dtype) const {
-  if (whole || is_integral(dtype) || !value.is_finite() || !truth.is_finite()) return 1;
-  const Wide size = std::max<Wide>(modulus(wide(truth)), float_limits(dtype).min_normal);
-  return static_cast<double>(std::min<Wide>(distance(value, wide(truth)) / size, 1));
+ErrorSize Accepted::error_size(const Number& value, DType dtype) const {
+  if (!value.is_finite() || !truth.is_finite()) return {1, 1};
+  if (is_near(value, dtype)) return {};
+  const Wide off = distance(value, wide(truth));
+  const Wide size = modulus(wide(truth));
+  const auto share_of = [&](Wide least) {
+    return static_cast<double>(std::min<Wide>(off / std::max(size, least), 1));
+  };
+  if (is_integral(dtype)) return {1, share_of(1)};
+  const FloatLimits& limits = float_limits(dtype);
+  return {whole ? 1 : share_of(limits.min_normal),
+          share_of(1) > kNearUlps * 2 * limits.unit ? share_of(1) : 0};
 }
 
 bool Accepted::is_near(const Number& value, DType dtype) const {
-  constexpr double kNearUlps = 4;
   constexpr double kNearBounds = 16;
   constexpr double kNearInHalf = 0.01;  // 16 roundings to bfloat16 would be a tenth of the value
   if (whole || is_integral(dtype) || !value.is_finite() || !truth.is_finite()) return false;
   return ulps_off(value, dtype) <= kNearUlps ||
          (share_of_bound(value) <= kNearBounds &&
-          (!is_half(dtype) || relative_error(value, dtype) <= kNearInHalf));
+          (!is_half(dtype) || std::abs(value.re - truth.re) <= kNearInHalf * std::abs(truth.re)));
 }
 
 std::string Accepted::text(DType dtype) const {

@@ -25,6 +25,14 @@ struct Disc {
   Wide radius = 0;
 };
 
+// Each is at most 1, which also stands for NaN or inf on either side.
+struct ErrorSize {
+  // As a share of the true value; 1 for a result that must be exact.
+  double relative = 0;
+  // As a share of the true value or of 1, whichever is greater; 0 within 4 ULPs of that.
+  double scaled = 0;
+};
+
 struct Accepted {
   bool any = false;    // the element is unspecified
   bool nan = false;    // for a complex element, any value with a part that is not finite
@@ -64,9 +72,8 @@ struct Accepted {
   double share_of_bound(const Number& value) const;
   // The same in ULPs of the dtype.
   double ulps_off(const Number& value, DType dtype) const;
-  // The same as a share of the true value. It is at most 1, which also stands for a result that
-  // must be exact, and for NaN or inf on either side.
-  double relative_error(const Number& value, DType dtype) const;
+  // How wrong a value is. A near miss has size 0.
+  ErrorSize error_size(const Number& value, DType dtype) const;
   // Whether a wrong value is only a little outside the bound.
   bool is_near(const Number& value, DType dtype) const;
 

@@ -131,7 +131,7 @@ Verdict judge_values(const Context& context, const Outcome& outcome) {
   verdict.status = Status::Fail;
   verdict.near = op.family != Family::Selection && wrong.accepted.is_near(wrong.got, type.dtype);
   verdict.kind =
-      kind_of_wrong_number(context.c, wrong, type.dtype, verdict.near && tally.error == 0);
+      kind_of_wrong_number(context.c, wrong, type.dtype, verdict.near && tally.error.relative == 0);
   verdict.manner = wrong.manner;
   verdict.observed = fmt::format("{} = {}", element_name(op, wrong.output, type.shape, wrong.index),
                                  to_text(wrong.got, type.dtype));

@@ -32,15 +32,15 @@ void Tally::judge(int output, int64_t index, const Number& got, const Accepted& 
     ++elements;
   } else {
     reject(output, index, got, accepted, manner_of(got, accepted.truth),
-           accepted.is_near(got, dtype) ? 0 : accepted.relative_error(got, dtype));
+           accepted.error_size(got, dtype));
   }
 }
 
 void Tally::reject(int output, int64_t index, const Number& got, const Accepted& accepted,
-                   const char* manner, double relative_error) {
+                   const char* manner, ErrorSize size) {
   ++elements;
   ++wrong;
-  error = std::max(error, relative_error);
+  error = {std::max(error.relative, size.relative), std::max(error.scaled, size.scaled)};
   if (!first) {
     first = WrongElement{output, index, got, accepted, manner};
     // The sign of a NaN would only puzzle a reader.

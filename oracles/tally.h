@@ -27,8 +27,8 @@ struct Tally {
   int64_t vacuous = 0;
   int64_t wrong = 0;
   double worst_ulps = 0;
-  double worst_share = 0;  // of the bound
-  double error = 0;        // the greatest relative error among the wrong elements that are not near
+  double worst_share = 0;      // of the bound
+  ErrorSize error;             // the greatest among the wrong elements
   unsigned wrong_outputs = 0;  // a bit for each result that is wrong at the index of `first`
   std::optional<WrongElement> first;
   std::vector<int64_t> wrong_at;  // in the output of `first`, up to kMaxListed
@@ -37,7 +37,7 @@ struct Tally {
   void judge(int output, int64_t index, const Number& got, const Accepted& accepted, DType dtype);
   // Counts an element that has been found wrong.
   void reject(int output, int64_t index, const Number& got, const Accepted& accepted,
-              const char* manner, double relative_error = 1);
+              const char* manner, ErrorSize size = {1, 1});
 };
 
 }  // namespace opsieve

@@ -61,7 +61,9 @@ bool Shrinker::fails(const Case& c) {
 }
 
 bool Shrinker::fails_alike(const Verdict& verdict) const {
-  return same_failure(best_.verdict, verdict) && verdict.tally.error >= limits_.least_error;
+  const ErrorSize& error = verdict.tally.error;
+  return same_failure(best_.verdict, verdict) && error.relative >= limits_.least_error.relative &&
+         error.scaled >= limits_.least_error.scaled;
 }
 
 bool Shrinker::attempt(Case candidate) {

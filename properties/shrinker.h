@@ -12,7 +12,7 @@ namespace opsieve {
 struct ShrinkLimits {
   double seconds = 10;
   int64_t attempts = 5000;
-  double least_error = 0;          // the relative error that it must keep
+  ErrorSize least_error;           // that it must keep
   DTypes dtypes = all_dtypes();    // that a case may be moved to
   bool values_first = false;       // for a device that compiles for each shape
   const Kernel* kernel = nullptr;  // that it stays within

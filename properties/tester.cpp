@@ -134,7 +134,7 @@ void Tester::compare(const Case& c, Verdict& verdict, double patience) {
   }
   verdict.shared = same_failure(verdict, theirs[0]) &&
                    verdict.tally.fingerprint == theirs[0].tally.fingerprint &&
-                   verdict.tally.error <= kAboutTheSame * theirs[0].tally.error;
+                   verdict.tally.error.relative <= kAboutTheSame * theirs[0].tally.error.relative;
 }
 
 void Tester::run_on_subject(std::span<const Case> cases, double patience,

@@ -9,70 +9,69 @@ namespace {
 
 constexpr int kRedraws = 9;
 
-// In rising order. The values are positive, so that nearly every operator takes them.
-std::vector<double> errors_on_random_values(Tester& tester, const Case& c) {
+// The values are positive, so that nearly every operator takes them.
+void draw_uniform(Tensor& t, uint64_t seed) {
+  t.contents = {Random{is_integral(t.dtype) ? 1 : 0.25, 4, seed, {0, contiguous_strides(t.shape)}}};
+}
+
+// Each value moves by up to a quarter.
+void draw_nearby(Tensor& t, uint64_t seed) {
+  if (is_integral(t.dtype) || t.numel() > kMaxOneByOne) return;
+  Values values = t.contents.values(t.shape, t.dtype);
+  for (uint64_t i = 0; Number & value : values) {
+    const double factor = 0.75 + static_cast<double>(random_word(seed, i++) >> 11) * 0x1p-54;
+    value = cast(Number::of_complex(value.re * factor, value.im * factor), t.dtype);
+  }
+  t.contents = {std::move(values)};
+}
+
+// In rising order.
+std::vector<double> errors_on(Tester& tester, const Case& c, void (*redraw)(Tensor&, uint64_t),
+                              double ErrorSize::* measure) {
   std::vector<Case> cases(kRedraws, c);
   for (uint64_t seed = 0; Case & redrawn : cases) {
     for (size_t i = 0; i < c.inputs.size(); ++i) {
       Tensor* t = redrawn.tensor(i);
-      if (t == nullptr || !is_data(c, i) || t->sparse || !t->storage.empty()) continue;
-      const double low = is_integral(t->dtype) ? 1 : 0.25;
-      t->contents = {Random{low, 4, ++seed, {0, contiguous_strides(t->shape)}}};
+      if (t != nullptr && is_data(c, i) && !t->sparse && t->storage.empty()) redraw(*t, ++seed);
     }
   }
   std::vector<double> errors;
-  for (const Verdict& verdict : tester.test(cases)) errors.push_back(verdict.tally.error);
+  for (const Verdict& verdict : tester.test(cases)) errors.push_back(verdict.tally.error.*measure);
   std::ranges::sort(errors);
   return errors;
-}
-
-// The least and greatest magnitudes but zero, with 1 among them. Random values may be any.
-std::pair<double, double> magnitudes_in(const Case& c) {
-  double least = 1;
-  double greatest = 1;
-  const auto add = [&](const Number& value) {
-    const double size = std::hypot(value.real(), value.im);
-    if (size > 0) least = std::min(least, size);
-    greatest = std::max(greatest, size);
-  };
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    if (c.number(i) != nullptr) add(*c.number(i));
-    if (c.tensor(i) == nullptr) continue;
-    if (std::holds_alternative<Random>(c.tensor(i)->contents.base)) return {0, INFINITY};
-    Contents::each_number(c.tensor(i)->contents, add);
-  }
-  return {least, greatest};
 }
 
 }  // namespace
 
 ErrorLimit limit_like(Tester& tester, const Confirmed& example) {
-  const double worst = std::min(kAboutTheSame * example.verdict.tally.error, 1.0);
-  if (worst == 0 || !is_ordinary(example.verdict.kind, example.c)) return {worst, worst};
+  const auto about = [](double error) { return std::min(kAboutTheSame * error, 1.0); };
+  const double worst = about(example.verdict.tally.error.relative);
+  if (worst == 0 || !is_ordinary(example.verdict.kind, example.c)) return {worst, worst, worst};
   // Above the median, which is what is held to it.
-  const double typical = errors_on_random_values(tester, example.c)[kRedraws * 3 / 4];
-  return {worst, std::min(kAboutTheSame * typical, worst)};
+  constexpr int kUpper = kRedraws * 3 / 4;
+  const double typical = errors_on(tester, example.c, draw_uniform, &ErrorSize::relative)[kUpper];
+  const double nearby = errors_on(tester, example.c, draw_nearby, &ErrorSize::scaled)[kUpper];
+  return {worst, std::min(about(typical), worst), std::min(about(nearby), worst)};
 }
 
-double typical_error(Tester& tester, const Case& c) {
-  return errors_on_random_values(tester, c)[kRedraws / 2];
+bool is_seldom_gross(Tester& tester, const Failure& failure, const ErrorLimit& limit) {
+  const auto holds = [&](auto redraw, auto measure, double most) {
+    return failure.verdict.tally.error.*measure <= most ||
+           errors_on(tester, failure.c, redraw, measure)[kRedraws / 2] <= most;
+  };
+  return holds(draw_uniform, &ErrorSize::relative, limit.typical) &&
+         holds(draw_nearby, &ErrorSize::scaled, limit.nearby);
 }
 
-std::optional<double> error_to_keep(const Verdict& whole, const Verdict& minimal,
-                                    const ErrorLimit& limit) {
-  const double error = whole.tally.error;
-  if (error > limit.worst) return std::max(error / 2, std::nextafter(limit.worst, 2));
-  if (error > limit.typical && error > 2 * minimal.tally.error) return error / 2;
-  return std::nullopt;
-}
-
-bool is_as_extreme(const Case& c, const Case& example) {
-  constexpr double kExtreme = 1e4;
-  const auto [least, greatest] = magnitudes_in(c);
-  const auto [small, large] = magnitudes_in(example);
-  if (std::isinf(large)) return true;
-  return (small * kExtreme > 1 || least <= std::cbrt(small)) &&
-         (large < kExtreme || greatest >= std::cbrt(large));
+std::optional<ErrorSize> error_to_keep(const Verdict& whole, const Verdict& minimal,
+                                       const ErrorLimit& limit) {
+  const auto [relative, scaled] = whole.tally.error;
+  const ErrorSize& left = minimal.tally.error;
+  if (relative > limit.worst)
+    return ErrorSize{std::max(relative / 2, std::nextafter(limit.worst, 2)), scaled / 2};
+  const bool slipped = (relative > limit.typical && relative > 2 * left.relative) ||
+                       (scaled > limit.nearby && scaled > 2 * left.scaled);
+  return slipped ? std::optional(ErrorSize{relative / 2, scaled / 2}) : std::nullopt;
 }
 
 bool is_ordinary(std::optional<Kind> kind, const Case& c) {

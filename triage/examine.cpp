@@ -48,7 +48,7 @@ std::optional<KnownIssue> Examiner::excuse_for(const Confirmed& minimal, bool cu
   return issue == known.end() ? std::nullopt : std::optional(*issue);
 }
 
-Confirmed Examiner::shrunk(const Confirmed& whole, double least_error, Finding& finding) const {
+Confirmed Examiner::shrunk(const Confirmed& whole, ErrorSize least_error, Finding& finding) const {
   ShrinkLimits within = limits;
   within.least_error = least_error;
   within.is_old_news = [&](const Failure& small) { return excuse_for({small}, false).has_value(); };
@@ -64,8 +64,9 @@ Confirmed Examiner::shrunk(const Confirmed& whole, double least_error, Finding& 
 void Examiner::examine(const Sighting& sighting, Finding& finding) const {
   const Confirmed whole = confirmed(sighting);
   set_example(finding, whole);
-  Confirmed minimal =
-      keep_case && known.empty() ? whole : shrunk(whole, sighting.least_error, finding);
+  Confirmed minimal = keep_case && known.empty()
+                          ? whole
+                          : shrunk(whole, sighting.least_error.value_or(ErrorSize{}), finding);
   if (finding.known && finding.known->limit) {
     if (const auto error = error_to_keep(whole.verdict, minimal.verdict, *finding.known->limit)) {
       finding.known.reset();
@@ -78,7 +79,8 @@ void Examiner::examine(const Sighting& sighting, Finding& finding) const {
   // Each variation of a crash may cost a worker.
   const bool spared = finding.known && minimal.verdict.retired;
   finding.trigger = spared ? finding.known->trigger
-                           : learn_trigger(tester, finding.example, finding.example.flaky ? 16 : 1, limits.seconds);
+                           : learn_trigger(tester, finding.example, finding.example.flaky ? 16 : 1,
+                                           limits.seconds);
   // What it has just tried must not be blamed on the next case of the search.
   if (!minimal.in_used_worker || whole.verdict.kind == Kind::Memory) tester.retire();
 }

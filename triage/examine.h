@@ -12,7 +12,7 @@ struct Sighting : Failure {
   std::vector<std::shared_ptr<const Case>> earlier;  // the calls that its worker had run
   std::string source;                                // the file that it came from
   bool needs_fresh_worker = false;                   // a used one gave a wrong picture of it
-  double least_error = 0;                            // that shrinking must keep
+  std::optional<ErrorSize> least_error;              // that shrinking must keep
 };
 
 struct Examiner {
@@ -27,7 +27,7 @@ struct Examiner {
  private:
   Confirmed confirmed(const Sighting& sighting) const;
   std::optional<KnownIssue> excuse_for(const Confirmed& minimal, bool cut_short) const;
-  Confirmed shrunk(const Confirmed& whole, double least_error, Finding& finding) const;
+  Confirmed shrunk(const Confirmed& whole, ErrorSize least_error, Finding& finding) const;
 };
 
 // The finding of a failure that has not been run again. Its trigger is its dtype.

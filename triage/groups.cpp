@@ -11,6 +11,8 @@ namespace opsieve {
 namespace {
 
 constexpr int kSamplesToTrust = 3;
+// How many failures of each Doubt must turn out known before the rest are only counted.
+constexpr std::array kSamplesToSettle{0, 3, 12};
 
 // A few rows of some length show a bad tail or tile best.
 double merit(const WrongMap& map) {
@@ -40,7 +42,8 @@ void absorb(Finding& into, Finding other) {
   into.cases += other.cases;
   if (into.limit && other.limit) {
     into.limit = {std::max(into.limit->worst, other.limit->worst),
-                  std::max(into.limit->typical, other.limit->typical)};
+                  std::max(into.limit->typical, other.limit->typical),
+                  std::max(into.limit->nearby, other.limit->nearby)};
   }
   into.kind = std::min(into.kind, other.kind);
   if (merit(other.map) > merit(into.map)) into.map = std::move(other.map);
@@ -85,11 +88,12 @@ void widen(Finding& finding, const Look& raw) {
 
 bool Group::takes(const Failure& failure, const Look& look) const {
   const Verdict& verdict = failure.verdict;
-  const std::optional<KnownIssue>& issue = finding.known;
-  return same_failure(finding.example.verdict, verdict) && finding.trigger.matches(look) &&
-         manners_sampled.contains({verdict.manner, verdict.tally.wrong_outputs}) &&
-         (!issue || (issue->covers(failure) &&
-                     (doubts_settled >= kSamplesToTrust || !issue->doubts(failure))));
+  if (!same_failure(finding.example.verdict, verdict) || !finding.trigger.matches(look) ||
+      !manners_sampled.contains({verdict.manner, verdict.tally.wrong_outputs}))
+    return false;
+  if (!finding.known) return true;
+  const auto doubt = static_cast<size_t>(finding.known->doubt(failure));
+  return finding.known->covers(failure) && samples_by_doubt[doubt] >= kSamplesToSettle[doubt];
 }
 
 bool Group::is_novel(const Look& look) const {
@@ -122,7 +126,8 @@ bool Groups::add(Finding finding, const Failure& raw) {
   if (!apart_) widen(group->finding, look);
   for (size_t i = 0; i < look.traits.size(); ++i) group->samples_by_trait[i] += look.traits[i];
   group->manners_sampled.emplace(raw.verdict.manner, raw.verdict.tally.wrong_outputs);
-  group->doubts_settled += group->finding.known && group->finding.known->doubts(raw);
+  if (const auto& issue = group->finding.known)
+    ++group->samples_by_doubt[static_cast<size_t>(issue->doubt(raw))];
   return first;
 }
 
@@ -163,8 +168,12 @@ std::vector<Finding> Groups::findings() const {
     return std::tuple(!f.is_new(), f.shared(), f.kind, f.id);
   });
   std::map<std::string, int> uses;
-  for (Finding& f : findings) {
-    if (const int use = ++uses[f.id]; use > 1) f.id += fmt::format("-{}", use);
+  // A known issue keeps its own id.
+  for (const bool known : {true, false}) {
+    for (Finding& f : findings) {
+      const int use = f.known.has_value() == known ? ++uses[f.id] : 0;
+      if (use > 1) f.id += fmt::format("-{}", use);
+    }
   }
   return findings;
 }

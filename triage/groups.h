@@ -18,7 +18,7 @@ struct Group {
   Finding finding;
   std::array<int, TraitSet().size()> samples_by_trait{};
   std::set<std::pair<std::string, unsigned>> manners_sampled;  // each with its wrong outputs
-  int doubts_settled = 0;  // samples that were gross on ordinary values, and known all the same
+  std::array<int, 3> samples_by_doubt{};
   int64_t matches = 0;
 };
 

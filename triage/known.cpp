@@ -57,10 +57,11 @@ ErrorLimit as_limit(const Json& table) {
     expect(value.is_number() && value >= 0 && value <= 1, "a relative error from 0 to 1", value);
     return value.get<double>();
   };
-  expect_object(table, {"worst", "typical"});
+  expect_object(table, {"worst", "typical", "nearby"});
   const double worst = required(table, "worst", as_share);
-  ErrorLimit limit{worst, worst};
+  ErrorLimit limit{worst, worst, worst};
   optional(table, "typical", limit.typical, as_share);
+  optional(table, "nearby", limit.nearby, as_share);
   return limit;
 }
 
@@ -127,9 +128,10 @@ std::string entry_for(const Finding& finding) {
       fmt::format("\n[[issue]]\nid = \"{}\"\nop = \"{}\"\nkind = \"{}\"\nmanner = {}\n", finding.id,
                   example.op, name(finding.kind), toml_list(finding.manners));
   if (finding.limit) {
-    const auto [worst, typical] = *finding.limit;
-    text += fmt::format("error = {{ worst = {}{} }}\n", limit_text(worst),
-                        typical < worst ? ", typical = " + limit_text(typical) : "");
+    const auto [worst, typical, nearby] = *finding.limit;
+    text += fmt::format("error = {{ worst = {}{}{} }}\n", limit_text(worst),
+                        typical < worst ? ", typical = " + limit_text(typical) : "",
+                        nearby < worst ? ", nearby = " + limit_text(nearby) : "");
   }
   text += fmt::format("reason = {}\nlink = \"\"\nexample = '''\n{}'''\n\n[issue.trigger]\n",
                       toml_list({finding.headline()}), json);
@@ -167,18 +169,20 @@ std::string KnownIssue::label() const {
 bool KnownIssue::covers(const Failure& failure) const {
   const Verdict& verdict = failure.verdict;
   if (verdict.symptom() != Kind::Value) return true;
-  if (limit && verdict.tally.error > limit->worst) return false;
-  if (!example || !is_ordinary(verdict.kind, failure.c)) return true;
-  return is_ordinary(kind, *example) && (!doubts(failure) || is_as_extreme(failure.c, *example));
+  if (limit && verdict.tally.error.relative > limit->worst) return false;
+  return !example || is_ordinary(kind, *example) || !is_ordinary(verdict.kind, failure.c);
 }
 
-bool KnownIssue::doubts(const Failure& failure) const {
-  return limit && failure.verdict.tally.error > limit->typical &&
-         is_ordinary(failure.verdict.kind, failure.c);
+Doubt KnownIssue::doubt(const Failure& failure) const {
+  const ErrorSize& error = failure.verdict.tally.error;
+  if (!limit || !is_ordinary(failure.verdict.kind, failure.c)) return Doubt::None;
+  if (error.scaled > limit->nearby) return Doubt::Grave;
+  return error.relative > limit->typical ? Doubt::Slight : Doubt::None;
 }
 
 bool KnownIssue::resembles(const Confirmed& failure) const {
-  return fails_alike(*this, failure) && trigger.matches(Look(failure.c), true) && (as_described || !doubts(failure));
+  return fails_alike(*this, failure) && trigger.matches(Look(failure.c), true) &&
+         doubt(failure) <= (as_described ? Doubt::Slight : Doubt::None);
 }
 
 bool KnownIssue::excuses(Tester& tester, const Confirmed& minimal) const {
@@ -188,7 +192,7 @@ bool KnownIssue::excuses(Tester& tester, const Confirmed& minimal) const {
       std::ranges::count(trigger.conditions, "values", &Condition::facet) == 0)
     look.traits &= ~look.table.of_facet("values");
   return fails_alike(*this, minimal) && trigger.explains(look) &&
-         (!doubts(minimal) || typical_error(tester, minimal.c) <= limit->typical);
+         (doubt(minimal) == Doubt::None || is_seldom_gross(tester, minimal, *limit));
 }
 
 const EmbeddedFiles& embedded_known();

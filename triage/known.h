@@ -13,6 +13,13 @@ namespace opsieve {
 
 struct Finding;
 
+// Of a failure on ordinary values that only a run on other values can tell from another defect.
+enum class Doubt : uint8_t {
+  None,
+  Slight,  // it is above `typical`, as a small error in a result near 0 is
+  Grave,   // it is above `nearby`
+};
+
 struct KnownIssue {
   size_t entry = 0;  // its place among those of the run
   std::string id;
@@ -24,7 +31,7 @@ struct KnownIssue {
   std::string reason;
   std::string link;
   bool built_in = false;
-  bool fixed = false;  // its example passes, so it excuses nothing
+  bool fixed = false;         // its example passes, so it excuses nothing
   bool as_described = false;  // its example fails, and no worse than the limit
 
   // Its id, or else its place.
@@ -32,8 +39,7 @@ struct KnownIssue {
   // Whether a case, shrunk or not, fails on the class of values that the example has, and with an
   // error no worse than the limit.
   bool covers(const Failure& failure) const;
-  // Whether it is gross on ordinary values, which only `excuses` can tell from another defect.
-  bool doubts(const Failure& failure) const;
+  Doubt doubt(const Failure& failure) const;
   // Whether a case that there was no time to shrink has all that this issue needs.
   bool resembles(const Confirmed& failure) const;
   // Whether a minimal case shows this issue. It may run variations of it.

@@ -66,9 +66,9 @@ bool Triage::is_counted(Waiting& failure) {
   const Sighting& sighting = failure.sighting;
   const Verdict& verdict = sighting.verdict;
   Group* group = groups_.find(sighting, failure.look);
-  if (group == nullptr || sighting.needs_fresh_worker || sighting.least_error > 0) return false;
+  if (group == nullptr || sighting.needs_fresh_worker || sighting.least_error) return false;
   const std::optional<ErrorLimit>& limit = group->finding.limit;
-  if (options_.for_entries && limit && verdict.tally.error > limit->worst) return false;
+  if (options_.for_entries && limit && verdict.tally.error.relative > limit->worst) return false;
   if (!std::exchange(failure.matched, true))
     failure.due = ++group->matches % kSampleEvery == 0 && verdict.kind != Kind::Hang;
   const bool wanted = failure.due || (group->is_novel(failure.look) && !verdict.retired);
@@ -97,8 +97,7 @@ Urgency Triage::urgency() const {
 }
 
 // Crashes and hangs are slow to examine, and come after the rest, but before samples. Operators
-// take turns. Small cases shrink fastest, and their triggers then
-// explain the larger ones.
+// take turns. Small cases shrink fastest, and their triggers then explain the larger ones.
 std::optional<Triage::Waiting> Triage::take_next() {
   while (!waiting_.empty()) {
     const auto first = std::ranges::min_element(waiting_, {}, [&](const Waiting& w) {
@@ -166,10 +165,9 @@ bool Triage::examine_next(Tester& tester, double seconds) {
     if (finding.example.in_used_worker && finding.is_new())
       unverified_.emplace_back(finding.example, sighting);
   }
-  if (options_.for_entries && finding.limit && sighting.least_error == 0) {
-    const auto error = error_to_keep(sighting.verdict, finding.example.verdict, *finding.limit);
-    sighting.least_error = error.value_or(0);
-    if (error) waiting_.push_back({sighting, next->look});
+  if (options_.for_entries && finding.limit && !sighting.least_error) {
+    sighting.least_error = error_to_keep(sighting.verdict, finding.example.verdict, *finding.limit);
+    if (sighting.least_error) waiting_.push_back({sighting, next->look});
   }
   // At doubling steps: a worker that is left broken makes findings of all that follows.
   const bool due = unverified_.size() > std::max<size_t>(verified_, 8);
@@ -203,7 +201,7 @@ void Triage::finish(Tester& tester, const Deadline& deadline) {
     }
     verify(tester);
   } while (waiting() > 0 && deadline.left_for_calls() > 0);
-  give_up(tester, kNoTime);
+  if (deadline.left_for_calls() <= 0) give_up(tester, kNoTime);
 }
 
 void Triage::give_up(const Tester& tester, const std::string& why) {

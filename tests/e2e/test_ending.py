@@ -68,6 +68,12 @@ def test_a_kernel_that_always_hangs_is_reported_in_time(opsieve):
     assert (done.returncode, summary_in(out)["findings"][0]["kind"]) == (1, "hang")
 
 
+def test_a_large_call_that_hangs_is_no_pass_though_its_own_limit_is_far_off(opsieve):
+    source = "def neg(x): time.sleep(9999 * (x.numel() > 60_000)); return -x"
+    done, out = check(opsieve, source, "--time", 15, "--timeout", 2, "--dtype", "float32")
+    assert (done.returncode, summary_in(out)["findings"][0]["kind"]) == (1, "hang")
+
+
 def test_a_file_that_hangs_on_import_is_given_up(opsieve):
     done, out = check(opsieve, "time.sleep(9999)", "--time", 1, "--timeout", 1)
     assert (done.returncode, "still loading kernel.py" in done.stderr) == (3, True)

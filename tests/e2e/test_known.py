@@ -44,6 +44,24 @@ def test_a_gross_error_near_zero_excuses_none_elsewhere(opsieve, tmp_path):
     assert opsieve("check", *TORCH, "--impl", "kernel.py", *scope).status == 1
 
 
+IN_A_RANGE = {
+    "clamped": "def log_softmax(x, dim): return x.log_softmax(dim).clamp(min=-20)",
+    "truncating": "def floor_divide(a, b): return torch.div(a, b, rounding_mode='trunc')",
+}
+
+
+@pytest.mark.parametrize("mistake", IN_A_RANGE)
+@pytest.mark.parametrize("shrink_time", [1e-9, 10])
+def test_a_cause_that_is_seldom_gross_excuses_no_whole_range(
+    opsieve, tmp_path, mistake, shrink_time
+):
+    (tmp_path / "kernel.py").write_text("import torch\n" + IN_A_RANGE[mistake])
+    scope = ("--dtype", "float16", "--max-elements", 50, "--cases", 200)
+    known = ("--known", "torch-2.14.1", "--shrink-time", shrink_time)
+    done = opsieve("check", *TORCH, "--impl", "kernel.py", *scope, *known)
+    assert "value" in [f["kind"] for f in new(done)]
+
+
 @pytest.fixture
 def accepted(opsieve, tmp_path):
     """A file that accepts an erf that is 2% off."""
