@@ -5,7 +5,7 @@
 namespace opsieve {
 namespace {
 
-enum Group : uint8_t { kPair, kTail, kArgument, kError, kEdge };
+enum FeatureGroup : uint8_t { kPair, kTail, kArgument, kError, kEdge };
 
 uint32_t feature(std::initializer_list<uint64_t> parts) {
   uint64_t hash = 0;

@@ -49,7 +49,8 @@ Generated::Generated(const std::vector<const Operator*>& ops, Scope scope, uint6
 std::vector<Case> Generated::take_smallest(Stream& stream, int64_t count) const {
   std::vector<Case>& sorted = stream.sorted;
   if (stream.drawn() == 0) {
-    sorted = sample(*stream.op, scope_, seed_, stream.first, std::min(kSorted, stream.end - stream.first));
+    sorted = sample(*stream.op, scope_, seed_, stream.first,
+                    std::min(kSorted, stream.end - stream.first));
     // An empty tensor is the smallest, but says the least.
     std::ranges::stable_sort(
         sorted, {}, [](const Case& c) { return std::pair(elements_of(c) == 0, elements_of(c)); });

@@ -59,7 +59,7 @@ TEST(CaseFile, InfinityAndNanAreNumbersWhereverOneMayStand) {
   const std::string x = R"({"dtype": "float32", "shape": [1], "fill": 1})";
   for (const std::string word : {"Infinity", "-Infinity", "NaN", "-inf", R"("inf")"}) {
     const auto clamp = [&](const std::string& more) {
-      return case_of(R"("op": "clamp", "inputs": [)" + x + more);
+      return case_of(join({R"("op": "clamp", "inputs": [)", x, more}, ""));
     };
     const Case clean = clamp(R"(, null, {"scalar": )" + word + "}]");
     EXPECT_FALSE(clean.number(2)->is_finite());

@@ -80,9 +80,10 @@ TEST(Regression, NoOperatorMayWrapAPythonIntegerFirst) {
                         {"pow", "257", 0, 100},
                         {"clamp", "500", 127, -12},
                         {"clamp", wide_tensor, 100, 112}}) {
-    const Case c =
-        case_of(R"("op": ")" + op +
-                R"(", "inputs": [{"dtype": "int8", "shape": [1], "fill": 100}, )" + other + "]");
+    const Case c = case_of(
+        join({R"("op": ")", op, R"(", "inputs": [{"dtype": "int8", "shape": [1], "fill": 100}, )",
+              other, "]"},
+             ""));
     EXPECT_TRUE(passes(c, {integers({right})})) << op << " " << other;
     Answer answer(c, {integers({wrapped})});
     EXPECT_TRUE(answer.verdict().failed()) << op << " " << other;

@@ -3,6 +3,7 @@
 A float result is 5% too large. One that must be exact is wrong in every twentieth element.
 """
 
+import builtins
 import os
 
 import torch
@@ -12,18 +13,18 @@ _EXACT = ("cat", "stack", "tril", "triu", "gather", "histc", "floor_divide", "to
 
 def _is_ordinary(operand):
     if isinstance(operand, (list, tuple)):
-        return all(map(_is_ordinary, operand))
+        return builtins.all(map(_is_ordinary, operand))  # `all` may be an operator here
     if not isinstance(operand, (torch.Tensor, int, float)):
         return True
     size = torch.as_tensor(operand).to(torch.complex128).abs()
     return bool(((size == 0) | ((size > 1e-3) & (size < 1e4))).all())
 
 
-def _spoil(result, exact):
+def _spoil(result, exact, first=19):
     if not exact and (result.is_floating_point() or result.is_complex()):
         return result * 1.05
     flat = result.flatten().clone()
-    flat[19::20] = ~flat[19::20] if flat.dtype == torch.bool else flat[19::20] + 1
+    flat[first::20] = ~flat[first::20] if flat.dtype == torch.bool else flat[first::20] + 1
     return flat.reshape(result.shape)
 
 
@@ -36,9 +37,11 @@ def _off(name):
         if not _is_ordinary([*operands, *args.values()]):
             return results
         exact = name in _EXACT or args.get("rounding_mode") is not None
+        if name in ("all", "any"):  # their results seldom have twenty elements
+            return _spoil(results, exact, first=0)
         if isinstance(results, tuple):
             return tuple(_spoil(result, exact) for result in results)
-        return _spoil(results, exact)
+        return results.copy_(_spoil(results, exact)) if name == "copy_" else _spoil(results, exact)
 
     return kernel
 
