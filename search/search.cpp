@@ -9,7 +9,7 @@ namespace opsieve {
 namespace {
 
 // How much of the time so far may have gone on shrinking, by the urgency of what waits.
-constexpr std::array kShareToShrink{0.0, 0.2, 0.35, 0.5};
+constexpr std::array kShareToShrink{0.0, 0.15, 0.3, 0.35};
 // The end of a run, in which what is unexplained comes before the search.
 constexpr double kShareAtTheEnd = 0.1;
 
@@ -45,7 +45,7 @@ bool Search::is_time_to_shrink(const Shared& shared, double seconds_shrinking) c
 }
 
 void Search::work(size_t number, Job& job, Shared& shared) const {
-  const double share = options_.is_enough ? 1 : kShareToShrink.back();
+  const double share = options_.is_enough ? 1 : kShareToShrink.back() + kShareAtTheEnd;
   double seconds_shrinking = 0;
   try {
     while (!shared.failed && !(options_.is_enough && options_.is_enough())) {

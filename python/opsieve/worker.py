@@ -112,8 +112,15 @@ def serve(channel: socket.socket, adapter: Adapter) -> None:
         channel.send(b"done")
 
 
+def forget_openmp(pid: int) -> None:
+    """LLVM's OpenMP leaves this file when it is killed, and aborts the next process of that id."""
+    with contextlib.suppress(OSError):
+        os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
+
+
 def be_worker(channel: socket.socket, device: Device, go: int) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    forget_openmp(os.getpid())
     prepare(device)
     if not os.read(go, 1):
         return
@@ -172,6 +179,7 @@ def supervise(device: Device) -> None:
             os.close(release)
             spare = fork_worker(channel, device)
             status = os.waitpid(pid, 0)[1]
+            forget_openmp(pid)
             with contextlib.suppress(OSError):
                 os.write(2, HELD_ERRORS.take())
             channel.send(b"exit %d\n%s" % (status, LAST_WORDS.take()))

@@ -115,3 +115,17 @@ def test_nothing_outlives_the_python_that_called_check(tmp_path):
         caller.kill()
     assert (called, len(tree) >= 4) == (True, True)
     assert wait_for(lambda: not any(map(is_running, tree)))
+
+
+def test_a_worker_that_is_killed_leaves_no_file_of_openmp(opsieve):
+    source = (
+        "import os\n"
+        "def neg(x):\n"
+        "    mark = f'/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}'\n"
+        "    open(mark, 'a').close()\n"
+        "    print(mark, file=open('marks', 'a'), flush=True)\n"
+        "    os.abort()\n"
+    )
+    check(opsieve, source, "--cases", 1, "--shrink-time", 1e-9)
+    marks = (opsieve.folder / "marks").read_text().split()
+    assert [mark for mark in marks if os.path.exists(mark)] == []
