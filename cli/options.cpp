@@ -32,8 +32,16 @@ bool Options::has_kernel_file() const {
                              [](const Setup& s) { return s.device.kernel_file().has_value(); });
 }
 
+bool Options::wants(const std::string& kind) const {
+  static const Names kKinds{"calls", "gradients"};
+  Names asked = split(join(only, ","), ',');
+  for (std::string& word : asked)
+    word = kKinds[reading("--only", [&] { return choose("kind of case", word, kKinds); })];
+  return asked.empty() || std::ranges::count(asked, kind) > 0;
+}
+
 Scope Options::scope() const {
-  Scope scope;
+  Scope scope{.calls = wants("calls")};
   if (!dtypes.empty()) {
     DTypes typed;
     for (const std::string& dtype : split(join(dtypes, ","), ','))
@@ -49,10 +57,16 @@ std::vector<const Operator*> Options::operators() const {
   Names asked = split(join(ops, ","), ',');
   for (std::string& op : asked) op = reading("--op", [&] { return find_operator(op).name; });
   std::vector<const Operator*> chosen;
+  const Scope within = wants("calls") ? scope() : scope().for_gradients();
   for (const Operator& op : all_operators()) {
-    const bool wanted = asked.empty() || std::ranges::count(asked, op.name) > 0;
-    if (wanted && !scope().among(op.dtypes).empty()) chosen.push_back(&op);
+    const bool wanted =
+        (asked.empty() || std::ranges::count(asked, op.name) > 0) && (within.calls || op.gradient);
+    if (wanted && !within.among(op.dtypes).empty()) chosen.push_back(&op);
   }
+  if (chosen.empty() && !within.calls)
+    throw InputError(
+        "--only gradients: it needs a differentiable operator and a float dtype; see `opsieve "
+        "ops`");
   if (chosen.empty()) {
     throw InputError(
         fmt::format("--dtype: {} takes none of these; see `opsieve ops`", join_or(asked)));

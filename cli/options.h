@@ -23,6 +23,7 @@ struct Options {
   std::optional<double> timeout;
   Names ops;
   Names dtypes;
+  Names only;
   std::optional<int64_t> max_elements;
   std::optional<int64_t> cases;
   std::optional<int64_t> min_cases;
@@ -43,6 +44,7 @@ struct Options {
   Path out;
   bool json = false;
   bool markdown = false;
+  bool aten = false;
 
   // Each of these throws InputError for an unknown name.
 
@@ -50,6 +52,8 @@ struct Options {
   std::vector<Setup> setups() const;
   // Whether a device has the user's own kernels, which may add operators once it has started.
   bool has_kernel_file() const;
+  // Whether --only leaves "calls" or "gradients".
+  bool wants(const std::string& kind) const;
   Scope scope() const;
   Path corpus_or_default() const { return corpus.empty() ? "opsieve-corpus" : corpus; }
   // Those asked for that have a dtype in scope.

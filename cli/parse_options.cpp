@@ -101,6 +101,11 @@ void add_running(CLI::App& app, Options& o, bool several) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("A,B");
+  app.add_option("--only", o.only,
+                 "Only calls, or only gradients (default all that the device has)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("KIND");
   app.add_option("--max-elements", o.max_elements, "The most elements in one tensor")
       ->transform(whole_number(1))
       ->type_name("N");
@@ -202,6 +207,8 @@ void add_commands(CLI::App& app, Options& o) {
   ops.add_option("--op", o.ops, "Only these operators")->type_name("A,B");
   ops.add_flag("--json", o.json, "As JSON");
   ops.add_flag("--markdown", o.markdown, "As a table in Markdown")->excludes("--json");
+  ops.add_flag("--aten", o.aten, "The ATen overloads that have an oracle, one to a line")
+      ->excludes("--json", "--markdown");
   CLI::App& devices =
       *app.add_subcommand("devices", "List the devices that can run here, and the planted faults");
   devices.add_option("--python", o.pythons, "The interpreter that has the framework")

@@ -45,6 +45,7 @@ FromFiles files_in_scope(const Options& options, const Listing& listing) {
                        scope = options.scope()](const Case& c) {
     const auto in_scope = [&](const Tensor* t) { return scope.has(t->dtype); };
     return std::ranges::count(ops, &find_operator(c.op)) > 0 &&
+           options.wants(c.is_gradient() ? "gradients" : "calls") &&
            (options.dtypes.empty() || std::ranges::any_of(data_tensors(c), in_scope)) &&
            elements_of(c) <= options.max_elements.value_or(INT64_MAX);
   };
@@ -148,7 +149,7 @@ class Runner {
     for (const Operator* op : options_.operators()) {
       const auto counts = run_.statistics.by_op.find(op->name);
       const bool present = counts == run_.statistics.by_op.end()
-                               ? draws_all && searches_[0].tester().has(*op)
+                               ? draws_all && has(*op)
                                : counts->second.judged > 0 || counts->second.unsupported == 0;
       if (present || !options_.ops.empty()) run_.chosen.push_back(op->name);
     }
@@ -158,14 +159,23 @@ class Runner {
     Scope scope = options_.scope();
     scope.kernels = searches_[0].tester().kernels();
     scope.repeats = searches_[0].tester().device().repeats();
+    if (!options_.wants("gradients")) return scope;
+    const Scope floats = scope.for_gradients();
+    scope.differentiates = [floats, &tester = searches_[0].tester()](const Operator& op) {
+      return tester.has_gradients(op, floats.among(op.dtypes));
+    };
     return scope;
+  }
+
+  bool has(const Operator& op) const {
+    return options_.wants("calls") ? searches_[0].tester().has(op) : scope().has_gradients(op);
   }
 
   // An earlier run's failures, unless the kernel no longer takes them.
   void try_remembered() {
     if (!std::filesystem::exists(options_.remember)) return;
     const auto wanted = [scope = scope(), ops = options_.operators()](const Case& c) {
-      return std::ranges::count(ops, &find_operator(c.op)) > 0 && scope.has(c);
+      return std::ranges::count(ops, &find_operator(c.op)) > 0 && scope.has(c) && scope.has_pass(c);
     };
     FromFiles files(list_files({options_.remember}).cases, options_.memory_limit, wanted);
     searches_[0].run(files, triage_, run_);
@@ -214,8 +224,7 @@ class Runner {
   std::vector<const Operator*> operators_worth_searching() {
     std::vector<const Operator*> present;
     std::vector<const Operator*> lacking;
-    for (const Operator* op : options_.operators())
-      (searches_[0].tester().has(*op) ? present : lacking).push_back(op);
+    for (const Operator* op : options_.operators()) (has(*op) ? present : lacking).push_back(op);
     if (present.empty()) return lacking;
     if (options_.has_kernel_file() && options_.ops.empty()) return present;
     Generated one_each(lacking, options_.scope(), options_.seed, lacking.size(),

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "ops/outputs.h"
 #include "ops/signature.h"
 #include "oracles/judge.h"
 #include "reports/reports.h"
@@ -12,7 +13,7 @@ namespace {
 Table accepted_rows(const Case& c, const Profile& profile) {
   constexpr int64_t kShown = 12;
   const Operator& op = find_operator(c.op);
-  const Plan plan = op.plan(c);
+  const Plan plan = plan_outputs(c);
   if (!plan.meaningless.empty()) return {{"unsupported", plan.meaningless}};
   if (!plan.invalid.empty()) {
     Table rows{{"an error", "since " + printable(plan.invalid)}};
@@ -23,11 +24,11 @@ Table accepted_rows(const Case& c, const Profile& profile) {
 
   const Staged staged = stage(c);
   const std::unique_ptr<Reference> reference =
-      op.reference({c, plan, staged, accuracy_for(c, plan.common, profile)});
+      reference_for({c, plan, staged, accuracy_for(c, plan.common, profile)});
   Table rows;
   for (int output = 0; output < std::ssize(plan.results); ++output) {
     const auto& [dtype, shape] = plan.results[output];
-    if (!shape.empty()) rows.push_back({op.results[output], type_text(dtype, shape)});
+    if (!shape.empty()) rows.push_back({output_names(c)[output], type_text(dtype, shape)});
     for (int64_t i = 0; i < std::min(numel(shape), kShown); ++i) {
       const Accepted accepted = reference->accepted(output, i);
       std::string text = accepted.text(dtype);
@@ -36,12 +37,12 @@ Table accepted_rows(const Case& c, const Profile& profile) {
       if (is_range && !accepted.any)
         text = fmt::format("{} (from {})", to_text(accepted.truth, dtype), text);
       rows.push_back(
-          {element_name(op, output, shape, i), shape.empty() ? name(dtype) + " " + text : text});
+          {element_name(c, output, shape, i), shape.empty() ? name(dtype) + " " + text : text});
     }
     if (numel(shape) > kShown)
       rows.push_back({"...", counted(numel(shape) - kShown, "more element")});
   }
-  if (op.family == Family::Selection)
+  if (op.family == Family::Selection && !c.is_gradient())
     rows.push_back({"where", "the indices of a row are distinct, and point at its values"});
   if (plan.may_raise || reference->may_raise()) rows.push_back({"or", "an error"});
   return rows;

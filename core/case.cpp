@@ -12,7 +12,11 @@ std::vector<T*> collect(C& c, bool with_out) {
   for (auto& input : c.inputs) {
     if (T* tensor = std::get_if<Tensor>(&input)) tensors.push_back(tensor);
   }
-  for (size_t i = 0; with_out && i < c.out.size(); ++i) tensors.push_back(&c.out[i]);
+  if (!with_out) return tensors;
+  for (T& tensor : c.out) tensors.push_back(&tensor);
+  for (auto& incoming : c.grad_outputs) {
+    if (T* tensor = std::get_if<Tensor>(&incoming)) tensors.push_back(tensor);
+  }
   return tensors;
 }
 
@@ -25,10 +29,14 @@ std::vector<Tensor*> Case::input_tensors() { return collect<Tensor>(*this, false
 std::vector<const Tensor*> Case::tensors() const { return collect<const Tensor>(*this, true); }
 std::vector<Tensor*> Case::tensors() { return collect<Tensor>(*this, true); }
 
+size_t Case::list_length(size_t first) const {
+  const auto list = std::ranges::find(lists, first, &InputList::first);
+  return list == lists.end() ? 1 : list->count;
+}
+
 std::vector<const Tensor*> Case::destinations() const {
-  if (form == Form::InPlace) return {tensor(0)};
   std::vector<const Tensor*> written;
-  written.reserve(out.size());
+  for (size_t i = 0; form == Form::InPlace && i < list_length(0); ++i) written.push_back(tensor(i));
   for (const Tensor& tensor : out) written.push_back(&tensor);
   return written;
 }
@@ -39,6 +47,14 @@ void Case::erase_inputs(size_t first, size_t count) {
   const auto moved = [&](size_t at) { return at - (std::clamp(at, first, first + count) - first); };
   for (InputList& list : lists)
     list = {moved(list.first), moved(list.first + list.count) - moved(list.first)};
+  std::erase_if(requires_grad, [&](size_t at) { return at >= first && at < first + count; });
+  std::ranges::transform(requires_grad, requires_grad.begin(), moved);
+}
+
+Case forward_call(Case c) {
+  c.requires_grad.clear();
+  c.grad_outputs.clear();
+  return c;
 }
 
 Names group_lists(const Names& inputs, const std::vector<InputList>& lists,

@@ -41,6 +41,13 @@ struct Case {
   std::string note;
   std::vector<InputList> lists;  // in order, and not overlapping
   Names keywords;  // of the last inputs, which a file gave among `args`; admit() places them
+  // A gradient case asks for the gradients of some inputs, given those of the results.
+  std::vector<size_t> requires_grad;  // those inputs, ascending
+  std::vector<Input> grad_outputs;    // a tensor or None for each result
+
+  bool is_gradient() const { return !grad_outputs.empty(); }
+  // The length of the list that starts at an input, or 1.
+  size_t list_length(size_t first) const;
 
   // Null for an input of another kind.
   const Tensor* tensor(size_t input) const { return std::get_if<Tensor>(&inputs.at(input)); }
@@ -50,17 +57,21 @@ struct Case {
 
   std::vector<const Tensor*> input_tensors() const;
   std::vector<Tensor*> input_tensors();
-  // The input tensors, then `out`.
+  // The input tensors, then `out`, then the incoming gradients.
   std::vector<const Tensor*> tensors() const;
   std::vector<Tensor*> tensors();
-  // What the call is meant to write: `out`, or the first input of an in-place call.
+  // What the call is meant to write: `out`, or the first input or list of an in-place call.
   std::vector<const Tensor*> destinations() const;
 
-  // Removes inputs, and keeps `lists` true. A list that loses all of its inputs stays, empty.
+  // Removes inputs, and keeps `lists` and `requires_grad` true. A list that loses all of its inputs
+  // stays, empty.
   void erase_inputs(size_t first, size_t count);
 
   bool operator==(const Case&) const = default;
 };
+
+// The same call, without its gradients.
+Case forward_call(Case c);
 
 // Takes a text for each input, and joins those of each list: "[a, b]", "[c]", "d".
 Names group_lists(const Names& inputs, const std::vector<InputList>& lists,

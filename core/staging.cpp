@@ -22,7 +22,8 @@ Staged::Staged(const Case& c)
            .spelling = c.spelling,
            .args = c.args,
            .options = c.options,
-           .lists = c.lists} {
+           .lists = c.lists,
+           .requires_grad = c.requires_grad} {
   const std::vector<const Tensor*> tensors = c.tensors();
   std::vector<Placed> places;
   places.reserve(tensors.size());
@@ -42,16 +43,23 @@ Staged::Staged(const Case& c)
   for (size_t i = 0; i < tensors.size(); ++i) write(*tensors[i], places[i]);
 
   auto place = std::make_move_iterator(places.begin());
-  for (const Input& input : c.inputs) {
-    if (const auto* scalar = std::get_if<Number>(&input)) {
-      call.inputs.emplace_back(*scalar);
-    } else if (std::holds_alternative<Tensor>(input)) {
-      call.inputs.emplace_back(*place++);
-    } else {
-      call.inputs.emplace_back(None{});
+  const auto operand = [&](const Input& input) -> Operand {
+    if (const auto* scalar = std::get_if<Number>(&input)) return *scalar;
+    return std::holds_alternative<Tensor>(input) ? Operand(*place++) : None{};
+  };
+  for (const Input& input : c.inputs) call.inputs.push_back(operand(input));
+  while (call.out.size() < c.out.size()) call.out.push_back(*place++);
+  for (const Input& incoming : c.grad_outputs) call.grad_outputs.push_back(operand(incoming));
+}
+
+Staged::Staged(const Staged& whole, std::span<const size_t> inputs)
+    : memory_(whole.memory_), size_(whole.size_) {
+  for (const size_t input : inputs) {
+    if (auto* tensor = std::get_if<Placed>(&call.inputs.emplace_back(whole.call.inputs[input]))) {
+      call.buffers.push_back(whole.call.buffers[tensor->buffer]);
+      tensor->buffer = static_cast<int>(call.buffers.size()) - 1;
     }
   }
-  call.out.assign(place, std::make_move_iterator(places.end()));
 }
 
 View Staged::view(const Placed& tensor) const {

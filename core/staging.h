@@ -41,8 +41,14 @@ struct Call {
   std::vector<Placed> out;
   std::vector<Buffer> buffers;
   std::vector<InputList> lists;
-  Names keywords;        // of the last inputs, which go by name
-  bool resizes = false;  // an `out` may have to grow
+  Names keywords;          // of the last inputs, which go by name
+  bool resizes = false;    // an `out` may have to grow
+  bool is_source = false;  // `callee` is the whole call as Python, in terms of a, b, ... and out
+  // It draws random numbers. So the generator is seeded first, and the results follow the
+  // gradients.
+  bool is_random = false;
+  std::vector<size_t> requires_grad;  // as in a Case
+  std::vector<Operand> grad_outputs;
 };
 
 // Elements to read, owned elsewhere.
@@ -67,6 +73,8 @@ class Staged {
   // Gives each storage a buffer, and poisons every byte that no element covers. How the call is
   // spelled and how much work it is are left for the caller, who knows the operator.
   explicit Staged(const Case& c);
+  // Some inputs of another call, in its memory, for a reference to read.
+  Staged(const Staged& whole, std::span<const size_t> inputs);
 
   std::span<const std::byte> memory() const { return {memory_.get(), size_}; }
   View view(const Placed& tensor) const;
@@ -85,7 +93,7 @@ class Staged {
   void allocate();
   void write(const Tensor& tensor, const Placed& place);
 
-  std::unique_ptr<std::byte[]> memory_;  // not a vector, which would clear it first
+  std::shared_ptr<std::byte[]> memory_;  // not a vector, which would clear it first
   size_t size_ = 0;
   std::vector<uint16_t> poisons_;  // the pattern of each buffer
 };

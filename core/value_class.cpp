@@ -53,8 +53,9 @@ ValueClasses::ValueClasses(const Case& c) {
   const auto add = [&](ValueClass kind) { bits_.set(static_cast<size_t>(kind)); };
   for (const Input& input : c.inputs) {
     if (const auto* scalar = std::get_if<Number>(&input)) add(class_of_scalar(*scalar, c));
-    if (!std::holds_alternative<Tensor>(input)) continue;
-    const auto& tensor = std::get<Tensor>(input);
+  }
+  for (const Tensor* read : c.is_gradient() ? c.tensors() : c.input_tensors()) {
+    const Tensor& tensor = *read;
     if (tensor.numel() == 0) continue;
     const auto add_value = [&](const Number& value) { add(class_of(value, tensor.dtype)); };
     Contents::each_number(tensor.contents, add_value);

@@ -36,6 +36,7 @@ struct Backend {
   std::shared_ptr<Coverage> coverage;            // null if its code cannot be instrumented
   std::string preload;                           // put in the request memory for it to start from
   std::function<bool(std::string_view op)> has;  // null if only a call can tell
+  std::function<bool(std::string_view op)> has_gradients;  // likewise
   double timeout = 0;
   double elements_per_timeout = 1 << 22;  // a call gets another timeout for each so many
   int repeats = 1;  // how many sets of values are worth running through each compiled signature
@@ -66,6 +67,9 @@ class Device {
 
   // False for an operator that it is known to lack.
   bool has(std::string_view op) const { return !backend_.has || backend_.has(op); }
+  bool has_gradients(std::string_view op) const {
+    return !backend_.has_gradients || backend_.has_gradients(op);
+  }
   int repeats() const { return backend_.repeats; }
   bool slow_to_restart() const { return backend_.slow_to_restart; }
   const Coverage* coverage() const { return backend_.coverage.get(); }

@@ -111,7 +111,8 @@ void transfer(Stream& s, T& value) {
   } else if constexpr (std::is_same_v<Plain, Call>) {
     fields(value.op, value.callee, value.form, value.spelling, value.positional, value.args,
            value.options, value.buffers, value.inputs, value.out, value.lists, value.keywords,
-           value.resizes);
+           value.resizes, value.is_source, value.is_random, value.requires_grad,
+           value.grad_outputs);
   } else if constexpr (requires { value.index(); }) {
     s.alternative(value);
     std::visit(fields, value);

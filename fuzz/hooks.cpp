@@ -67,7 +67,7 @@ std::string_view as_text(const uint8_t* data, size_t size) {
 
 bool FuzzScope::has(const Case& c) const {
   return std::ranges::count(ops, &find_operator(c.op)) > 0 &&
-         Scope{scope.dtypes, largest, scope.kernels}.has(c);
+         Scope{scope.dtypes, largest, scope.kernels}.has(c) && scope.has_pass(c);
 }
 
 std::optional<Case> FuzzScope::read(std::string_view text) const {

@@ -1,10 +1,12 @@
 #include "fuzz/mutate.h"
 
 #include "fuzz/perturb.h"
+#include "ops/outputs.h"
 #include "ops/pytorch_rules.h"
 #include "ops/signature.h"
 #include "properties/edit/edits.h"
 #include "properties/generate/draw_case.h"
+#include "properties/generate/draw_gradients.h"
 #include "properties/generate/draw_layout.h"
 #include "properties/generate/draw_values.h"
 #include "properties/generate/narrow.h"
@@ -30,8 +32,9 @@ int64_t draw_size(const Mutation& m) {
 }
 
 void redraw_tensor(const Mutation& m, const Case& c, Tensor& tensor) {
-  tensor.contents =
-      draw_tensor(m.draw, tensor.dtype, tensor.shape, find_operator(c.op).hints).contents;
+  Hints hints = find_operator(c.op).hints;
+  hints.moderate |= c.is_gradient();
+  tensor.contents = draw_tensor(m.draw, tensor.dtype, tensor.shape, hints).contents;
 }
 
 void change_values(const Mutation& m, Case& c) {
@@ -75,6 +78,7 @@ void change_operand(const Mutation& m, Case& c) {
   if (m.draw.percent(20)) return std::swap(c.inputs[0], c.inputs[1]);
   const int64_t place = m.draw.percent(75) ? m.draw.between(1, std::ssize(c.inputs) - 1) : 0;
   const Slot& slot = slot_of(c, place);
+  if (slot.list && slot.axes.empty()) return redraw_tensor(m, c, *m.draw.pick(c.input_tensors()));
   const DType dtype =
       (c.tensor(place) != nullptr ? c.tensor(place) : c.input_tensors().front())->dtype;
   const Shape shape =
@@ -127,7 +131,16 @@ void change_arg(const Mutation& m, Case& c) {
   if (signature_error(c).empty()) refit_out(before, c);
 }
 
-void change_call(const Mutation& m, Case& c) { c = draw_call_form(m.draw, c, m.scope); }
+void change_call(const Mutation& m, Case& c) {
+  const Operator& op = find_operator(c.op);
+  if (!m.scope.has_gradients(op) || !m.draw.percent(c.is_gradient() ? 80 : 20)) {
+    c = draw_call_form(m.draw, c, m.scope);
+    return;
+  }
+  c = forward_call(as_function(std::move(c)));
+  draw_gradients(m.draw, c, {.moderate = true});
+  draw_incoming_layouts(m.draw, c);
+}
 
 // Only a large call is split among threads.
 void change_threads(const Mutation& m, Case& c) {
@@ -148,9 +161,9 @@ bool fits(const Scope& scope, const Case& c) {
   // A call whose inputs are all on the host says nothing about the device.
   if (!scope.has(c) || mixes_devices(c) || std::ranges::all_of(c.input_tensors(), &Tensor::host))
     return false;
-  const Plan plan = find_operator(c.op).plan(c);
-  return std::ranges::all_of(c.input_tensors(), within) && plan.invalid.empty() &&
-         plan.meaningless.empty() && !plan.unspecified &&
+  const Plan plan = plan_outputs(c);
+  return signature_error(c).empty() && std::ranges::all_of(c.input_tensors(), within) &&
+         plan.invalid.empty() && plan.meaningless.empty() && !plan.unspecified &&
          volume(plan.results[0].shape) <= std::max<double>(scope.max_elements, 128);
 }
 
@@ -174,14 +187,16 @@ Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
 }  // namespace
 
 Case fresh_case(const Mutation& m, const Operator& op, int64_t usual_elements) {
-  Scope scope = narrow_scope(m.draw, op, m.scope);
+  const bool gradient = !m.scope.calls || (m.scope.has_gradients(op) && m.draw.percent(25));
+  Scope scope = narrow_scope(m.draw, op, gradient ? m.scope.for_gradients() : m.scope);
   // A kernel may take nothing so small.
   if (m.draw.percent(90) &&
       (scope.kernel == nullptr || (scope.kernel->fixed.empty() && op.geometry.ties.empty())))
     scope.max_elements = std::min(scope.max_elements, usual_elements);
   // As in `check`. An error can cost as much as fifty results, with its stack trace.
-  Case c = m.draw.percent(94) ? draw_case(m.draw, op, scope)
-                              : draw_invalid(m.draw, draw_plain_case(m.draw, op, scope), scope);
+  Case c = gradient || m.draw.percent(94)
+               ? draw_case(m.draw, op, scope)
+               : draw_invalid(m.draw, draw_plain_case(m.draw, op, scope), scope);
   return keep_within(m.draw, std::move(c), scope);
 }
 

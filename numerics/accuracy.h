@@ -21,6 +21,9 @@ struct Accuracy {
   bool random_data = false;
   // Nor this: the case is one of many that were generated, so a smaller sample of it will do.
   bool searching = false;
+  // Nor this: the framework is not PyTorch, so what that documents for kinks and ties does not
+  // bind.
+  bool any_subgradient = false;
 };
 
 }  // namespace opsieve

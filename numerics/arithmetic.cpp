@@ -63,6 +63,14 @@ Arithmetic Arithmetic::in_dtype() const {
   return narrow;
 }
 
+Arithmetic Arithmetic::stepwise() const {
+  if (!is_narrow(dtype_)) return *this;
+  Arithmetic steps = in_dtype();
+  for (double* ulps : {&steps.accuracy_.ulps, &steps.accuracy_.function_ulps})
+    *ulps = 0.5 + *ulps * float_limits(DType::Float32).unit / steps.working_.unit;
+  return steps;
+}
+
 Arithmetic Arithmetic::quick() const {
   Arithmetic quick = *this;
   quick.quick_ = working_dtype(dtype_) == DType::Float32;
@@ -182,6 +190,18 @@ Enclosure Arithmetic::apply(MathFunction function, const Enclosure& x) const {
 // The constant and the product are each rounded once.
 Enclosure Arithmetic::exponent(const Enclosure& x) const {
   return accuracy_.exp_by_exp2 ? rounded(x, 1) : x;
+}
+
+Enclosure Arithmetic::pow(const Enclosure& base, const Enclosure& exponent) const {
+  const Enclosure x = absolute(base);
+  const Enclosure power =
+      rounded(spanning(std::pow(x.truth, exponent.truth),
+                       {std::pow(x.lo, exponent.lo), std::pow(x.lo, exponent.hi),
+                        std::pow(x.hi, exponent.lo), std::pow(x.hi, exponent.hi)},
+                       x.or_nan || exponent.or_nan),
+              accuracy_.function_ulps);
+  const bool by_exp2 = accuracy_.exp_by_exp2 && x.lo > 0 && power.is_finite();
+  return by_exp2 ? hull(power, exp(mul(exponent, log(x)))) : power;
 }
 
 Enclosure Arithmetic::sigmoid(const Enclosure& x) const {

@@ -39,6 +39,9 @@ class Arithmetic {
   Arithmetic(DType dtype, const Accuracy& accuracy, bool has_ranges = false);
   // The same for a kernel that rounds each step to the dtype, even if that has 16 bits.
   Arithmetic in_dtype() const;
+  // The same for a formula whose steps are operators of their own, as most of autograd's are. Each
+  // computes in working precision, and rounds its result to the dtype.
+  Arithmetic stepwise() const;
   // The same with functions computed in double, where working precision is float32. Its enclosures
   // lie just inside this one's, so they can accept a value but cannot reject it.
   Arithmetic quick() const;
@@ -76,7 +79,15 @@ class Arithmetic {
   Enclosure mul(const Enclosure& a, const Enclosure& b) const;
   // Directly, or by a reciprocal.
   Enclosure div(const Enclosure& a, const Enclosure& b) const;
+  Enclosure square(const Enclosure& x) const { return mul(absolute(x), absolute(x)); }
   Enclosure sqrt(const Enclosure& x) const;
+  // A constant of a formula, which is rounded.
+  Enclosure constant(Wide value) const { return rounded({value}, 0.5); }
+  // a + weight·(b - a), from either end.
+  Enclosure lerp(const Enclosure& a, const Enclosure& b, const Enclosure& weight) const {
+    const Enclosure gap = sub(b, a);
+    return hull(add(a, mul(weight, gap)), sub(b, mul(sub({1}, weight), gap)));
+  }
   // total + bias. The bias may be the first term of the sum, and be rounded in each addition.
   Enclosure add_bias(const Enclosure& total, const Enclosure& bias, Wide additions) const {
     return add(total, widened(bias, additions));
@@ -89,6 +100,8 @@ class Arithmetic {
   // The argument of an exp, which under some profiles is multiplied by a rounded log2(e).
   Enclosure exponent(const Enclosure& x) const;
   Enclosure log(const Enclosure& x) const { return apply({logl}, clamped(x, 0, INFINITY)); }
+  // For a base that is not negative.
+  Enclosure pow(const Enclosure& base, const Enclosure& exponent) const;
   // 1 / (1 + exp(-x)), where the exp may overflow.
   Enclosure sigmoid(const Enclosure& x) const;
 

@@ -18,6 +18,12 @@ Enclosure clamped(Enclosure x, Wide lo, Wide hi) {
   return x;
 }
 
+Enclosure absolute(const Enclosure& x) {
+  if (std::isnan(x.lo)) return x;
+  const Wide least = x.contains_zero() ? 0 : std::min(std::abs(x.lo), std::abs(x.hi));
+  return {std::abs(x.truth), least, std::abs(x.magnitude()), x.or_nan};
+}
+
 Enclosure maximum(const Enclosure& a, const Enclosure& b) {
   const auto greater = [](Wide x, Wide y) { return y > x || std::isnan(y) ? y : x; };
   return {.truth = greater(a.truth, b.truth),

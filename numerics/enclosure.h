@@ -34,6 +34,7 @@ inline Enclosure unbounded(Wide truth) { return {truth, -INFINITY, INFINITY, tru
 Enclosure hull(const Enclosure& a, const Enclosure& b);
 // For a value that is known to lie between `lo` and `hi`.
 Enclosure clamped(Enclosure x, Wide lo, Wide hi);
+Enclosure absolute(const Enclosure& x);
 // NaN wins, and -0 ties with 0.
 Enclosure maximum(const Enclosure& a, const Enclosure& b);
 inline Enclosure minimum(const Enclosure& a, const Enclosure& b) { return -maximum(-a, -b); }

@@ -75,6 +75,7 @@ class Sum {
   // Each of the k additions is off by at most u·(R + E), so E ≤ k·u·R / (1 - k·u).
   Enclosure narrow_running_total() const;
 
+  Wide truth() const { return wide_.all + narrow_.all + rounded_away_; }
   bool keeps_terms() const { return keeps_terms_; }
   // How often a term may be rounded on its way into the total, as the bound counts it.
   Wide roundings() const;
@@ -121,7 +122,6 @@ class Sum {
   bool are_exact(double x, double y) const;
   void add_inexact_product(const Enclosure& a, const Enclosure& b);
 
-  Wide truth() const { return wide_.all + narrow_.all + rounded_away_; }
   Wide positive() const { return wide_.positive + narrow_.positive; }
   Wide negative() const { return wide_.negative + narrow_.negative; }
   Wide size() const { return positive() + negative() + below_ + above_; }

@@ -77,6 +77,22 @@ void Tally::judge(int output, int64_t index, const Number& got, const Accepted& 
   }
 }
 
+void Tally::add(const Tally& part, int output) {
+  elements += part.elements;
+  vacuous += part.vacuous;
+  not_sampled += part.not_sampled;
+  wrong += part.wrong;
+  worst_ulps = std::max(worst_ulps, part.worst_ulps);
+  worst_fraction = std::max(worst_fraction, part.worst_fraction);
+  error = {std::max(error.relative, part.error.relative),
+           std::max(error.scaled, part.error.scaled)};
+  if (part.first) fingerprint += random_word(part.fingerprint, output);
+  if (first || !part.first) return;
+  first = part.first;
+  first->output = output;
+  wrong_at = part.wrong_at;
+}
+
 void Tally::reject(int output, int64_t index, const Number& got, const Accepted& accepted,
                    const char* manner, ErrorSize size) {
   ++elements;

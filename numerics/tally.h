@@ -43,6 +43,8 @@ struct Tally {
   // Accepted. Otherwise it does nothing and returns false, and judge() must decide.
   bool accept_inside(double got, const Enclosure& bound, DType dtype, const Accuracy& accuracy);
   void judge(int output, int64_t index, const Number& got, const Accepted& accepted, DType dtype);
+  // Adds the tally of a call whose one result is number `output` of this one's.
+  void add(const Tally& part, int output);
   // Counts an element that has been found wrong.
   void reject(int output, int64_t index, const Number& got, const Accepted& accepted,
               const char* manner, ErrorSize size = {1, 1});

@@ -25,6 +25,13 @@ class Total {
     re_.add(x);
     if (is_complex(dtype_)) im_.add(Element{Number::of_float(x.value.im)});
   }
+  // A complex element takes only a factor of 1.
+  void add_scaled(const Element& x, const Number& factor) {
+    if (factor.wide() == 1) return add(x);
+    if (is_integral(dtype_))
+      return add({Number::of_int(wrapping_product(x.value.integer, factor.integer))});
+    re_.add(math_.mul(math_.scalar(factor.wide()), math_.read(x)));
+  }
   void note_running_total();
 
   DType dtype() const { return dtype_; }

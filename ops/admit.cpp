@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ops/geometry/loop_nest.h"
+#include "ops/gradient/gradient_case.h"
 #include "ops/operator_names.h"
 #include "ops/signature.h"
 
@@ -21,7 +22,9 @@ void place_operands(const Operator& op, Case& c) {
   const auto first_named = c.inputs.end() - std::ssize(c.keywords);
   std::vector<Input> named(std::make_move_iterator(first_named),
                            std::make_move_iterator(c.inputs.end()));
-  c.inputs.erase(first_named, c.inputs.end());
+  const size_t unnamed = c.inputs.size() - named.size();
+  const std::vector<size_t> requires_grad = c.requires_grad;
+  c.erase_inputs(unnamed, named.size());
   Names names = std::exchange(c.keywords, {});
   for (const Slot& slot : op.slots) {
     const Arg* arg = c.args.find(slot.name);
@@ -42,12 +45,14 @@ void place_operands(const Operator& op, Case& c) {
   for (size_t i = 0; i < names.size(); ++i) {
     const size_t place =
         reading("args", [&] { return choose("operand of " + op.name, names[i], slots); });
-    size_t input = 0;
-    while (slot_number(c, input) < place) ++input;
-    if (op.slots[place].list || input == c.inputs.size() || c.has(input))
+    const size_t input = first_input(c, place);
+    if ((op.slots[place].list && !op.slots[place].number) || input >= c.inputs.size() ||
+        c.has(input))
       throw InputError("args: " + slots[place] + " belongs in inputs, once");
     c.inputs[input] = std::move(named[i]);
+    if (std::ranges::count(requires_grad, unnamed + i) > 0) c.requires_grad.push_back(input);
   }
+  std::ranges::sort(c.requires_grad);
 }
 
 void check_total_size(const Case& c, int64_t memory_limit) {
@@ -83,6 +88,7 @@ Case admit(Case c, int64_t memory_limit) {
   if (const std::string error = signature_error(c); !error.empty()) throw InputError(error);
   order_args(c);
   check_total_size(c, memory_limit);
+  if (const std::string error = incoming_error(c); !error.empty()) throw InputError(error);
   for (Case& earlier : c.before) {
     earlier = reading("before", [&] { return admit(std::move(earlier), memory_limit); });
   }

@@ -1,5 +1,6 @@
 #include "ops/answers.h"
 
+#include "ops/outputs.h"
 #include "ops/sample.h"
 
 namespace opsieve {
@@ -70,7 +71,10 @@ Answers::Answers(const Context& context, std::vector<EnclosedTensor>& enclosed)
 DType Answers::dtype_of(int output) const {
   if (results_ != nullptr) return (*results_)[output].dtype;
   const std::vector<ResultType>& planned = context_.plan.results;
-  return output < std::ssize(planned) ? planned[output].dtype : context_.c.tensor(output)->dtype;
+  if (output < std::ssize(planned)) return planned[output].dtype;
+  if (enclosed_ != nullptr) return (*enclosed_)[output].dtype;
+  const size_t input = updated_inputs(context_.c, context_.plan)[output - planned.size()];
+  return context_.c.tensor(input)->dtype;
 }
 
 // An updated input is a view, and other results are contiguous.
@@ -80,19 +84,25 @@ const std::byte* Answers::address_of(int64_t index, int output) const {
   return got.address(view ? offset_of(index, got.shape, got.strides) : index);
 }
 
+std::optional<Number> Answers::got(int64_t index, int output) const {
+  if (results_ == nullptr) return std::nullopt;
+  return load(dtype_of(output), address_of(index, output));
+}
+
 Accepted& Answers::begin() {
   accepted_.clear();
   return accepted_;
 }
 
 void Answers::end(int64_t index, int output) {
+  if (skips(index, output)) return;
   const DType dtype = dtype_of(output);
   accepted_.relax(context_.accuracy, dtype);
   if (results_ != nullptr) {
     tally_->judge(output, index, load(dtype, address_of(index, output)), accepted_, dtype);
   } else if (enclosed_ != nullptr) {
     (*enclosed_)[output].elements[index] = accepted_.enclosure(dtype);
-  } else if (wanted_ == std::pair(output, index)) {
+  } else {
     kept_ = accepted_;
   }
 }
@@ -105,7 +115,7 @@ bool Answers::accept_quickly(int64_t index, const Enclosure& bound, int output) 
 }
 
 void Answers::real(int64_t index, const Enclosure& bound, int output) {
-  if (accept_quickly(index, bound, output)) return;
+  if (accept_quickly(index, bound, output) || skips(index, output)) return;
   begin().add_enclosure(bound, real_dtype(context_.plan.common), dtype_of(output));
   end(index, output);
 }
@@ -118,6 +128,7 @@ void Answers::total(int64_t index, const Total& total, const Total::Bound& bound
 }
 
 void Answers::copy(int64_t index, const Element& element, int output) {
+  if (skips(index, output)) return;
   const DType dtype = dtype_of(output);
   if (results_ != nullptr && element.range == nullptr && !is_complex(dtype)) {
     const Number got = load(dtype, address_of(index, output));

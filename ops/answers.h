@@ -11,6 +11,9 @@ namespace opsieve {
 // An element of a norm or a softmax takes as long to judge as so many terms of a sum.
 inline constexpr int64_t kTermsOfAFormula = 100;
 
+// For Operator::largest, where a formula holds enclosures of whole tensors or judges every element.
+inline constexpr int64_t kLargestEnclosed = 1 << 19;
+
 // Where a formula puts its answers. `index` is row-major, and `output` numbers the results.
 class Answers {
  public:
@@ -26,12 +29,16 @@ class Answers {
   void total(int64_t index, const Total& total, const Total::Bound& bound, int output = 0);
   // An element that is only cast to the result's dtype.
   void copy(int64_t index, const Element& element, int output = 0);
-  void integer(int64_t index, int64_t value) { copy(index, {Number::of_int(value)}); }
+  void integer(int64_t index, int64_t value, int output = 0) {
+    copy(index, {Number::of_int(value)}, output);
+  }
   // Any value passes.
   void any(int64_t index, int output = 0);
   // For any other answer, such as one of several: fill in what begin() returns, then call end().
   Accepted& begin();
   void end(int64_t index, int output = 0);
+  // The device's value, if one is being judged: for elements whose answers depend on each other.
+  std::optional<Number> got(int64_t index, int output = 0) const;
 
   // Whether accept_quickly() can succeed: a real result of the common dtype is being judged.
   bool accepts_quickly(int output = 0) const {
@@ -54,6 +61,7 @@ class Answers {
     return wanted_ ? std::optional(wanted_->second) : std::nullopt;
   }
   bool is_sampled() const { return sampled_; }
+  void leave_unanswered() { sampled_ = true; }
 
   // Offers an element of the first result to the test of bias. See numerics/bias.h.
   void note_rounding(int64_t index, Wide truth);
@@ -62,6 +70,9 @@ class Answers {
 
  private:
   std::vector<int64_t> sample(const Shape& shape, int64_t terms, bool screened);
+  bool skips(int64_t index, int output) const {
+    return wanted_ && wanted_ != std::pair(output, index);
+  }
   DType dtype_of(int output) const;
   const std::byte* address_of(int64_t index, int output) const;
 

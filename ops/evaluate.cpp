@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "ops/outputs.h"
 #include "ops/signature.h"
 
 namespace opsieve {
@@ -55,9 +56,8 @@ Enclosure anything(DType dtype, Wide truth) {
 
 std::vector<EnclosedTensor> unbounded_results(const Case& c, const Plan& plan) {
   std::vector<ResultType> types = plan.results;
-  for (size_t i = 0; plan.updates && i < c.inputs.size(); ++i) {
-    if (slot_of(c, i).updated) types.push_back({c.tensor(i)->dtype, c.tensor(i)->shape});
-  }
+  for (const size_t i : updated_inputs(c, plan))
+    types.push_back({c.tensor(i)->dtype, c.tensor(i)->shape});
   std::vector<EnclosedTensor> results;
   results.reserve(types.size());
   for (const auto& [dtype, shape] : types)
@@ -76,17 +76,18 @@ std::vector<EnclosedTensor> evaluate(const Case& c,
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] != nullptr) call.set_input(i, *inputs[i]);
   }
-  const Plan plan = op.plan(call.c);
+  const Plan plan = plan_outputs(call.c);
   if (!plan.invalid.empty() || !plan.meaningless.empty())
     throw InputError(
         fmt::format("{} has no result, since {}", c.op, plan.invalid + plan.meaningless));
 
   std::vector<EnclosedTensor> results = unbounded_results(call.c, plan);
   if (plan.unspecified) return results;
-  call.gives_up |= is_complex(plan.common) && !call.ranges.empty();
+  call.gives_up |=
+      (is_complex(plan.common) || op.hints.exact_inputs || c.is_gradient()) && !call.ranges.empty();
   if (call.gives_up) call.ranges.clear();
   const Staged staged = stage(call.c);
-  op.reference({call.c, plan, staged, accuracy, {}, call.ranges})->enclose(results);
+  reference_for({call.c, plan, staged, accuracy, {}, call.ranges})->enclose(results);
   if (call.gives_up) {
     for (EnclosedTensor& result : results) {
       for (Enclosure& x : result.elements) x = anything(result.dtype, x.truth);

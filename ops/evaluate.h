@@ -20,7 +20,8 @@ namespace opsieve {
 //   - integer arithmetic on an element with a range;
 //   - remainder, fmod and pow where a range holds a jump;
 //   - histc of ranges, unless min and max are given;
-//   - the whole call, if it computes with complex numbers and an input has a range;
+//   - the whole call, if an input has a range and it computes with complex numbers, is a gradient
+//     case, or has the hint `exact_inputs`;
 //   - the whole call, if it is not elementwise or a movement, and a range is of integers or
 //   booleans,
 //     or may be infinite or NaN.

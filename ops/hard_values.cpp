@@ -76,6 +76,36 @@ void approach_ties(Draw& draw, Case& c, size_t input) {
   });
 }
 
+void draw_ties(Draw& draw, Case& c, size_t input) {
+  constexpr int64_t kSmall = 100;
+  Tensor& tensor = *c.tensor(input);
+  if (is_integral(tensor.dtype) || !c.is_gradient()) return;
+  Random random{-8, 8, draw.bits() % 1000};
+  if (tensor.numel() <= kSmall) {
+    if (!draw.percent(35)) return;
+    random.low = static_cast<double>(draw.between(-3, 3));
+    random.high = random.low + draw.pick({0, 1, 3});
+    random.step = 1;
+  } else if (draw.percent(8)) {
+    return;
+  }
+  tensor.contents = make_tensor(tensor.dtype, tensor.shape, {random}).contents;
+}
+
+void draw_factors(Draw& draw, Case& c, size_t input) {
+  Tensor& tensor = *c.tensor(input);
+  if (is_integral(tensor.dtype) || !draw.percent(tensor.numel() > 8 ? 97 : 50)) return;
+  const double spread = std::min(0.5, 4 / static_cast<double>(tensor.numel() + 1));
+  const double centre = draw.percent(80) ? 1 : -1;
+  const Random near_one{centre - spread, centre + spread, draw.bits() % 1000};
+  tensor.contents = make_tensor(tensor.dtype, tensor.shape, {near_one}).contents;
+  for (int64_t i = tensor.numel() > 0 ? draw.between(0, 3) : 0; i > 0; --i) {
+    const int64_t place = draw.between(0, tensor.numel() - 1);
+    tensor.contents.set[place] =
+        cast(Number::of_float(draw.pick({0.0, -1.0, 2.0, -0.5})), tensor.dtype);
+  }
+}
+
 double draw_scale(Draw& draw) {
   if (draw.percent(40)) return draw_power_of_two(draw);
   if (draw.percent(40)) return draw.pick({0.1, 0.01, 0.05, 1.0 / 127, 1.0 / 255, 1.0 / 448, 3.0});

@@ -19,6 +19,12 @@ Number draw_at_or_beside(Draw& draw, double value, DType dtype);
 // overflows and where it underflows, and next to those.
 void approach_ties(Draw& draw, Case& c, size_t input);
 
+// For the gradient of a maximum. A small tensor often gets ties. A large one seldom does, since
+// each tie leaves its elements open.
+void draw_ties(Draw& draw, Case& c, size_t input);
+// Mostly gives it values near ±1, so that a long product stays in range.
+void draw_factors(Draw& draw, Case& c, size_t input);
+
 // A scale such as calibration gives. Many are powers of two, which scale without rounding.
 double draw_scale(Draw& draw);
 // Mostly fills the tensor with those.

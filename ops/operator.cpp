@@ -24,6 +24,12 @@ size_t slot_number(const Case& c, size_t input) {
   return slot;
 }
 
+size_t first_input(const Case& c, size_t slot) {
+  size_t input = 0;
+  while (slot-- > 0) input += c.list_length(input);
+  return input;
+}
+
 bool is_data(const Case& c, size_t input) {
   const Tensor* tensor = c.tensor(input);
   if (tensor == nullptr) return false;

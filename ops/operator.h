@@ -29,11 +29,12 @@ enum class Family : uint8_t {
   Contraction,
   Indexing,
   Calibration,
-  Own,  // declared by a kernel's author, and judged by their reference
+  Lists,  // it does the same to each tensor of some lists: the _foreach_ and fused optimizer calls
+  Own,    // declared by a kernel's author, and judged by their reference
 };
-inline const Names kFamilyNames{"elementwise", "movement",      "reduction",
-                                "selection",   "normalization", "contraction",
-                                "indexing",    "calibration",   "own"};
+inline const Names kFamilyNames{"elementwise",   "movement",    "reduction", "selection",
+                                "normalization", "contraction", "indexing",  "calibration",
+                                "lists",         "own"};
 
 // Kinds of value that are hard for this operator, or that it takes at all.
 struct Hints {
@@ -47,13 +48,15 @@ struct Hints {
   // Rounding error grows with the magnitude of the data, and not with that of the result. So large
   // values leave little to check, and come up less often.
   bool amplifies = false;
+  // Its bound says little of extreme values, so nearly all its cases have ordinary ones, inside the
+  // slots' domains. That goes for every gradient case.
+  bool moderate = false;
+  // It is a private kernel that does not check its operands, so it gets no call without a meaning.
+  bool trusts_caller = false;
+  bool random = false;        // it draws random numbers
+  bool exact_inputs = false;  // its reference gives no bound for inputs that are only enclosed
   // Value number k of those near which the last operand is hard: the poles, zeros and steps.
   double (*landmark)(int64_t k, const FloatLimits& limits) = nullptr;
-};
-
-struct ResultType {
-  DType dtype = DType::Float32;
-  Shape shape;
 };
 
 // What a call should do, as far as that follows from types, shapes and arguments.
@@ -65,8 +68,10 @@ struct Plan {
   bool unspecified = false;  // so is any result
   DType common = DType::Float32;  // the dtype that it is computed in
   std::vector<ResultType> results;
+  Names names;                    // of the results, if they are not the operator's first ones
   std::optional<DType> computed;  // the result's, before it is cast to a destination
   bool may_alias = false;         // the result may be an input
+  bool must_alias = false;        // the results are views of the first input
   bool updates = false;           // it writes to the inputs whose slots say so
 };
 
@@ -106,6 +111,9 @@ struct Context {
   }
 };
 
+class Backward;
+using GradientRule = std::function<void(Backward&)>;
+
 // A Python operator, and the arguments that it stands for.
 struct Symbol {
   std::string text;
@@ -121,10 +129,13 @@ struct Operator {
   bool promotes = false;  // its data may be of several dtypes
   Geometry geometry;
   std::vector<Param> params;
-  DTypes dtypes;  // that the oracle knows
-  Names results{"result"};
+  DTypes dtypes;              // that the oracle knows
+  Names results{"result"};    // a call may have only the first ones
+  bool returns_list = false;  // of any number of results, which are numbered
 
   std::string function = "torch." + name;  // empty for one that is only ever in place
+  // For a call that cannot be spelled as a function of its slots and arguments: see source.h.
+  std::function<std::string(const Case&)> source;
   std::string alias;
   std::vector<AtenNames> aten;
   std::vector<Symbol> symbols;
@@ -135,9 +146,11 @@ struct Operator {
   Hints hints;
   std::function<Plan(const Case&)> plan;
   std::function<std::unique_ptr<Reference>(const Context&)> reference;
+  GradientRule gradient;  // null if it is not differentiable: see gradient/backward.h
   // Completes the call with what the device needs and the case leaves implicit.
   std::function<void(const Case&, Staged&)> derive;
-  Args options;  // of the device, where the case does not set them
+  Args options;                 // of the device, where the case does not set them
+  int64_t largest = INT64_MAX;  // elements in a generated tensor, if more would take long to judge
 
   // The form of a call that asks for no other.
   Form plain_form() const { return function.empty() ? Form::InPlace : Form::Function; }
@@ -153,11 +166,21 @@ inline const Number& number_of(const Case& c, std::string_view name) {
   return std::get<Number>(arg_of(c, name));
 }
 
+inline int64_t integer_of(const Case& c, std::string_view name) {
+  return number_of(c, name).integer;
+}
+inline const Shape& list_of(const Case& c, std::string_view name) {
+  return std::get<Shape>(arg_of(c, name));
+}
+
 // The place among its operator's slots of an input. The tensors of a list share one.
 size_t slot_number(const Case& c, size_t input);
 inline const Slot& slot_of(const Case& c, size_t input) {
   return find_operator(c.op).slots[slot_number(c, input)];
 }
+
+// The first input of a slot.
+size_t first_input(const Case& c, size_t slot);
 
 // The inputs whose dtype is that of the call's numbers: no masks and no indices.
 bool is_data(const Case& c, size_t input);

@@ -69,6 +69,43 @@ constexpr ArgKind kModeArg{
 
 constexpr ArgKind kIntegerArg{};
 
+int64_t draw_in_range(Draw& draw, const Param& param) {
+  return draw.between(static_cast<int64_t>(param.low), static_cast<int64_t>(param.high));
+}
+
+constexpr ArgKind kListArg{
+    .expected = "a list of integers",
+    .has_type = is_list_arg,
+    .read = [](const Param& param, const Arg& given) -> Arg {
+      const Arg arg = read_integer(param, given);
+      return is_integer_arg(param, arg)
+                 ? Shape(std::max(param.length, 1), std::get<Number>(arg).integer)
+                 : arg;
+    },
+    .draw = [](Draw& draw, const Param& param, Case& c) -> Arg {
+      Shape entries(param.length > 0   ? param.length
+                    : param.length < 0 ? draw.between(1, -param.length)
+                                       : c.tensor(0)->rank());
+      for (int64_t& entry : entries) entry = draw_in_range(draw, param);
+      return entries;
+    },
+    .draw_invalid = [](Draw& draw, const Param& param, const Case& c) -> Arg {
+      return draw.percent(50) ? draw_any_list(draw, param, c)
+                              : Shape(std::max(param.length, 1), -9);
+    },
+};
+
+constexpr ArgKind kShapeArg{
+    .percent = 70,
+    .draw = [](Draw& draw, const Param& param, Case&) -> Arg {
+      return Number::of_int(draw_in_range(draw, param));
+    },
+    .draw_invalid = [](Draw& draw, const Param&, const Case&) -> Arg {
+      return Number::of_int(draw.pick({0, -1'000'000, 1'000'000}));
+    },
+    .classes = given_or_default,
+};
+
 constexpr ArgKind kSizeArg{
     .draw = [](Draw& draw, const Param& param, Case&) -> Arg {
       const double most = draw.percent(90) ? std::sqrt(param.high) * 2 : param.high;
@@ -193,6 +230,22 @@ Param integer_param(const char* name, int64_t fallback, const Shape& typical) {
   Param param{name, &kIntegerArg, Number::of_int(fallback)};
   for (const int64_t value : typical) param.choices.emplace_back(Number::of_int(value));
   return param;
+}
+
+Param list_param(const char* name, int64_t low, int64_t high, int length) {
+  Param param = required(shape_param(name, None{}, low, high));
+  param.kind = &kListArg;
+  param.length = length;
+  return param;
+}
+
+Param shape_param(const char* name, Arg fallback, int64_t low, int64_t high) {
+  return {.name = name,
+          .kind = &kShapeArg,
+          .fallback = std::move(fallback),
+          .shapes = true,
+          .low = static_cast<double>(low),
+          .high = static_cast<double>(high)};
 }
 
 Param size_param(const char* name, Arg fallback, int64_t most) {

@@ -27,6 +27,9 @@ struct Param {
   double high = 0;
   int length = 1;        // of a list with one entry for each dimension
   std::string excludes;  // a parameter that cannot be given with it
+  // It was added after its operator was released, so a kernel gets it only if it names it.
+  bool opt_in = false;
+  bool for_gradient = false;  // it changes only the gradient, so only gradient cases have it
 };
 
 // A class of values that a trigger can name. Its label is part of the known-issue format.
@@ -98,6 +101,11 @@ Param flag_param(const char* name, bool fallback);
 // The first is the default. Any other string makes an invalid call.
 Param mode_param(const char* name, const std::vector<Arg>& choices);
 Param integer_param(const char* name, int64_t fallback, const Shape& typical);
+// A list of integers, and one that decides shapes. Each is drawn from `low` to `high` with no
+// regard for the call, so the geometry's `refit` must make it valid. With a length of 0, the list
+// has an entry for each dimension of the first input, and with -n it has 1 to n.
+Param list_param(const char* name, int64_t low, int64_t high, int length = 0);
+Param shape_param(const char* name, Arg fallback, int64_t low, int64_t high);
 // From 1 to `most`, and usually small.
 Param size_param(const char* name, Arg fallback, int64_t most);
 // The first of `typical` is the default.
@@ -118,6 +126,10 @@ inline Param keyword_only(Param param) {
 }
 inline Param or_none(Param param) {
   param.fallback = None{};
+  return param;
+}
+inline Param opt_in(Param param) {
+  param.opt_in = true;
   return param;
 }
 inline Param shaping(Param param) {

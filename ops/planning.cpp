@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ops/geometry/index.h"
+#include "ops/outputs.h"
 
 namespace opsieve {
 namespace {
@@ -56,20 +57,32 @@ void plan_indices(const Case& c, Plan& plan) {
   }
 }
 
+// ATen's private kernels take this for granted, so they need not raise an error.
+bool followers_fit(const Case& c) {
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const Slot& slot = slot_of(c, i);
+    if (!slot.follows || slot.ragged || c.tensor(i) == nullptr) continue;
+    const std::optional<ResultType> type = slot.follows(c, i);
+    if (type && (slot.broadcasts ? !broadcasts_to(c.tensor(i)->shape, type->shape)
+                                 : type->shape != c.tensor(i)->shape))
+      return false;
+  }
+  return true;
+}
+
 // Overlap, resizing, the host, and layouts that the operator does not promise to take.
 void plan_placement(const Operator& op, const Case& c, Plan& plan) {
   const bool reads_before_writing =
       op.family == Family::Elementwise || op.family == Family::Selection;
   const std::vector<const Tensor*> tensors = c.tensors();
   std::vector<const Tensor*> destinations = c.destinations();
-  for (size_t i = 0; plan.updates && i < c.inputs.size(); ++i) {
-    if (slot_of(c, i).updated && c.has(i)) destinations.push_back(c.tensor(i));
-  }
+  for (const size_t input : updated_inputs(c, plan)) destinations.push_back(c.tensor(input));
   for (size_t i = 0; i < destinations.size(); ++i) {
     const Tensor& written = *destinations[i];
     const bool resized = i < c.out.size() && written.shape != plan.results[i].shape;
     plan.unspecified |= overlaps_itself(written);
     plan.unspecified |= i < c.out.size() && written.dtype != plan.results[i].dtype;
+    if (written.storage.empty()) continue;
     for (const Tensor* other : tensors) {
       if (other == &written || !share_storage(written, *other)) continue;
       const bool safe = reads_before_writing && same_view(written, *other) &&
@@ -108,6 +121,7 @@ Plan complete(const Case& c, Plan plan) {
     if (!op.promotes && tensor->dtype != data[0]->dtype)
       return {.meaningless = "the operands' dtypes differ"};
   }
+  if (!followers_fit(c)) return {.meaningless = "an operand's shape does not go with the rest"};
   plan_placement(op, c, plan);
   plan_indices(c, plan);
   plan.may_raise |= plan.unspecified;

@@ -22,6 +22,12 @@ inline Plan returning(const Case& c, DType dtype, Shape shape, Plan plan = {}) {
 // The same for a result that is computed in plan.common, and cast to its destination if it has one.
 Plan plan_elementwise(const Case& c, DType result, Plan plan);
 
+// Whether a result of this shape can be counted and allocated at all.
+inline bool is_countable(const Shape& shape) {
+  return std::ranges::all_of(shape, [](int64_t length) { return length >= 0; }) &&
+         volume(shape) <= 0x1p58;
+}
+
 // Gives a declaration its family, a method and `out`, and rows along `dim` if it has that.
 inline Operator reduction(Operator op) {
   op.family = Family::Reduction;

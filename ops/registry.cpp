@@ -11,9 +11,10 @@ namespace {
 
 struct Registry {
   Registry() {
-    for (const auto declare : kDeclarations) {
-      for (Operator& op : declare()) add(std::move(op));
-    }
+    Operators all;
+    for (const auto declare : kDeclarations) std::ranges::move(declare(), std::back_inserter(all));
+    for (Operator& op : joined({all, backward_operators(all), foreach_operators(all)}))
+      add(std::move(op));
   }
 
   const Operator& add(Operator op) {
@@ -37,6 +38,16 @@ Registry& registry() {
 }
 
 }  // namespace
+
+Operators joined(std::initializer_list<Operators> groups) {
+  Operators all;
+  for (const Operators& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
+const Operator& declared(const Operators& all, std::string_view name) {
+  return all.at(std::ranges::find(all, name, &Operator::name) - all.begin());
+}
 
 const std::list<Operator>& all_operators() { return registry().operators; }
 

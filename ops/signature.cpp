@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "ops/geometry/loop_nest.h"
+#include "ops/gradient/gradient_case.h"
+#include "ops/outputs.h"
 
 namespace opsieve {
 
@@ -17,7 +19,11 @@ namespace {
 
 std::string inputs_error(const Operator& op, const Case& c) {
   const auto lists = std::ranges::count(op.slots, true, &Slot::list);
-  if (std::ssize(c.lists) != lists)
+  const auto needs_list = [](const Slot& slot) {
+    return slot.list && !slot.number && !slot.optional;
+  };
+  if (std::ssize(c.lists) > lists ||
+      std::ssize(c.lists) < std::ranges::count_if(op.slots, needs_list))
     return fmt::format("inputs: {} takes {}", op.name,
                        lists == 0 ? "no list" : counted(lists, "list"));
   if (c.input_tensors().empty()) return "inputs: at least one must be a tensor";
@@ -35,6 +41,11 @@ std::string inputs_error(const Operator& op, const Case& c) {
       return fmt::format("inputs: {} needs '{}'", op.name, slot.name);
     if (c.number(i) != nullptr && !slot.number)
       return fmt::format("inputs: item {}: '{}' must be a tensor", i, slot.name);
+    if (c.tensor(i) != nullptr && slot.only_number)
+      return fmt::format("inputs: item {}: '{}' must be a number", i, slot.name);
+    if (needs_list(slot) && i == first_input(c, slot_number(c, i)) &&
+        std::ranges::count(c.lists, i, &InputList::first) == 0)
+      return fmt::format("inputs: '{}' must be a list", slot.name);
   }
   return {};
 }
@@ -97,6 +108,7 @@ std::string form_error(const Operator& op, const Case& c) {
 }
 
 std::string callee_of(const Operator& op, const Case& c) {
+  if (op.source) return op.source(c);
   const bool in_place = c.form == Form::InPlace;
   if (c.spelling == Spelling::Operator) return symbol_for(op, c)->text + (in_place ? "=" : "");
   const std::string& name = c.spelling == Spelling::Alias ? op.alias : op.name;
@@ -126,7 +138,8 @@ Names keywords_of(const Operator& op) {
 std::string signature_error(const Case& c) {
   const Operator& op = find_operator(c.op);
   if (std::string error = inputs_error(op, c); !error.empty()) return error;
-  for (std::string error : {args_error(op, c), form_error(op, c), layout_error(c)}) {
+  for (std::string error :
+       {args_error(op, c), form_error(op, c), layout_error(c), gradient_error(c)}) {
     if (!error.empty()) return error;
   }
   return {};
@@ -144,6 +157,8 @@ Staged stage(const Case& c) {
   const Operator& op = find_operator(c.op);
   Staged staged(c);
   staged.call.callee = callee_of(op, c);
+  staged.call.is_source = op.source != nullptr;
+  staged.call.is_random = op.hints.random;
   staged.call.positional = count_positional(op, c);
   staged.call.keywords = keywords_of(op);
   staged.call.resizes = !c.out.empty() && !std::ranges::equal(c.out, op.plan(c).results, {},
@@ -163,6 +178,10 @@ std::string input_name(size_t index) {
 
 std::string out_name(const Case& c, size_t index) {
   return find_operator(c.op).results.size() == 1 ? "out" : fmt::format("out{}", index);
+}
+
+std::string incoming_name(const Case& c, size_t index) {
+  return c.grad_outputs.size() == 1 ? "grad" : fmt::format("grad{}", index);
 }
 
 Names argument_texts(const Case& c, const Args& args, const Names& keywords) {
@@ -188,6 +207,7 @@ Names argument_texts(const Case& c, const Args& args, const Names& keywords) {
 std::string call_text(const Case& c) {
   const Operator& op = find_operator(c.op);
   const std::string callee = callee_of(op, c);
+  if (op.source) return callee;
   if (c.spelling == Spelling::Operator) return join(argument_texts(c, {}, {}), " " + callee + " ");
   const Names parts = argument_texts(c, c.args, keywords_of(op));
   if (c.form == Form::InPlace || c.spelling == Spelling::Method || callee.starts_with("Tensor.")) {

@@ -36,5 +36,6 @@ std::string call_text(const Case& c);
 Names argument_texts(const Case& c, const Args& args, const Names& keywords);
 std::string input_name(size_t index);
 std::string out_name(const Case& c, size_t index);
+std::string incoming_name(const Case& c, size_t index);
 
 }  // namespace opsieve

@@ -2,15 +2,34 @@
 #pragma once
 
 #include <array>
+#include <cmath>
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "core/dtype.h"
+#include "core/shape.h"
 
 namespace opsieve {
 
 class Draw;
 struct Case;
+
+struct ResultType {
+  DType dtype = DType::Float32;
+  Shape shape;
+};
+
+// The open interval where an operator and its derivative are defined and well conditioned.
+struct Domain {
+  double low = -INFINITY;
+  double high = INFINITY;
+  bool nonzero = false;
+
+  bool has(double x) const { return x > low && x < high && (x != 0 || !nonzero); }
+};
+inline constexpr Domain kPositive{.low = 0};
+inline constexpr Domain kNonzero{.nonzero = true};
 
 // What the elements of an index tensor point into.
 struct IndexInto {
@@ -24,7 +43,7 @@ struct Slot {
   std::string axes = "*";
   bool broadcasts = false;
   bool ragged = false;  // its lengths may differ from the loops', as the geometry allows
-  bool list = false;    // it takes any number of tensors, as one list
+  bool list = false;    // it takes a list; or, if it may be a number or left out, one operand
   bool number = false;  // it may be a Python number
   bool optional = false;
   bool keyword = false;  // it is passed by name, as all after it must be
@@ -40,6 +59,13 @@ struct Slot {
   // Now and then gives the tensor values that are hard or typical for this very call, which is
   // valid. The later inputs already have theirs.
   void (*draw_hard)(Draw&, Case&, size_t input) = nullptr;
+  std::optional<Domain> domain;  // where most generated values lie
+
+  bool only_number = false;  // it is never a tensor
+  bool constant = false;     // autograd gives it no gradient
+  // For an operand with no axes of its own, such as an incoming gradient: the dtype and shape that
+  // the rest of the call gives it. Nothing if that is invalid.
+  std::function<std::optional<ResultType>(const Case&, size_t input)> follows;
 };
 
 inline Slot mask_slot(Slot slot) {

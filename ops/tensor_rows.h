@@ -52,6 +52,18 @@ class Rows {
     });
   }
 
+  // The row-major indices of a row's elements.
+  std::vector<int64_t> places(int64_t row) const {
+    std::vector<int64_t> all;
+    each_with_index(row, [&](const Element&, int64_t index) { all.push_back(index); });
+    return all;
+  }
+  std::vector<Enclosure> read(const Arithmetic& math, int64_t row) const {
+    std::vector<Enclosure> all;
+    each(row, [&](const Element& x) { all.push_back(math.read_cast(x)); });
+    return all;
+  }
+
   Moments moments(const Arithmetic& math, int64_t row) const {
     return {math, dtype(), length(), [&](auto visit) { each(row, visit); }};
   }

@@ -8,6 +8,7 @@
 
 #include "core/io/case_file.h"
 #include "core/value_class.h"
+#include "ops/outputs.h"
 #include "ops/own/own_operator.h"
 #include "ops/signature.h"
 #include "oracles/memory_check.h"
@@ -51,15 +52,17 @@ Verdict judge_error(const Context& context, const Outcome& outcome) {
   const Operator& op = find_operator(context.c.op);
   const Plan& plan = context.plan;
   const std::string observed = "raised " + printable(outcome.message);
-  if (!plan.invalid.empty()) {
-    if (outcome.message.find(plan.wording) != std::string::npos) return {};
-    if (op.reference(context)->may_raise()) return {};  // the error may be for its values
+  const bool invalid = !plan.invalid.empty();
+  if (invalid && outcome.message.find(plan.wording) != std::string::npos) return {};
+  // The error may be for its values.
+  if ((!invalid && plan.may_raise) || reference_for(context)->may_raise())
+    return {.status = invalid ? Status::Pass : Status::Vacuous};
+  if (invalid) {
     Verdict verdict = failure(Kind::Error, "the wrong error", observed,
                               fmt::format("an error that says \"{}\"", plan.wording));
     verdict.wording = plan.wording;
     return verdict;
   }
-  if (plan.may_raise || op.reference(context)->may_raise()) return {.status = Status::Vacuous};
   return failure(
       Kind::Error, "raised: " + error_prefix(outcome.message), observed,
       op.family == Family::Own ? "a result, as the reference gives" : types_text(plan.results));
@@ -94,6 +97,8 @@ std::optional<Verdict> judge_types(const Case& c, const Plan& plan, const Outcom
     if (c.form == Form::Function && result.aliases_input && !plan.may_alias) {
       return failure(Kind::Meta, "aliases an input", "a view of an input", "a new tensor");
     }
+    if (plan.must_alias && !result.aliases_input && result.numel() > 0)
+      return failure(Kind::Meta, "a copy for a view", "a new tensor", "a view of a");
     if (c.form != Form::Function && !result.is_destination) {
       return failure(Kind::Meta, "another tensor", "another tensor",
                      "the tensor that it was given");
@@ -132,28 +137,30 @@ Verdict judge_values(const Context& context, const Outcome& outcome) {
   const Operator& op = find_operator(context.c.op);
   Verdict verdict;
   std::vector<Result> results = outcome.results;
-  for (size_t i = 0; context.plan.updates && i < op.slots.size(); ++i) {
-    if (!op.slots[i].updated) continue;
+  for (const size_t i : updated_inputs(context.c, context.plan)) {
     View updated = context.staged.input(i);
     updated.data = &outcome.memory[updated.data - context.staged.memory().data()];
     results.push_back({updated});
   }
-  op.reference(context)->judge(results, verdict.tally);
+  reference_for(context)->judge(results, verdict.tally);
   const std::optional<Bias> bias = reject_bias(context, results[0].dtype, verdict.tally);
   const Tally& tally = verdict.tally;
-  if (tally.elements > 0 && tally.vacuous == tally.elements) verdict.status = Status::Vacuous;
+  if (tally.elements + tally.not_sampled > 0 && tally.vacuous == tally.elements)
+    verdict.status = Status::Vacuous;
   if (!tally.first) return verdict;
 
   const WrongElement& wrong = *tally.first;
   const Result& type = results[wrong.output];
   for (const Result& result : results) verdict.results.push_back({result.dtype, result.shape});
   verdict.status = Status::Fail;
-  verdict.near = op.family != Family::Selection && wrong.accepted.is_near(wrong.got, type.dtype);
+  verdict.near = (op.family != Family::Selection || context.c.is_gradient()) &&
+                 wrong.accepted.is_near(wrong.got, type.dtype);
   verdict.kind =
       kind_of_wrong_number(context.c, wrong, type.dtype, verdict.near && tally.error.relative == 0);
   verdict.manner = wrong.manner;
-  verdict.observed = fmt::format("{} = {}", element_name(op, wrong.output, type.shape, wrong.index),
-                                 to_text(wrong.got, type.dtype));
+  verdict.observed =
+      fmt::format("{} = {}", element_name(context.c, wrong.output, type.shape, wrong.index),
+                  to_text(wrong.got, type.dtype));
   verdict.expected = wrong.accepted.text(type.dtype);
   if (op.family == Family::Own) verdict.expected += " (empirical)";
   if (bias) {
@@ -218,12 +225,8 @@ Verdict judge_own(const Case& c, Plan& plan, const Staged& staged, Outcome outco
 
 std::string type_text(DType dtype, const Shape& shape) { return name(dtype) + to_text(shape); }
 
-std::string output_name(const Operator& op, int output) {
-  return output < std::ssize(op.results) ? op.results[output] : input_name(output);
-}
-
-std::string element_name(const Operator& op, int output, const Shape& shape, int64_t index) {
-  return output_name(op, output) + (shape.empty() ? "" : to_text(coordinates_of(index, shape)));
+std::string element_name(const Case& c, int output, const Shape& shape, int64_t index) {
+  return output_names(c)[output] + (shape.empty() ? "" : to_text(coordinates_of(index, shape)));
 }
 
 // A file lists the values of a view that overlaps, and its verdict must not change with that.
@@ -243,11 +246,12 @@ Accuracy accuracy_for(const Case& c, DType common, const Profile& profile) {
 Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile,
               Circumstances circumstances) {
   const Operator& op = find_operator(c.op);
-  Plan plan = op.plan(c);
+  Plan plan = plan_outputs(c);
   Accuracy accuracy = accuracy_for(c, plan.common, profile);
   accuracy.flush_subnormals |= circumstances.flushes;
   accuracy.random_data |= circumstances.real_data;
   accuracy.searching = circumstances.searching;
+  accuracy.any_subgradient = circumstances.any_subgradient;
   Verdict verdict = op.family == Family::Own && outcome.status == Outcome::Status::Returned
                         ? judge_own(c, plan, staged, outcome, accuracy)
                         : judge_outcome({c, plan, staged, accuracy}, outcome);

@@ -11,6 +11,7 @@ struct Circumstances {
   bool flushes = false;    // the kernel may flush subnormals, whatever the profile
   bool real_data = false;  // the values come from a user's program, and not from a search
   bool searching = false;  // as in Accuracy
+  bool any_subgradient = false;
 };
 
 // Decides whether the outcome is one that a correct device may give for the case.
@@ -22,9 +23,7 @@ Accuracy accuracy_for(const Case& c, DType common, const Profile& profile);
 
 // "float32[2, 3]"
 std::string type_text(DType dtype, const Shape& shape);
-// "mean". When a call updates input i, as batch_norm does its running mean, that is output i.
-std::string output_name(const Operator& op, int output);
 // "mean[1, 0]"
-std::string element_name(const Operator& op, int output, const Shape& shape, int64_t index);
+std::string element_name(const Case& c, int output, const Shape& shape, int64_t index);
 
 }  // namespace opsieve

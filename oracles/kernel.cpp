@@ -4,6 +4,7 @@
 
 #include "core/value_class.h"
 #include "ops/geometry/loop_nest.h"
+#include "ops/outputs.h"
 #include "ops/signature.h"
 
 namespace opsieve {
@@ -82,11 +83,16 @@ std::string refused_operands(const Kernel& kernel, const Case& c) {
 
 std::string refused_call(const Kernel& kernel, const Case& c) {
   if (!kernel.has(c.form)) return fmt::format("{} calls", name(c.form));
+  const auto differentiates = [&](const Tensor* t) {
+    return is_integral(t->dtype) || std::ranges::count(kernel.gradient_dtypes, t->dtype) > 0;
+  };
+  if (c.is_gradient() && !std::ranges::all_of(c.tensors(), differentiates))
+    return "these gradients";
   if (c.spelling != Spelling::Function || c.positional) return "other spellings";
   for (const NamedArg& fixed : kernel.fixed) {
     if (arg_of(c, fixed.name) != pinned_value(fixed, c)) return "another " + fixed.name;
   }
-  const Plan plan = find_operator(c.op).plan(c);
+  const Plan plan = plan_outputs(c);
   // A framework must survive any call, and an error is as good as a result where the plan says so.
   if (kernel.of_framework() && kernel.invalid) return {};
   if (!plan.meaningless.empty()) return "calls where " + plan.meaningless;
@@ -150,6 +156,7 @@ void Kernel::pin_args(Case& c) const {
 Staged Kernel::stage(const Case& c) const {
   Staged staged = opsieve::stage(c);
   if (function.empty()) return staged;
+  staged.call.is_source = false;
   staged.call.callee = expression.empty() ? function : call_text(c);
   if (!find_operator(op).derive) staged.call.args = passed_args(*this, c);
   staged.call.keywords = keywords;

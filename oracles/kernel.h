@@ -63,7 +63,8 @@ struct Kernel {
   Names keywords;                          // of the last operands, which go by name
   Names named;                             // the arguments that it always gets
   bool takes_any_arg = false;
-  bool native = false;  // a plug-in's, which is given its outputs
+  DTypes gradient_dtypes;  // in which its framework differentiates it
+  bool native = false;     // a plug-in's, which is given its outputs
 };
 
 using Kernels = std::vector<Kernel>;

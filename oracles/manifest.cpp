@@ -171,11 +171,17 @@ std::optional<Kernel> read_kernel(const Json& entry) {
   read_takes(*op, entry.value("takes", Json::object()), k);
   k.native = entry.value("native", false);
   if (k.native) {
-    for (const Param& param : op->params) k.named.push_back(param.name);
+    for (const Param& param : op->params) {
+      if (!param.opt_in) k.named.push_back(param.name);
+      if (param.opt_in) k.fixed.set(param.name, param.fallback);
+    }
   } else if (entry.contains("expression")) {
     k.expression = as_string(entry["expression"]);
     k.preamble = as_string(entry["preamble"]);
     k.survival_only = entry.value("survival_only", false);
+    if (op->gradient && op->results.size() == 1)
+      optional(entry, "gradient_dtypes", k.gradient_dtypes, one_or_more(dtype_named));
+    std::erase_if(k.gradient_dtypes, [&](DType d) { return std::ranges::count(k.dtypes, d) == 0; });
     bind_expression(*op, k);
   } else if (op->family != Family::Own) {
     bind_parameters(*op, read_parameters(entry), k);
@@ -190,7 +196,8 @@ Kernels pytorchs_own() {
   Kernels kernels;
   for (const Operator& op : all_operators()) {
     if (op.derive) continue;
-    Kernel& k = kernels.emplace_back(Kernel{.op = op.name, .dtypes = op.dtypes, .invalid = true});
+    Kernel& k = kernels.emplace_back(Kernel{
+        .op = op.name, .dtypes = op.dtypes, .invalid = true, .gradient_dtypes = float_dtypes()});
     if (!op.function.empty()) k.forms.push_back(Form::Function);
     if (op.has_in_place) k.forms.push_back(Form::InPlace);
   }
@@ -224,9 +231,18 @@ Kernels read_manifest(std::string_view text) {
     if (entry.contains("inputs")) reading(function_of(entry), [&] { declare_own(entry); });
   }
   Kernels kernels;
+  std::string why_none = "no function is named after an operator; `opsieve ops` lists them";
   for (const Json& entry : manifest) {
     const std::string function = function_of(entry);
-    std::optional<Kernel> kernel = reading(function, [&] { return read_kernel(entry); });
+    std::optional<Kernel> kernel;
+    try {
+      kernel = reading(function, [&] { return read_kernel(entry); });
+    } catch (const InputError& error) {
+      // A file written for release 1 may have a helper with a later operator's name, as `index` is.
+      if (entry.contains("takes") || operator_named(function) == nullptr || is_reserved(function))
+        throw;
+      why_none = error.what();
+    }
     if (!kernel) continue;
     for (const Kernel& earlier : kernels) {
       if (!kernel->survival_only && hides(earlier, *kernel)) {
@@ -238,8 +254,7 @@ Kernels read_manifest(std::string_view text) {
     }
     kernels.push_back(*std::move(kernel));
   }
-  if (kernels.empty())
-    throw InputError("no function is named after an operator; `opsieve ops` lists them");
+  if (kernels.empty()) throw InputError(why_none);
   return kernels;
 }
 

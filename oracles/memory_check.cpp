@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/outputs.h"
 #include "ops/signature.h"
 
 namespace opsieve {
@@ -56,10 +57,12 @@ Damage describe(const Case& c, const Call& call, int buffer, int64_t byte) {
     width = size_of(call.out[i].dtype);
   }
   const bool shared_with_out = !owner.empty();
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    const auto* input = std::get_if<Placed>(&call.inputs[i]);
+  const size_t inputs = call.inputs.size();
+  for (size_t i = 0; i < inputs + call.grad_outputs.size(); ++i) {
+    const auto* input =
+        std::get_if<Placed>(i < inputs ? &call.inputs[i] : &call.grad_outputs[i - inputs]);
     if (input == nullptr || input->buffer != buffer) continue;
-    owner = input_name(i);
+    owner = i < inputs ? input_name(i) : incoming_name(c, i - inputs);
     width = size_of(input->dtype);
     if (byte >= 0 && byte < size && covered_by({input}, size / width)[byte / width]) {
       return {!shared_with_out,
@@ -79,11 +82,11 @@ std::optional<Damage> find_damage(const Context& context, std::span<const std::b
   const Call& call = before.call;
   const std::vector<ResultType>& results = context.plan.results;
   std::vector<const Placed*> destinations;
-  if (call.form == Form::InPlace) destinations.push_back(std::get_if<Placed>(call.inputs.data()));
+  for (size_t i = 0; call.form == Form::InPlace && i < context.c.list_length(0); ++i)
+    destinations.push_back(std::get_if<Placed>(&call.inputs[i]));
   for (const Placed& out : call.out) destinations.push_back(&out);
-  for (size_t i = 0; context.plan.updates && i < call.inputs.size(); ++i) {
-    if (slot_of(context.c, i).updated) destinations.push_back(std::get_if<Placed>(&call.inputs[i]));
-  }
+  for (const size_t i : updated_inputs(context.c, context.plan))
+    destinations.push_back(std::get_if<Placed>(&call.inputs[i]));
 
   for (int buffer = 0; buffer < std::ssize(call.buffers); ++buffer) {
     std::vector<const Placed*> written;

@@ -13,7 +13,7 @@ void bind_args(const Operator& op, const Parameters& parameters, Kernel& kernel)
   for (const Param& param : op.params) {
     if (std::ranges::count(parameters.listed, param.name, &Parameter::name) > 0) {
       kernel.named.push_back(param.name);
-    } else if (!parameters.varkw && kernel.fixed.find(param.name) == nullptr) {
+    } else if ((!parameters.varkw || param.opt_in) && kernel.fixed.find(param.name) == nullptr) {
       if (param.required && param.kind->implied == nullptr) {
         throw InputError(fmt::format(
             "{0} needs '{1}': name a parameter {1}, or fix it with args={{\"{1}\": ...}}", op.name,

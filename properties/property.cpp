@@ -127,18 +127,21 @@ const std::vector<Property>& all_properties() {
       {"broadcast_equals_expansion", broadcast_equals_expansion},
       {"slice_agrees_with_whole", slice_agrees_with_whole},
       {"invalid_calls_raise", invalid_calls_raise},
+      {"gradients_match_oracle", matches_oracle, true},
   };
   return properties;
 }
 
 rc::Gen<CasePair> generator(const Operator& op, const Property& property, const Scope& scope) {
-  return within_kernels(property.pairs, op, std::make_shared<const Scope>(scope));
+  return within_kernels(
+      property.pairs, op,
+      std::make_shared<const Scope>(property.of_gradients ? scope.for_gradients() : scope));
 }
 
 rc::Gen<CasePair> mixed_generator(const Operator& op, const Scope& scope) {
   const auto shared = std::make_shared<const Scope>(scope);
   const auto of = [&](auto pairs) { return within_kernels(pairs, op, shared); };
-  if (scope.large) return of(matches_oracle);
+  if (scope.large || scope.gradient) return of(matches_oracle);
   return rc::gen::weightedOneOf<CasePair>({{64, of(matches_oracle)},
                                            {8, of(call_forms_agree)},
                                            {8, of(layouts_agree)},
@@ -157,7 +160,7 @@ std::vector<Case> sample(const Operator& op, const Scope& scope, uint64_t seed, 
   for (int64_t i = first; i < first + count; ++i) {
     if (i == first || i % per_pair == 0) {
       pair = mix(rc::Random({seed, stable_hash(op.name), static_cast<uint64_t>(i / per_pair),
-                             static_cast<uint64_t>(scope.large)}),
+                             static_cast<uint64_t>(scope.large + 2 * scope.gradient)}),
                  rc::kNominalSize)
                  .value();
     }

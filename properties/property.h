@@ -34,6 +34,7 @@ struct CasePair {
 struct Property {
   std::string name;
   rc::Gen<CasePair> (*pairs)(const Operator& op, const std::shared_ptr<const Scope>& scope);
+  bool of_gradients = false;
 };
 const std::vector<Property>& all_properties();
 

@@ -26,13 +26,20 @@ Verdict judge_for(const Kernel* kernel, const Case& c, const Staged& staged, con
     return {.status = Verdict::Status::Unsupported,
             .observed = kernel->function + " survives it, but may mean something else by it"};
   }
-  Verdict verdict =
-      judge(c, staged, outcome, setup.profile,
-            {.flushes = kernel != nullptr && !kernel->subnormals, .searching = setup.searching});
+  Verdict verdict = judge(c, staged, outcome, setup.profile,
+                          {.flushes = kernel != nullptr && !kernel->subnormals,
+                           .searching = setup.searching,
+                           .any_subgradient = kernel != nullptr && !kernel->expression.empty()});
   // A compiler must refuse what eager PyTorch refuses, but has its own words for it.
   if (kernel != nullptr && kernel->of_framework() && !verdict.wording.empty())
     return {.invalid = true};
   return verdict;
+}
+
+// A private kernel may do anything with a call that has no meaning.
+std::string why_unsafe(const Case& c) {
+  const Operator& op = find_operator(c.op);
+  return op.hints.trusts_caller ? op.plan(c).meaningless : "";
 }
 
 bool hung(const Verdict& verdict) { return verdict.failed() && verdict.kind == Kind::Hang; }
@@ -58,6 +65,8 @@ const Kernel* Tester::Station::kernel_for(const Case& c) const {
 }
 
 Verdict Tester::Station::refuse(const Case& c) const {
+  if (std::string why = why_unsafe(c); !why.empty())
+    return {.status = Verdict::Status::Unsupported, .observed = why};
   const auto kernel = std::ranges::find(*kernels, c.op, &Kernel::op);
   return {.status = Verdict::Status::Unsupported,
           .observed = kernel != kernels->end() ? kernel->refusal(c) : "there is no kernel for it"};
@@ -88,6 +97,15 @@ bool Tester::has(const Operator& op) const {
                               : device().has(op.name);
 }
 
+bool Tester::has_gradients(const Operator& op, const DTypes& dtypes) const {
+  if (!op.gradient || dtypes.empty()) return false;
+  if (kernels() == nullptr) return device().has_gradients(op.name);
+  return std::ranges::any_of(*kernels(), [&](const Kernel& k) {
+    return k.op == op.name &&
+           std::ranges::find_first_of(k.gradient_dtypes, dtypes) != k.gradient_dtypes.end();
+  });
+}
+
 void Tester::run(Station& station, std::span<const Case> cases, double patience,
                  std::vector<Verdict>& verdicts) {
   while (!cases.empty()) {
@@ -98,7 +116,7 @@ void Tester::run(Station& station, std::span<const Case> cases, double patience,
     for (size_t bytes = 0; batch.size() < cases.size() && bytes < kBatchBytes;) {
       const Case& c = cases[batch.size()];
       const Kernel* kernel = station.kernel_for(c);
-      refused = station.kernels && kernel == nullptr;
+      refused = (station.kernels && kernel == nullptr) || !why_unsafe(c).empty();
       if (refused) break;
       batch.push_back(kernel != nullptr ? kernel->stage(c) : stage(c));
       kernels.push_back(kernel);

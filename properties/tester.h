@@ -44,6 +44,8 @@ class Tester {
   const Kernel* kernel_for(const Case& c) const { return subject_.kernel_for(c); }
   // False for an operator that the device is known to lack.
   bool has(const Operator& op) const;
+  // Whether it differentiates the operator in one of these dtypes.
+  bool has_gradients(const Operator& op, const DTypes& dtypes) const;
 
   // The cases share a worker, except that one with earlier calls gets its own. `patience` scales
   // the time limit.

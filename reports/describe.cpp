@@ -129,11 +129,19 @@ Table describe_case(const Case& c, const Kernels& kernels) {
       rows.push_back({row[0] == "call" ? "after" : "  " + row[0], row[1]});
   }
   rows.push_back({"call", call_text(c, kernels)});
+  Names differentiated;
+  for (const size_t i : c.requires_grad) differentiated.push_back(input_name(i));
+  if (c.is_gradient())
+    rows.push_back({"backward", "for the gradient of " + join(differentiated, ", ")});
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (c.tensor(i) != nullptr) rows.push_back({input_name(i), tensor_text(as_staged(c, i))});
     if (c.number(i) != nullptr) rows.push_back({input_name(i), to_text(*c.number(i))});
   }
   for (size_t i = 0; i < c.out.size(); ++i) rows.push_back({out_name(c, i), tensor_text(c.out[i])});
+  for (size_t i = 0; i < c.grad_outputs.size(); ++i) {
+    if (const auto* incoming = std::get_if<Tensor>(&c.grad_outputs[i]))
+      rows.push_back({incoming_name(c, i), tensor_text(*incoming)});
+  }
   for (const auto& [option, value] : c.options)
     rows.push_back({"option", option + "=" + lower(to_text(value))});
   if (!c.note.empty()) rows.push_back({"note", c.note});
@@ -169,7 +177,7 @@ Table describe_finding(const Run& run, const Finding& finding) {
 }
 
 Table operator_table(const Run& run) {
-  Table table{{"operator", "judged", "failed", "vacuous", "unsupported", "skipped",
+  Table table{{"operator", "judged", "gradients", "failed", "vacuous", "unsupported", "skipped",
                "vacuous elements", "not sampled", "error/bound"}};
   for (const Operator* op : run.statistics.operators()) {
     const OpCounts& n = run.statistics.by_op.at(op->name);
@@ -178,12 +186,14 @@ Table operator_table(const Run& run) {
       return fmt::format("{:.2f}%", 100.0 * static_cast<double>(part) /
                                         static_cast<double>(std::max<int64_t>(whole, 1)));
     };
-    table.push_back({op->name, with_commas(n.judged), with_commas(n.failed), with_commas(n.vacuous),
-                     with_commas(n.unsupported), with_commas(n.skipped),
-                     percent(n.vacuous_elements, n.elements),
+    table.push_back({op->name, with_commas(n.judged), with_commas(n.gradients),
+                     with_commas(n.failed), with_commas(n.vacuous), with_commas(n.unsupported),
+                     with_commas(n.skipped), percent(n.vacuous_elements, n.elements),
                      percent(n.not_sampled_elements, n.elements + n.not_sampled_elements),
                      worst_bin(run, *op, Histograms::Measure::ShareOfBound)});
   }
+  if (run.statistics.total().gradients > 0) return table;
+  for (Row& row : table) row.erase(row.begin() + 2);
   return table;
 }
 

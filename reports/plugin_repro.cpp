@@ -4,6 +4,7 @@
 #include <map>
 
 #include "devices/plugin_call.h"
+#include "ops/outputs.h"
 #include "oracles/judge.h"
 #include "reports/reports.h"
 #include "reports/repro.h"
@@ -218,18 +219,20 @@ std::string c_condition(const Accepted& accepted, DType dtype) {
 
 Names c_check_number(const Case& c, const Verdict& verdict) {
   const WrongElement& wrong = *verdict.tally.first;
-  const Operator& op = find_operator(c.op);
+  const Plan plan = plan_outputs(c);
   const auto& [dtype, shape] = verdict.results[wrong.output];
-  const bool updated = wrong.output >= std::ssize(op.results);
+  const bool updated = wrong.output >= std::ssize(plan.results);
+  const size_t place =
+      updated ? updated_inputs(c, plan)[wrong.output - plan.results.size()] : wrong.output;
   // An element of a selection can be acceptable alone but wrong, as a repeated index is.
   const std::string right = wrong.accepted.contains(wrong.got)
                                 ? "got != " + c_real(wrong.got.real())
                                 : c_condition(wrong.accepted, dtype);
   return {fmt::format("char* at = element(&call.{}[{}].tensor, {});",
-                      updated ? "inputs" : "outputs", wrong.output, wrong.index),
+                      updated ? "inputs" : "outputs", place, wrong.index),
           fmt::format("{} got = {};", is_integral(dtype) ? "int64_t" : "double", c_load(dtype)),
           fmt::format("CHECK({}, \"%s is %.17g; right is %s\", {}, (double)got, {});", right,
-                      c_string(element_name(op, wrong.output, shape, wrong.index)),
+                      c_string(element_name(c, wrong.output, shape, wrong.index)),
                       c_string(verdict.expected))};
 }
 

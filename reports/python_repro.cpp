@@ -7,6 +7,7 @@
 #include "core/io/json.h"
 #include "devices/python.h"
 #include "devices/wire.h"
+#include "ops/outputs.h"
 #include "ops/selection/selecting.h"
 #include "oracles/judge.h"
 #include "reports/repro.h"
@@ -33,8 +34,10 @@ Json runs_json(const Staged& staged, const Placed& tensor, int64_t first, int64_
 
 Json buffers_json(const Staged& staged) {
   std::vector<Placed> tensors = staged.call.out;
-  for (const Operand& input : staged.call.inputs) {
-    if (const auto* tensor = std::get_if<Placed>(&input)) tensors.push_back(*tensor);
+  for (const auto* operands : {&staged.call.inputs, &staged.call.grad_outputs}) {
+    for (const Operand& input : *operands) {
+      if (const auto* tensor = std::get_if<Placed>(&input)) tensors.push_back(*tensor);
+    }
   }
   std::vector<Json> buffers(staged.call.buffers.size());
   for (const Placed& tensor : tensors) {
@@ -58,7 +61,8 @@ Json invocation_json(const Case& c, const Kernels& kernels) {
   Json buffers = buffers_json(staged);
   return {{"call", words_of(staged.call)},
           {"buffers", std::move(buffers)},
-          {"results", op.results},
+          {"results", result_names(c)},
+          {"returns_list", op.returns_list},
           {"may_run_in_parallel", combines || staged.elements > kSerialElements},
           {"may_multiply_matrices", op.family == Family::Contraction || op.family == Family::Own}};
 }
@@ -67,7 +71,7 @@ Json element_json(const Case& c, const Verdict& verdict) {
   const auto exact = [](Wide x) { return to_python(Number::of_float(static_cast<double>(x))); };
   const WrongElement& wrong = *verdict.tally.first;
   const ResultType& type = verdict.results[wrong.output];
-  Json json{{"tensor", output_name(find_operator(c.op), wrong.output)},
+  Json json{{"tensor", output_names(c)[wrong.output]},
             {"coordinates", coordinates_of(wrong.index, type.shape)},
             {"got", to_python(wrong.got)},
             {"got_text", to_text(wrong.got, type.dtype)},
@@ -90,7 +94,8 @@ Json element_json(const Case& c, const Verdict& verdict) {
 std::string check_for(const Case& c, const Verdict& verdict) {
   static const std::map<std::string, std::string> by_manner{{"the wrong type", "readable"},
                                                             {"another tensor", "destination"},
-                                                            {"aliases an input", "no_alias"}};
+                                                            {"aliases an input", "no_alias"},
+                                                            {"a copy for a view", "alias"}};
   switch (verdict.symptom()) {
     case Kind::Crash: return "survives";
     case Kind::Hang: return "finishes";
@@ -99,8 +104,10 @@ std::string check_for(const Case& c, const Verdict& verdict) {
       return by_manner.contains(verdict.manner) ? by_manner.at(verdict.manner) : "types";
     case Kind::Error: return verdict.invalid ? "raises" : "returns";
     default:
-      return find_operator(c.op).family == Family::Selection && !Selecting(c).stable ? "selection"
-                                                                                     : "element";
+      return find_operator(c.op).family == Family::Selection && !c.is_gradient() &&
+                     !Selecting(c).stable
+                 ? "selection"
+                 : "element";
   }
 }
 

@@ -37,6 +37,7 @@ Json finding_json(const Run& run, const Finding& f) {
 
 Json counts_json(const OpCounts& n) {
   return {{"judged", n.judged},
+          {"gradients", n.gradients},
           {"failed", n.failed},
           {"vacuous", n.vacuous},
           {"fallback", n.fallback},

@@ -73,7 +73,7 @@ OpCounts Job::test(Batch batch) {
   note_failures(batch.sources);
   for (size_t i = 0; i < verdicts_.size(); ++i) {
     const std::string& op = cases_[i].op;
-    counts[op].add(verdicts_[i]);
+    counts[op].add(cases_[i], verdicts_[i]);
     fatal_calls_.learn(cases_[i], verdicts_[i]);
     statistics.histograms.record(find_operator(op), traits[i], verdicts_[i]);
   }

@@ -17,6 +17,7 @@ constexpr int64_t kSorted = 64;
 // once an operator has had some time for small ones.
 constexpr double kLargeShare = 0.5;
 constexpr int64_t kCasesPerLarge = 1000;
+constexpr int64_t kCasesPerGradient = 4;  // of a count
 constexpr double kSecondsBeforeLarge = 0.1;
 
 bool is_case_file(const Path& path) {
@@ -39,33 +40,41 @@ double time_weight(const Operator& op) {
 
 Generated::Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
                      std::optional<int64_t> count, Shard shard)
-    : scope_(std::move(scope)),
-      large_scope_(scope_.at_model_sizes()),
-      seed_(seed),
-      counted_(count.has_value()) {
+    : scope_(std::move(scope)), seed_(seed), counted_(count.has_value()) {
   const int64_t total = count.value_or(INT64_MAX);
   for (int64_t i = 0; i < std::ssize(ops); ++i) {
     const int64_t own = total / std::ssize(ops) + (i < total % std::ssize(ops) ? 1 : 0);
-    const auto add_stream = [&](int64_t cases, bool large) {
-      const auto start = [&](int64_t index) {
-        return cases / shard.count * index + std::min(index, cases % shard.count);
-      };
-      const int64_t first = start(shard.index);
-      streams_.push_back({ops[i], first, first, start(shard.index + 1), large});
-    };
-    const int64_t large = large_scope_.max_elements > kMostListed * 8 ? own / kCasesPerLarge : 0;
-    add_stream(own - large, false);
-    in_first_round_ += streams_.back().next < streams_.back().end;
-    add_stream(large, true);
-    streams_.back().usage = kSecondsBeforeLarge;
+    const bool has_gradients = scope_.has_gradients(*ops[i]);
+    const int64_t gradients = !scope_.calls ? own : has_gradients ? own / kCasesPerGradient : 0;
+    add_streams(*ops[i], false, own - gradients, shard);
+    add_streams(*ops[i], true, gradients, shard);
   }
+}
+
+void Generated::add_streams(const Operator& op, bool gradient, int64_t count, Shard shard) {
+  const auto add = [&](int64_t cases, bool large) -> Stream& {
+    const auto start = [&](int64_t index) {
+      return cases / shard.count * index + std::min(index, cases % shard.count);
+    };
+    const int64_t first = start(shard.index);
+    return streams_.emplace_back(
+        Stream{{&op, gradient, large}, first, first, start(shard.index + 1)});
+  };
+  const int64_t large = scope_.model_elements > kMostListed * 8 ? count / kCasesPerLarge : 0;
+  const Stream& small = add(count - large, false);
+  in_first_round_ += small.next < small.end;
+  add(large, true).usage = kSecondsBeforeLarge;
+}
+
+std::vector<Case> Generated::draw(const Kind& kind, int64_t first, int64_t count) const {
+  const Scope scope = kind.large ? scope_.at_model_sizes() : scope_;
+  return sample(*kind.op, kind.gradient ? scope.for_gradients() : scope, seed_, first, count);
 }
 
 std::vector<Case> Generated::take_smallest(Stream& stream, int64_t count) const {
   std::vector<Case>& sorted = stream.sorted;
   if (stream.drawn() == 0) {
-    sorted = sample(*stream.op, scope_, seed_, stream.first,
-                    std::min(kSorted, stream.end - stream.first));
+    sorted = draw(stream, stream.first, std::min(kSorted, stream.end - stream.first));
     // An empty tensor is the smallest, but says the least.
     std::ranges::stable_sort(
         sorted, {}, [](const Case& c) { return std::pair(elements_of(c) == 0, elements_of(c)); });
@@ -87,14 +96,15 @@ Batch Generated::next(size_t job) {
   Stream& stream = in_first_round() ? *std::ranges::min_element(streams_, {}, progress)
                    : counted_       ? streams_[turn_++ % streams_.size()]
                                     : *std::ranges::min_element(streams_, {}, &Stream::usage);
-  running_[job] = {stream.op, stream.large, {}};
-  const Operator& op = *stream.op;
+  const Kind kind = static_cast<const Kind&>(stream);
+  running_[job] = {kind, {}};
   if (stream.large) {
     // They are drawn in pairs. A device that compiles gets a few for each signature.
-    const int64_t count = std::min<int64_t>(2 * large_scope_.repeats, stream.end - stream.next);
+    const int64_t count =
+        std::min<int64_t>(2 * scope_.at_model_sizes().repeats, stream.end - stream.next);
     const int64_t first = std::exchange(stream.next, stream.next + count);
     lock.unlock();
-    return {sample(op, large_scope_, seed_, first, count)};
+    return {draw(kind, first, count)};
   }
   // The first batches are small, and they stay so while calls are slow.
   const int64_t drawn = stream.drawn();
@@ -110,19 +120,17 @@ Batch Generated::next(size_t job) {
   in_first_round_ -=
       drawn < kFirstRound && (stream.drawn() >= kFirstRound || stream.next == stream.end);
   lock.unlock();
-  if (batch.cases.empty()) batch.cases = sample(op, scope_, seed_, first, count);
+  if (batch.cases.empty()) batch.cases = draw(kind, first, count);
   return batch;
 }
 
 void Generated::learn(size_t job, const Job& ran) {
   constexpr double kSlowBatchSeconds = 2;
   const std::scoped_lock lock(mutex_);
-  const auto& [op, large, clock] = running_.at(job);
-  const auto own = std::ranges::find(streams_, std::pair(op, large), [](const Stream& stream) {
-    return std::pair(stream.op, stream.large);
-  });
+  const auto& [kind, clock] = running_.at(job);
+  const auto own = std::ranges::find(streams_, kind, [](const Kind& each) { return each; });
   if (own == streams_.end()) return;
-  own->usage += clock.seconds() / time_weight(*op) * (large ? 1 / kLargeShare - 1 : 1);
+  own->usage += clock.seconds() / time_weight(*kind.op) * (kind.large ? 1 / kLargeShare - 1 : 1);
   own->most_in_batch = clock.seconds() > kSlowBatchSeconds
                            ? std::ssize(ran.cases()) / 2 + 1
                            : std::min(2 * own->most_in_batch, kBatchSize);

@@ -22,6 +22,7 @@ struct Shard {
 // cases however many jobs there are. Without one the time is divided, and an operator with more
 // operands or modes gets more of it. Either way, in a first round the operators take turns with
 // small cases. After it, cases at a model's sizes get a fixed share of the count or of the time.
+// An operator's gradients get a quarter of its count, or as much time as its calls.
 class Generated final : public Source {
  public:
   Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
@@ -32,13 +33,18 @@ class Generated final : public Source {
   bool in_first_round() const override { return in_first_round_ > 0; }
 
  private:
-  struct Stream {
-    const Operator* op;
+  struct Kind {
+    const Operator* op = nullptr;
+    bool gradient = false;
+    bool large = false;  // its cases have a model's sizes
+    bool operator==(const Kind&) const = default;
+  };
+
+  struct Stream : Kind {
     int64_t first;
     int64_t next;
     int64_t end;
-    bool large = false;  // its cases have a model's sizes
-    double usage = 0;    // its seconds, divided by its time_weight
+    double usage = 0;  // its seconds, divided by its time_weight
     int64_t most_in_batch = kBatchSize;
     std::vector<Case> sorted;  // what is left of its first cases, the smallest last
 
@@ -46,15 +52,15 @@ class Generated final : public Source {
   };
 
   struct Running {
-    const Operator* op;
-    bool large;
+    Kind kind;
     Stopwatch clock;
   };
 
+  void add_streams(const Operator& op, bool gradient, int64_t count, Shard shard);
+  std::vector<Case> draw(const Kind& kind, int64_t first, int64_t count) const;
   std::vector<Case> take_smallest(Stream& stream, int64_t count) const;
 
   Scope scope_;
-  Scope large_scope_;
   uint64_t seed_;
   bool counted_;
   std::mutex mutex_;

@@ -15,7 +15,9 @@ void set_example(Finding& finding, const Confirmed& example) {
   finding.kind = example.kind();
   finding.manners = {example.manner()};
   finding.trigger = {.op = example.c.op, .learned = false};
-  finding.trigger.on("dtype").allow(CaseTraits(example.c).traits);
+  const TraitSet traits = CaseTraits(example.c).traits;
+  finding.trigger.on("dtype").allow(traits);
+  if (example.c.is_gradient()) finding.trigger.on(kGradientFacet).allow(traits);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 namespace opsieve {
 namespace {
 
-constexpr int kKnownVersion = 2;
+constexpr int kKnownVersion = 3;
 constexpr int64_t kMaxKnownBytes = int64_t{64} << 20;
 
 void read_condition(const Json& value, const Traits& table, Condition& condition) {
@@ -153,9 +153,10 @@ bool fails_alike(const KnownIssue& issue, const Confirmed& failure) {
          issue.covers(failure);
 }
 
-// Every file of version 1 is also one of version 2.
+// Every file of an earlier version is also one of the newest.
 std::string with_newest_version(const std::string& text) {
-  const std::regex older(R"(((?:^|\n)[ \t]*["']?version["']?[ \t]*=[ \t]*)1)", std::regex::icase);
+  const std::regex older(R"(((?:^|\n)[ \t]*["']?version["']?[ \t]*=[ \t]*)[12])",
+                         std::regex::icase);
   return std::regex_replace(text, older, fmt::format("$01{}", kKnownVersion),
                             std::regex_constants::format_first_only);
 }

@@ -30,7 +30,9 @@ void vary_args(const Case& c, Variations& into) {
       Case varied = c;
       varied.args.set(param.name, choice);
       order_args(varied);
-      if (signature_error(varied).empty()) refit_out(c, varied);
+      if (!signature_error(varied).empty()) continue;
+      refit_followers(varied);
+      refit_out(c, varied);
       into.push_back({facet_of(param), std::move(varied)});
     }
   }
@@ -44,7 +46,7 @@ void vary_layout(const Case& c, Variations& into) {
   const bool plain = std::ranges::none_of(c.tensors(), has_own);
   const auto vary = [&](auto edit) {
     Case varied = c;
-    for (Tensor* t : plain ? varied.input_tensors() : varied.tensors()) {
+    for (Tensor* t : plain && !c.out.empty() ? varied.input_tensors() : varied.tensors()) {
       if (!plain && !has_own(t)) continue;
       t->strides = contiguous_strides(t->shape);
       t->offset = 0;
@@ -64,7 +66,8 @@ void vary_layout(const Case& c, Variations& into) {
 }
 
 void vary_operands(const Case& c, Variations& into) {
-  if (c.inputs.size() != 2 || (c.number(0) == nullptr && c.number(1) == nullptr)) return;
+  if (c.inputs.size() != 2 || c.is_gradient() || (c.number(0) == nullptr && c.number(1) == nullptr))
+    return;
   into.push_back({"operands", c});
   std::ranges::reverse(into.back().c.inputs);
 }

@@ -6,7 +6,7 @@
 
 namespace opsieve {
 
-void OpCounts::add(const Verdict& verdict) {
+void OpCounts::add(const Case& c, const Verdict& verdict) {
   constexpr size_t kMaxReasons = 32;
   if (verdict.status == Verdict::Status::Unsupported) {
     ++unsupported;
@@ -17,6 +17,7 @@ void OpCounts::add(const Verdict& verdict) {
     return;
   }
   ++judged;
+  gradients += c.is_gradient();
   failed += verdict.failed();
   vacuous += verdict.status == Verdict::Status::Vacuous;
   fallback += verdict.fell_back;
@@ -28,9 +29,9 @@ void OpCounts::add(const Verdict& verdict) {
 
 OpCounts& OpCounts::operator+=(const OpCounts& other) {
   for (const auto count :
-       {&OpCounts::judged, &OpCounts::failed, &OpCounts::vacuous, &OpCounts::fallback,
-        &OpCounts::invalid, &OpCounts::unsupported, &OpCounts::skipped, &OpCounts::elements,
-        &OpCounts::vacuous_elements, &OpCounts::not_sampled_elements}) {
+       {&OpCounts::judged, &OpCounts::gradients, &OpCounts::failed, &OpCounts::vacuous,
+        &OpCounts::fallback, &OpCounts::invalid, &OpCounts::unsupported, &OpCounts::skipped,
+        &OpCounts::elements, &OpCounts::vacuous_elements, &OpCounts::not_sampled_elements}) {
     this->*count += other.*count;
   }
   for (const auto& [reason, count] : other.unsupported_by_reason)

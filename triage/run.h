@@ -12,7 +12,8 @@
 namespace opsieve {
 
 struct OpCounts {
-  int64_t judged = 0;  // the next four are among these
+  int64_t judged = 0;  // the next five are among these
+  int64_t gradients = 0;
   int64_t failed = 0;
   int64_t vacuous = 0;
   int64_t fallback = 0;
@@ -27,7 +28,7 @@ struct OpCounts {
   // The cases that ran on the device and could have failed.
   int64_t checked() const { return judged - std::max(vacuous, fallback); }
 
-  void add(const Verdict& verdict);
+  void add(const Case& c, const Verdict& verdict);
   OpCounts& operator+=(const OpCounts& other);
 };
 

@@ -86,6 +86,7 @@ Traits::Traits(const Operator& op) : op_(op) {
   for (const DType dtype : all_dtypes()) {
     add("dtype", name(dtype), [=](const Facts& f) { return f.dtype == dtype; }, Sort::Dtype);
   }
+  if (op.gradient) add_gradients();
   for (const Param& param : op.params) add_param(param);
   add_operands();
   add_values();
@@ -117,14 +118,28 @@ void Traits::add_param(const Param& param) {
   }
 }
 
+void Traits::add_gradients() {
+  for (size_t slot = 0; slot < op_.slots.size(); ++slot) {
+    if (op_.slots[slot].constant || (!op_.slots[slot].dtypes.empty() && !op_.slots[slot].or_data))
+      continue;
+    add(kGradientFacet, "of " + op_.slots[slot].name, [=](const Facts& f) {
+      return std::ranges::any_of(f.c.requires_grad,
+                                 [&](size_t i) { return slot_number(f.c, i) == slot; });
+    });
+  }
+  add_plain(kGradientFacet, "none");
+}
+
 void Traits::add_operands() {
   const std::string facet = "operands";
   for (size_t i = 0; i < op_.slots.size(); ++i) {
     const Slot& slot = op_.slots[i];
     const std::string place = op_.slots.size() > 2 ? slot.name : i == 0 ? "first" : "second";
-    if (slot.number)
-      add(facet, "a scalar " + place, [=](const Facts& f) { return f.c.number(i) != nullptr; });
-    if (slot.optional) add(facet, "with " + slot.name, [=](const Facts& f) { return f.c.has(i); });
+    if (slot.number && !slot.only_number)
+      add(facet, "a scalar " + place,
+          [=](const Facts& f) { return f.c.number(first_input(f.c, i)) != nullptr; });
+    if (slot.optional)
+      add(facet, "with " + slot.name, [=](const Facts& f) { return f.c.has(first_input(f.c, i)); });
   }
   if (op_.promotes) {
     add(facet, "mixed dtypes", [](const Facts& f) {

@@ -23,6 +23,8 @@ struct Trait {
   Sort sort = Sort::Unusual;
 };
 
+inline constexpr const char* kGradientFacet = "gradient";
+
 // Bit i stands for trait i of one operator.
 using TraitSet = std::bitset<128>;
 
@@ -55,6 +57,7 @@ class Traits {
            Trait::Sort sort = Trait::Sort::Unusual);
   // The trait that holds when no other of its facet does.
   void add_plain(const std::string& facet, const std::string& value);
+  void add_gradients();
   void add_operands();
   void add_call();
   void add_layouts();

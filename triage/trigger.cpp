@@ -33,7 +33,10 @@ std::string dtype_group(DType dtype) {
 }
 
 CaseTraits::CaseTraits(const Case& c)
-    : table(Traits::of(c.op)), traits(table.in(c)), elements(elements_of(c)) {}
+    : table(Traits::of(c.op)),
+      traits(table.in(c)),
+      elements(elements_of(c)),
+      is_gradient(c.is_gradient()) {}
 
 bool Condition::holds(const TraitSet& traits) const {
   return any || std::ranges::any_of(alternatives,
@@ -58,6 +61,10 @@ void Condition::allow(const TraitSet& traits) {
 
 bool Trigger::matches(const CaseTraits& classified, bool or_similar) const {
   if (&classified.table != &Traits::of(op) || (elements > 1 && classified.elements < elements))
+    return false;
+  // A defect of a call says nothing of its gradients.
+  if (classified.is_gradient &&
+      std::ranges::count(conditions, kGradientFacet, &Condition::facet) == 0)
     return false;
   TraitSet traits = classified.table.with_implied(classified.traits);
   if (or_similar) traits |= classified.table.coarse(traits);
@@ -112,7 +119,7 @@ std::string Trigger::text() const {
     parts.push_back(c.facet == "dtype" ? dtypes_text(op, values)
                                        : fmt::format("{}: {}", c.facet, join_or(values)));
   }
-  if (!learned) return "seen in " + parts[0] + "; what else it needs was not tried";
+  if (!learned) return "seen in " + join(parts, "; ") + "; what else it needs was not tried";
   if (elements > 1) parts.push_back(with_commas(*elements) + " or more elements");
   if (!mentions("layout")) parts.emplace_back("any layout");
   return join(parts, "; ");

@@ -30,6 +30,7 @@ struct CaseTraits {
   const Traits& table;
   TraitSet traits;
   int64_t elements;
+  bool is_gradient;
 };
 
 struct Trigger {

@@ -166,7 +166,7 @@ int as_format(const Json& value) {
 // All of a tensor but its contents.
 Tensor read_layout(const Json& object, int64_t memory_limit) {
   expect_object(object, {"dtype", "shape", "strides", "offset", "format", "host", "layout", "names",
-                         "storage", "values", "fill", "random", "set", "note"});
+                         "storage", "values", "fill", "random", "set", "requires_grad", "note"});
   Tensor t;
   t.dtype = required(object, "dtype", [](const Json& v) { return parse_dtype(as_string(v)); });
   t.shape = required(object, "shape", [&](const Json& value) {
@@ -296,20 +296,42 @@ void fill(Tensor& tensor, const Json& described, const Case& c, int64_t memory_l
     return (other == &tensor || share_storage(*other, tensor)) &&
            !std::holds_alternative<Unset>(other->contents.base);
   });
-  if (!has_values && tensor.numel() > 0 && std::ranges::count(c.input_tensors(), &tensor) > 0) {
+  if (!has_values && tensor.numel() > 0 &&
+      std::ranges::none_of(c.out, [&](const Tensor& out) { return &out == &tensor; })) {
     throw InputError("it needs one of values, fill and random");
+  }
+}
+
+void read_requires_grad(const Descriptions& inputs, Case& c) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    bool required = false;
+    if (c.tensor(i) != nullptr)
+      reading(inputs[i].place,
+              [&] { optional(*inputs[i].json, "requires_grad", required, as_bool); });
+    if (required) c.requires_grad.push_back(i);
   }
 }
 
 void read_operands(const Json& object, Case& c, int64_t memory_limit) {
   Unpacked unpacked;
   const Descriptions inputs = find_inputs(object, c, unpacked);
-  const bool has_out = object.contains("out") && !object["out"].is_null();
-  const Descriptions out = has_out ? items_of(object["out"], "out", unpacked) : Descriptions{};
+  const auto listed = [&](const char* key) {
+    const bool given = object.contains(key) && !object[key].is_null();
+    return given ? items_of(object[key], key, unpacked) : Descriptions{};
+  };
+  const Descriptions out = listed("out");
+  const Descriptions incoming = listed("grad_outputs");
   for (const Described& input : inputs)
     reading(input.place, [&] { c.inputs.push_back(read_input(*input.json, memory_limit)); });
   for (const Described& tensor : out)
     reading(tensor.place, [&] { c.out.push_back(read_layout(*tensor.json, memory_limit)); });
+  for (const Described& tensor : incoming) {
+    reading(tensor.place, [&] {
+      c.grad_outputs.push_back(tensor.json->is_null() ? Input(None{})
+                                                      : read_layout(*tensor.json, memory_limit));
+    });
+  }
+  read_requires_grad(inputs, c);
   if ((c.form == Form::Out) == c.out.empty())
     throw InputError(R"(out: it goes with "call": "out")");
   if (const std::string error = layout_error(c); !error.empty()) throw InputError(error);
@@ -320,11 +342,13 @@ void read_operands(const Json& object, Case& c, int64_t memory_limit) {
   };
   for (size_t i = 0; i < inputs.size(); ++i) read(inputs[i], c.tensor(i));
   for (size_t i = 0; i < out.size(); ++i) read(out[i], &c.out[i]);
+  for (size_t i = 0; i < incoming.size(); ++i)
+    read(incoming[i], std::get_if<Tensor>(&c.grad_outputs[i]));
 }
 
 Case read_call(const Json& object, int64_t memory_limit) {
   expect_object(object, {"version", "op", "args", "inputs", "call", "spelling", "positional", "out",
-                         "options", "before", "note"});
+                         "grad_outputs", "options", "before", "note"});
   Case c;
   c.op = required(object, "op", as_string);
   optional(object, "args", c.args, as_args);

@@ -9,7 +9,7 @@ namespace opsieve {
 namespace {
 
 template <typename Range, typename Write>
-std::string list_of(const Range& items, Write write, std::string_view separator = ", ") {
+std::string json_list(const Range& items, Write write, std::string_view separator = ", ") {
   std::string text = "[";
   for (const auto& item : items) text.append(text.size() > 1 ? separator : "").append(write(item));
   return std::move(text) + "]";
@@ -38,7 +38,7 @@ std::string args_json(const Args& args) {
     }
     if (const auto* text = std::get_if<std::string>(&arg)) value = json_string(*text);
     if (const auto* dims = std::get_if<Shape>(&arg)) value = to_text(*dims);
-    if (const auto* names = std::get_if<Names>(&arg)) value = list_of(*names, json_string);
+    if (const auto* names = std::get_if<Names>(&arg)) value = json_list(*names, json_string);
     parts.push_back(json_string(name) + ": " + value);
   }
   return "{" + join(parts, ", ") + "}";
@@ -90,7 +90,7 @@ std::string contents_json(const Case& c, const Tensor& tensor) {
           ? R"(, "fill": )" + element(*fill)
           : R"(, "random": )" + random_json(std::get<Random>(contents.base), tensor.shape);
   if (contents.set.empty()) return text;
-  return text + R"(, "set": )" + list_of(contents.set, [&](const auto& entry) {
+  return text + R"(, "set": )" + json_list(contents.set, [&](const auto& entry) {
            return fmt::format("[{}, {}]", entry.first, element(entry.second));
          });
 }
@@ -103,7 +103,7 @@ std::string tensor_json(const Case& c, const Tensor& t) {
   if (t.format != kFormatUndefined) text += fmt::format(R"(, "format": {})", t.format);
   if (t.host) text += R"(, "host": true)";
   if (t.sparse) text += R"(, "layout": "sparse_coo")";
-  if (!t.names.empty()) text += R"(, "names": )" + list_of(t.names, json_string);
+  if (!t.names.empty()) text += R"(, "names": )" + json_list(t.names, json_string);
   if (!t.storage.empty()) text += R"(, "storage": )" + json_string(t.storage);
   return text + contents_json(c, t) + "}";
 }
@@ -128,17 +128,21 @@ std::string call_json(const Case& c, const std::string& indent) {
   };
   Names inputs;
   std::ranges::transform(c.inputs, std::back_inserter(inputs), input);
+  for (const size_t i : c.requires_grad)
+    inputs[i].insert(inputs[i].size() - 1, R"(, "requires_grad": true)");
   const Names grouped = group_lists(inputs, c.lists, line + std::string(12, ' '));
   text += line + R"("inputs": [)" + join(grouped, line + std::string(11, ' ')) + "]";
+  if (c.is_gradient())
+    text += line + R"("grad_outputs": )" +
+            json_list(c.grad_outputs, input, line + std::string(17, ' '));
   if (c.out.empty()) return text;
-  return text + line + R"("out": )" + list_of(c.out, tensor, line + std::string(8, ' '));
+  return text + line + R"("out": )" + json_list(c.out, tensor, line + std::string(8, ' '));
 }
 
 // The first version of the format that can hold the case, so that older releases read what they
 // can.
 int version_of(const Case& c) {
   int version = 1;
-  for (const Case& earlier : c.before) version = std::max(version, version_of(earlier));
   for (const auto& [name, value] : c.args) {
     const auto* text = std::get_if<std::string>(&value);
     if (text != nullptr && text->starts_with("float8_")) version = 2;
@@ -149,7 +153,8 @@ int version_of(const Case& c) {
     if (random == nullptr || in_storage_order(c, *tensor)) continue;
     if (random->step != 0 || random->density != 1) version = 2;
   }
-  return version;
+  for (const Case& earlier : c.before) version = std::max(version, version_of(earlier));
+  return c.is_gradient() ? 3 : version;
 }
 
 }  // namespace
@@ -158,7 +163,7 @@ std::string to_json(const Case& c) {
   std::string text = fmt::format(R"({{"version": {}, {})", version_of(c), call_json(c, " "));
   if (!c.before.empty()) {
     const auto call = [](const Case& earlier) { return "{" + call_json(earlier, "   ") + "}"; };
-    text += ",\n \"before\": " + list_of(c.before, call, ",\n  ");
+    text += ",\n \"before\": " + json_list(c.before, call, ",\n  ");
   }
   return text + "}\n";
 }

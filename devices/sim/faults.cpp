@@ -78,6 +78,13 @@ std::span<const FaultInfo> planted_faults() {
       {SoftmaxNoMax, "softmax-no-max", "softmax", "the greatest value is not subtracted first"},
       {MmDepthTail, "mm-depth-tail", "mm", "the terms after the last full vector are dropped"},
       {IndexInt8, "index-int8", "index_select", "an index is kept in 8 bits"},
+      {ExpGradExpanded, "exp-grad-expanded", "exp",
+       "an expanded incoming gradient is taken for a single value"},
+      {ReluGradZero, "relu-grad-zero", "relu", "the gradient passes where the input is 0"},
+      {SoftmaxGradTail, "softmax-grad-tail", "softmax",
+       "the backward sum stops at the last full vector"},
+      {IndexGradOverwrites, "index-grad-overwrites", "index_select",
+       "the gradients of a repeated index are not added"},
   };
   return faults;
 }

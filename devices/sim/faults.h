@@ -68,6 +68,10 @@ enum class Fault : uint8_t {
   SoftmaxNoMax,
   MmDepthTail,
   IndexInt8,
+  ExpGradExpanded,
+  ReluGradZero,
+  SoftmaxGradTail,
+  IndexGradOverwrites,
 };
 
 struct FaultInfo {
@@ -85,7 +89,7 @@ class Faults {
   bool operator[](Fault fault) const { return on_[static_cast<size_t>(fault)]; }
 
  private:
-  std::bitset<64> on_;
+  std::bitset<128> on_;
 };
 
 }  // namespace opsieve::sim

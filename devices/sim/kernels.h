@@ -76,6 +76,11 @@ Tensors run_copy(const Launch& launch);
 Tensors run_quantize(const Launch& launch);
 Tensors run_dequantize(const Launch& launch);
 
+bool has_backward(std::string_view op);
+// The gradient of the first input, from the result of the launch and the gradient of that.
+Tensors run_backward(const Launch& launch, const DeviceTensor& result,
+                     const DeviceTensor& incoming);
+
 // `args` are those of the launch.
 void plant_dispatch_faults(Launch& launch, Args& args);
 

@@ -59,7 +59,12 @@ bool answer(Chip& chip, Request& request, ReplyWriter& reply) {
   plant_dispatch_faults(launch, call.args);
 
   try {
-    const Tensors results = dispatch(launch);
+    require_support(call.grad_outputs.empty() || has_backward(call.op),
+                    "sim has no backward kernel for this operator");
+    Tensors results = dispatch(launch);
+    if (!call.grad_outputs.empty())
+      results =
+          run_backward(launch, results[0], transfer.upload(std::get<Placed>(call.grad_outputs[0])));
     reply.begin(Outcome::Status::Returned, "", results.size());
     for (const DeviceTensor& result : results) {
       const bool aliases = std::ranges::any_of(launch.inputs, [&](const Argument& input) {
@@ -106,6 +111,7 @@ Backend backend(std::string_view faults) {
   return {.supervisor = [=] { supervise([&] { be_worker(description, on, *coverage); }); },
           .coverage = coverage,
           .has = [](std::string_view op) { return kKernels.contains(op); },
+          .has_gradients = has_backward,
           .timeout = 5,
           .message_if_silent = "its process could not be made"};
 }

@@ -16,6 +16,9 @@ struct Target {
       if (op.family == Family::OPSIEVE_FAMILY && tester.has(op)) scope.ops.push_back(&op);
     }
     scope.scope.kernels = tester.kernels();
+    scope.scope.differentiates = [this](const Operator& op) {
+      return tester.has_gradients(op, float_dtypes());
+    };
     if (coverage != nullptr) scope.constants = coverage->constants();
     install_mutator(scope);
     triage.try_known(tester, scope.ops);

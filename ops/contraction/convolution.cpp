@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "numerics/sum.h"
-#include "ops/answers.h"
 #include "ops/declarations.h"
 #include "ops/geometry/lengths.h"
 #include "ops/geometry/reshape.h"
 #include "ops/geometry/window.h"
+#include "ops/gradient/backward.h"
 #include "ops/planning.h"
 
 namespace opsieve {
@@ -218,6 +218,86 @@ void convolve(const Context& context, Answers& answers) {
   }
 }
 
+// Every product of the forward pass joins a place of the result, one of the input and one of the
+// window. The gradient of either factor adds up the products that it took part in.
+template <class AnyWindows>
+class ConvolutionGradient {
+ public:
+  explicit ConvolutionGradient(Backward& call)
+      : call_(call), filters_(call.c), taps_(numel(filters_.window())) {
+    AnyWindows windows(call.c, filters_.window());
+    for (const WindowAxis& axis : windows.axes) image_ *= axis.length;
+    plane_ = numel(windows.counts);
+    by_input_.resize(image_);
+    by_tap_.resize(taps_);
+    for (int64_t place = 0; place < plane_; ++place) {
+      for (const Tap& tap : windows.taps_of(place)) {
+        if (call.wants(0)) by_input_[tap.input].push_back({place, tap.window});
+        if (call.wants(1)) by_tap_[tap.window].push_back({place, tap.input});
+      }
+    }
+  }
+
+  void answer() {
+    for (const int64_t index : call_.elements(0, filters_in_group_ * (taps_ + 2) + 16))
+      call_.set(0, index, of_input(index));
+    const int64_t samples = numel(call_.forward.shape()) / plane_ / filters_.count();
+    for (const int64_t index : call_.elements(1, samples * plane_ + 16))
+      call_.set(1, index, of_weight(index, samples));
+    for (const int64_t filter : call_.elements(2, samples * plane_)) {
+      Sum sum(call_.math);
+      for (int64_t i = 0; i < samples * plane_; ++i)
+        sum.add(call_.incoming()[(i / plane_ * filters_.count() + filter) * plane_ + i % plane_]);
+      call_.set(2, filter, sum.total());
+    }
+  }
+
+ private:
+  struct Use {
+    int64_t result;  // the place in its plane
+    int64_t other;   // and that of the other factor
+  };
+
+  Enclosure of_input(int64_t index) const {
+    const int64_t channel = index / image_ % channels_in_group_;
+    const int64_t first = index / image_ / channels_in_group_ * filters_in_group_;
+    const std::vector<Use>& uses = by_input_[index % image_];
+    Sum sum(call_.math);
+    for (const auto& [result, tap] : uses) {
+      for (int64_t plane = first; plane < first + filters_in_group_; ++plane)
+        sum.add_product(
+            call_.incoming()[plane * plane_ + result],
+            call_.input(1)[filters_.window_of(plane % filters_.count(), channel) * taps_ + tap]);
+    }
+    return sum.total();
+  }
+
+  Enclosure of_weight(int64_t index, int64_t samples) const {
+    const int64_t row = index / taps_ / filters_.shape[1];
+    const int64_t column = index / taps_ % filters_.shape[1];
+    const int64_t group = row / (filters_.shape[0] / filters_.groups);
+    const int64_t filter = filters_.transposed ? group * filters_in_group_ + column : row;
+    const int64_t channel = filters_.transposed ? row : group * channels_in_group_ + column;
+    Sum sum(call_.math);
+    for (int64_t sample = 0; sample < samples; ++sample) {
+      for (const auto& [result, place] : by_tap_[index % taps_])
+        sum.add_product(call_.incoming()[(sample * filters_.count() + filter) * plane_ + result],
+                        call_.input(0)[(sample * filters_.channels() + channel) * image_ + place]);
+    }
+    return sum.total();
+  }
+
+  Backward& call_;
+  Filters filters_;
+  int64_t taps_;
+  int64_t channels_in_group_ = filters_.channels() / filters_.groups;
+  int64_t filters_in_group_ = filters_.count() / filters_.groups;
+  int64_t image_ = 1;  // elements in a channel of the input
+  int64_t plane_ = 0;  // and of the result
+  std::vector<std::vector<Use>> by_input_;
+  std::vector<std::vector<Use>> by_tap_;
+};
+
 template <int kDims, bool kTransposed>
 bool from_convolution(Case& c) {
   const Tensor* weight = tensor_arg(c, "weight");
@@ -231,6 +311,7 @@ bool from_convolution(Case& c) {
 
 template <int kDims, bool kTransposed>
 Operator convolution(const char* name, const char* summary) {
+  using AnyWindows = std::conditional_t<kTransposed, TransposedWindows, Windows>;
   const std::string image = std::string("dhw").substr(3 - kDims);
   const std::string window = std::string("zyx").substr(3 - kDims);
   const Param stride = window_param("stride", kDims, Number::of_int(1), 1, 3);
@@ -264,8 +345,8 @@ Operator convolution(const char* name, const char* summary) {
                 "miopen_convolution_transpose slow_conv_transpose2d slow_conv_transpose3d",
                 from_convolution<kDims, kTransposed>}},
       .plan = plan_convolution,
-      .reference =
-          by_formula(convolve<std::conditional_t<kTransposed, TransposedWindows, Windows>>),
+      .reference = by_formula(convolve<AnyWindows>),
+      .gradient = [](Backward& call) { ConvolutionGradient<AnyWindows>(call).answer(); },
       // cuDNN may use FFT or Winograd, whose errors are not those of a sum of products.
       .options = {{"cudnn", Number::of_bool(false)}},
   };

@@ -1,7 +1,7 @@
-// mm, bmm and addmm.
+// mm, bmm, addmm and baddbmm.
 #include "numerics/sum.h"
-#include "ops/answers.h"
 #include "ops/contraction/checksums.h"
+#include "ops/contraction/factors.h"
 #include "ops/contraction/integer_product.h"
 #include "ops/declarations.h"
 #include "ops/planning.h"
@@ -83,11 +83,21 @@ void addmm(const Context& context, Answers& answers) {
   });
 }
 
+void differentiate_product(Backward& call) {
+  const auto factor = [&](const char* name) {
+    return call.math.scalar(number_of(call.c, name).wide());
+  };
+  if (call.c.inputs.size() == 2) return Factors(call.c, 0).differentiate(call);
+  differentiate_addend(call, 0, factor("beta"));
+  Factors(call.c, 1).differentiate(call, factor("alpha"));
+}
+
 Operator contraction(Operator op) {
   op.family = Family::Contraction;
   if (op.dtypes.empty()) op.dtypes = float_dtypes();
   op.has_method = op.has_out = true;
   op.plan = plan_product;
+  op.gradient = differentiate_product;
   return op;
 }
 
@@ -111,6 +121,14 @@ Operators product_operators() {
            .summary = "beta * a + alpha * (b @ c)",
            .slots = {{.axes = "mn", .broadcasts = true}, {"mat1", "mk"}, {"mat2", "kn"}},
            .geometry = {.result_axes = "mn"},
+           .params = {keyword_only(scalar_param("beta")), keyword_only(scalar_param("alpha"))},
+           .has_in_place = true,
+           .reference = by_formula(addmm)}),
+      contraction(
+          {.name = "baddbmm",
+           .summary = "addmm for a batch",
+           .slots = {{.axes = "bmn", .broadcasts = true}, {"batch1", "bmk"}, {"batch2", "bkn"}},
+           .geometry = {.result_axes = "bmn"},
            .params = {keyword_only(scalar_param("beta")), keyword_only(scalar_param("alpha"))},
            .has_in_place = true,
            .reference = by_formula(addmm)}),

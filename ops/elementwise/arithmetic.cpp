@@ -1,4 +1,4 @@
-// add, sub, mul and pow.
+// add, sub, mul, pow and atan2.
 #include <algorithm>
 
 #include "ops/declarations.h"
@@ -108,6 +108,41 @@ constexpr BinaryRule kPower{
         },
 };
 
+constexpr BinaryRule kAngle{
+    .promotes_integers = true,
+    .real = [](Wide a, Wide b,
+               const Precision& p) { return p.math.function_value(std::atan2(a, b)); },
+};
+
+// b / (a² + b²) and -a / (a² + b²)
+Enclosure angle_slope(const Point& p) {
+  return p.steps.div(p.by == 0 ? p[1] : -p[0],
+                     p.steps.add(p.steps.square(p[0]), p.steps.square(p[1])));
+}
+
+template <int kSign>
+Enclosure sum_slope(const Point& p) {
+  return p.by == 0 ? Enclosure{1} : exact_product({kSign}, p.arg("alpha"));
+}
+
+// b·a^(b-1) and a^b·log(a). A negative base has only whole powers, and no derivative by them.
+Enclosure power_slope(const Point& p) {
+  const Enclosure& a = p[0];
+  const Enclosure& b = p[1];
+  const Arithmetic& steps = p.steps;
+  if (p.by == 1) return a.lo > 0 ? steps.mul(steps.pow(a, b), steps.log(a)) : unbounded(NAN);
+  if (b.magnitude() == 0) return {};
+  const bool is_whole = b.lo == b.hi && b.lo == std::trunc(b.lo) && std::abs(b.lo) <= 128;
+  if (a.lo <= 0 && !is_whole) return unbounded(NAN);
+  // Small whole powers are taken by multiplying.
+  const Enclosure size =
+      is_whole ? steps.pow(a, {b.lo - 1})
+               : steps.pow(a, hull(steps.sub(b, {1}), p.call.math.scalar(b.truth - 1)));
+  const bool is_odd = is_whole && std::fmod(b.lo, 2) == 0;
+  const Enclosure power = steps.widened(size, 2);
+  return steps.mul(b, !is_odd || a.lo > 0 ? power : a.hi < 0 ? -power : hull(power, -power));
+}
+
 bool swap_operands(Case& c) {
   rename_arg(c, "input", "self");
   rename_arg(c, "other", "input");
@@ -129,13 +164,15 @@ Operators arithmetic_operators() {
               .summary = "a * b",
               .alias = "multiply",
               .symbols = {{"*"}},
-              .hints = {.sparse = true}},
+              .hints = {.sparse = true},
+              .gradient = pointwise([](const Point& p) { return p[1 - p.by]; })},
              kProduct),
       binary({.name = "add",
               .summary = "a + alpha * b",
               .params = {keyword_only(scalar_param("alpha"))},
               .symbols = {{"+"}},
-              .hints = {.ties = true}},
+              .hints = {.ties = true},
+              .gradient = pointwise(sum_slope<1>, true)},
              kSumOfTwo<1>),
       binary({.name = "sub",
               .summary = "a - alpha * b",
@@ -143,14 +180,23 @@ Operators arithmetic_operators() {
               .alias = "subtract",
               .aten = {{"rsub", swap_operands, true}},
               .symbols = {{"-"}},
-              .hints = {.ties = true}},
+              .hints = {.ties = true},
+              .gradient = pointwise(sum_slope<-1>, true)},
              kSumOfTwo<-1>),
-      binary({.name = "pow",
-              .summary = "a to the power b",
-              .aten = {{"pow", name_exponent}},
-              .symbols = {{"**"}},
-              .hints = {.powers = true, .landmark = halves}},
-             kPower),
+      with_domains(binary({.name = "pow",
+                           .summary = "a to the power b",
+                           .aten = {{"pow", name_exponent}},
+                           .symbols = {{"**"}},
+                           .hints = {.powers = true, .landmark = halves},
+                           .gradient = pointwise(power_slope)},
+                          kPower),
+                   {0.1, 8}, {-3.5, 3.5}),
+      with_domains(binary({.name = "atan2",
+                           .summary = "the angle of the point (b, a)",
+                           .alias = "arctan2",
+                           .gradient = pointwise(angle_slope)},
+                          kAngle, Scalars::Neither),
+                   {}, kNonzero),
   };
 }
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "ops/operator.h"
+#include "ops/gradient/pointwise.h"
 
 namespace opsieve {
 
@@ -52,6 +52,12 @@ Operator binary(Operator op, const std::function<const BinaryRule&(const Args&)>
 inline Operator binary(Operator op, const BinaryRule& rule, Scalars scalars = Scalars::Either) {
   return binary(
       std::move(op), [kept = &rule](const Args&) -> const BinaryRule& { return *kept; }, scalars);
+}
+
+inline Operator with_domains(Operator op, Domain first, Domain second) {
+  op.slots[0].domain = first;
+  op.slots[1].domain = second;
+  return op;
 }
 
 std::unique_ptr<Reference> make_binary_reference(const Context& context, const BinaryRule& rule);

@@ -53,9 +53,17 @@ Operator comparison(const char* name, const std::string& symbol, const BinaryRul
 
 Operators comparison_operators() {
   return {
-      binary({.name = "maximum", .summary = "the greater of a and b", .hints = {.ties = true}},
+      binary({.name = "maximum",
+              .summary = "the greater of a and b",
+              .hints = {.ties = true},
+              .gradient = pointwise(
+                  [](const Point& p) { return p.sided(p[p.by], p[1 - p.by], {0}, {1}); })},
              kWinner<std::greater<>>, Scalars::Neither),
-      binary({.name = "minimum", .summary = "the less of a and b", .hints = {.ties = true}},
+      binary({.name = "minimum",
+              .summary = "the less of a and b",
+              .hints = {.ties = true},
+              .gradient = pointwise(
+                  [](const Point& p) { return p.sided(p[p.by], p[1 - p.by], {1}, {0}); })},
              kWinner<std::less<>>, Scalars::Neither),
       comparison("eq", "==", kEquality<std::equal_to<>>),
       comparison("ne", "!=", kEquality<std::not_equal_to<>>, "not_equal"),

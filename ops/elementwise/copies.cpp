@@ -3,6 +3,7 @@
 
 #include "ops/answers.h"
 #include "ops/declarations.h"
+#include "ops/gradient/pointwise.h"
 #include "ops/hard_values.h"
 #include "ops/planning.h"
 
@@ -43,6 +44,12 @@ Formula masking(size_t mask_input, size_t if_set, size_t otherwise) {
       answers.end(i);
     }
   };
+}
+
+GradientRule masked_gradient(size_t mask, size_t if_set) {
+  return pointwise(
+      [=](const Point& p) { return Enclosure{Wide((p[mask].truth != 0) == (p.by == if_set))}; },
+      true);
 }
 
 Plan plan_picking(const Case& c, std::optional<DType> common) {
@@ -126,6 +133,16 @@ void clamp(const Context& context, Answers& answers) {
   }
 }
 
+// The gradient goes to the operand that min(max(a, min), max) picks.
+Enclosure clamp_slope(const Point& p) {
+  const Enclosure low = p.call.c.has(1) ? p[1] : Enclosure{-INFINITY};
+  const Enclosure high = p.call.c.has(2) ? p[2] : Enclosure{INFINITY};
+  const Enclosure raised = maximum(p.x(), low);
+  if (p.by == 2) return p.sided(raised, high, {0}, {1});
+  const Enclosure inner = p.by == 0 ? p.sided(p.x(), low, {0}, {1}) : p.sided(p.x(), low, {1}, {0});
+  return p.sided(raised, high, inner, {0});
+}
+
 // Of the last input.
 void copy_last(const Context& context, Answers& answers) {
   BroadcastReader source(context, context.c.inputs.size() - 1, context.shape());
@@ -174,7 +191,8 @@ Operators picking_operators() {
        .dtypes = arithmetic_dtypes(),
        .has_out = true,
        .plan = plan_where,
-       .reference = by_formula(masking(0, 1, 2))},
+       .reference = by_formula(masking(0, 1, 2)),
+       .gradient = masked_gradient(0, 1)},
       {.name = "masked_fill",
        .summary = "c where b is true, else a",
        .slots = {whole,
@@ -185,7 +203,8 @@ Operators picking_operators() {
        .has_method = true,
        .has_in_place = true,
        .plan = [](const Case& c) { return plan_picking(c, c.tensor(0)->dtype); },
-       .reference = by_formula(masking(1, 2, 0))},
+       .reference = by_formula(masking(1, 2, 0)),
+       .gradient = masked_gradient(1, 2)},
       {.name = "clamp",
        .summary = "a, kept between min and max",
        .slots = {whole, either("min", true), either("max", true)},
@@ -197,7 +216,8 @@ Operators picking_operators() {
        .has_in_place = true,
        .has_out = true,
        .plan = plan_clamp,
-       .reference = by_formula(clamp)},
+       .reference = by_formula(clamp),
+       .gradient = pointwise(clamp_slope)},
   };
 }
 
@@ -220,7 +240,8 @@ Operators copy_operators() {
                [](const Case& c) {
                  return plan_cast(c, dtype_arg(c).value_or(c.tensor(0)->dtype), true);
                },
-           .reference = by_formula(copy_last)},
+           .reference = by_formula(copy_last),
+           .gradient = constant_slope(1)},
           {.name = "copy_",
            .summary = "writes b, broadcast and cast, to a",
            .slots = {{.broadcasts = true},
@@ -238,7 +259,8 @@ Operators copy_operators() {
            .dtypes = all_dtypes(),
            .has_method = true,
            .plan = [](const Case& c) { return plan_cast(c, c.tensor(0)->dtype, false); },
-           .reference = by_formula(copy_last)},
+           .reference = by_formula(copy_last),
+           .gradient = constant_slope(1)},
       });
   return all;
 }

@@ -121,6 +121,11 @@ constexpr BinaryRule kFloor{
           const double floor = std::floor(a / b);
           return floor < a / b ? floor : NAN;
         },
+    // The operator // calls floor_divide, which has no derivative.
+    .amend =
+        [](const Case& c, Plan& plan) {
+          plan.may_raise |= c.is_gradient() && c.spelling == Spelling::Operator;
+        },
 };
 
 // Whether all quotients lie strictly between the same two whole numbers, so that no remainder
@@ -158,19 +163,36 @@ constexpr BinaryRule kRemainder{
         },
 };
 
+// A quotient that is rounded to a whole number is flat.
+Enclosure quotient_slope(const Point& p) {
+  if (arg_of(p.call.c, "rounding_mode") != Arg()) return {};
+  const Enclosure inverse = p.steps.div({1}, p[1]);
+  return p.by == 0 ? inverse : -p.steps.widened(p.steps.div(p.steps.div(p[0], p[1]), p[1]), 1);
+}
+
+// a - b·q has the slope -q by b. Where the quotient is whole, it jumps.
+template <Wide (*kRound)(Wide)>
+Enclosure remainder_slope(const Point& p) {
+  if (p[1].contains_zero()) return unbounded(NAN);
+  const Enclosure q = p.steps.div(p[0], p[1]);
+  return p.by == 0 ? Enclosure{1}
+                   : -p.call.math.stored({kRound(q.truth), kRound(q.lo), kRound(q.hi)});
+}
+
 }  // namespace
 
 Operators division_operators() {
   const Param mode = keyword_only(mode_param("rounding_mode", {None{}, "trunc", "floor"}));
   const Hints hints{.quotients = true};
-  return {
+  Operators all{
       binary({.name = "div",
               .summary = "a / b, as it is, truncated or floored",
               .params = {mode},
               .alias = "divide",
               .aten = {{"true_divide"}},
               .symbols = {{"/"}, {"//", {{"rounding_mode", "floor"}}}},
-              .hints = hints},
+              .hints = hints,
+              .gradient = pointwise(quotient_slope)},
              [](const Args& args) -> const BinaryRule& {
                const auto* chosen = args.get<std::string>("rounding_mode");
                return chosen == nullptr ? kQuotient : *chosen == "floor" ? kFloor : kTrunc;
@@ -179,11 +201,17 @@ Operators division_operators() {
       binary({.name = "remainder",
               .summary = "a modulo b, with the sign of b",
               .symbols = {{"%"}},
-              .hints = hints},
+              .hints = hints,
+              .gradient = pointwise(remainder_slope<floorl>)},
              kRemainder<true>),
-      binary({.name = "fmod", .summary = "a modulo b, with the sign of a", .hints = hints},
+      binary({.name = "fmod",
+              .summary = "a modulo b, with the sign of a",
+              .hints = hints,
+              .gradient = pointwise(remainder_slope<truncl>)},
              kRemainder<false>, Scalars::Second),
   };
+  for (Operator& op : all) op.slots[1].domain = kNonzero;
+  return all;
 }
 
 }  // namespace opsieve

@@ -12,7 +12,13 @@ Plan plan_unary(const Case& c, const UnaryRule& rule) {
   const DType result = rule.complex_gives_real ? real_dtype(common) : common;
   // PyTorch casts to a destination only for the functions that also promote integers.
   const auto differs = [&](const Tensor* written) { return written->dtype != result; };
-  const bool may_raise = rule.integer != nullptr && std::ranges::any_of(c.destinations(), differs);
+  const bool casts = rule.integer == nullptr && !find_operator(c.op).source;
+  const bool may_raise = !casts && std::ranges::any_of(c.destinations(), differs);
+  for (const auto& [name, value] : c.args) {
+    const auto* number = std::get_if<Number>(&value);
+    if (number != nullptr && !(std::abs(number->real()) <= 1e4))
+      return {.meaningless = name + " is out of range"};
+  }
   return plan_elementwise(c, result, {.may_raise = may_raise, .common = common});
 }
 
@@ -74,12 +80,21 @@ void answer_unary(const UnaryRule& rule, const Context& context, Answers& answer
 
 }  // namespace
 
-Operator unary(Operator op, const UnaryRule& rule) {
+double exp_edges(int64_t k, const FloatLimits& f) {
+  const std::array edges{f.max, f.min_normal, f.min_subnormal, f.unit, std::sqrt(f.unit), 1.0};
+  return std::copysign(std::log(edges[std::abs(k) % edges.size()]), static_cast<double>(k));
+}
+
+Operator unary(Operator op, const UnaryRule& rule, Slope slope, std::optional<Domain> domain) {
   const bool functional = op.function.starts_with("torch.nn.");
-  op.dtypes = functional ? float_dtypes()
-                         : dtypes_of(rule.integer != nullptr ? Category::Integer : Category::Bool,
-                                     rule.complex != nullptr ? Category::Complex : Category::Float);
-  op.has_method = op.has_in_place = op.has_out = !functional;
+  op.dtypes = functional || op.source
+                  ? float_dtypes()
+                  : dtypes_of(rule.integer != nullptr ? Category::Integer : Category::Bool,
+                              rule.complex != nullptr ? Category::Complex : Category::Float);
+  op.has_in_place = op.has_out = !functional;
+  op.has_method = !functional && !op.source;
+  op.slots[0].domain = domain;
+  if (slope) op.gradient = pointwise(std::move(slope));
   op.plan = [=](const Case& c) { return plan_unary(c, rule); };
   op.reference = by_formula(
       [=](const Context& context, Answers& answers) { answer_unary(rule, context, answers); });

@@ -1,7 +1,7 @@
 // The elementwise family, for one operand.
 #pragma once
 
-#include "ops/operator.h"
+#include "ops/gradient/pointwise.h"
 
 namespace opsieve {
 
@@ -17,7 +17,11 @@ struct UnaryRule {
 };
 
 // Completes the declaration. An operator of torch.nn.functional takes floats alone, and has no
-// other call forms.
-Operator unary(Operator op, const UnaryRule& rule);
+// other call forms. One with a `source` takes floats alone too.
+Operator unary(Operator op, const UnaryRule& rule, Slope slope = nullptr,
+               std::optional<Domain> domain = {});
+
+// For Hints::landmark: where exp overflows, turns subnormal and vanishes, and is lost beside 1.
+double exp_edges(int64_t k, const FloatLimits& f);
 
 }  // namespace opsieve

@@ -1,4 +1,4 @@
-// The functions of one operand.
+// The mathematical functions of one operand.
 #include <algorithm>
 #include <numbers>
 
@@ -10,36 +10,55 @@ namespace {
 
 using Landmark = decltype(Hints::landmark);
 
-// Where exp overflows, turns subnormal and vanishes, and where it is lost beside 1.
-double exp_edges(int64_t k, const FloatLimits& f) {
-  const std::array edges{f.max, f.min_normal, f.min_subnormal, f.unit, std::sqrt(f.unit), 1.0};
-  return std::copysign(std::log(edges[std::abs(k) % edges.size()]), static_cast<double>(k));
-}
 double quarter_turns(int64_t k, const FloatLimits& /*f*/) {
   return static_cast<double>(k) * std::numbers::pi / 2;
 }
 double halfway(int64_t k, const FloatLimits& /*f*/) { return static_cast<double>(k) + 0.5; }
+double whole_number(int64_t k, const FloatLimits& /*f*/) { return static_cast<double>(k); }
 double one(int64_t /*k*/, const FloatLimits& /*f*/) { return 1; }
+double either_one(int64_t k, const FloatLimits& /*f*/) { return k < 0 ? -1 : 1; }
+
+constexpr Domain kInsideOne{-1, 1};
+constexpr Domain kModestExponent{-8, 8};
 
 // `exact` must be monotonic on each side of zero.
 Operator function(const char* name, const char* summary, MathFunction exact, Landmark landmark,
-                  const char* aten = "") {
+                  Slope slope, std::optional<Domain> domain = {}, const char* aten = "") {
   return unary(
       {.name = name, .summary = summary, .aten = {{aten}}, .hints = {.landmark = landmark}},
-      {[=](const Enclosure& x, const Context& k) { return k.math.function(exact, x); }});
+      {[=](const Enclosure& x, const Context& k) { return k.math.function(exact, x); }},
+      std::move(slope), domain);
 }
 
 // The same for one that is built on exp.
-Operator of_exponent(const char* name, const char* summary, MathFunction exact) {
+Operator of_exponent(const char* name, const char* summary, MathFunction exact, Slope slope,
+                     Domain domain = kModestExponent) {
   return unary({.name = name, .summary = summary, .hints = {.landmark = exp_edges}},
                {[=](const Enclosure& x, const Context& k) {
                  return k.math.function(exact, k.math.exponent(x));
-               }});
+               }},
+               std::move(slope), domain);
 }
 
-Operator sinusoid(const char* name, const char* summary, MathFunction exact) {
+// A step of a derivative, as an operator of its own gives it.
+Enclosure step(const Point& p, MathFunction exact) {
+  return p.call.math.stored(p.call.math.function(exact, p.call.math.exponent(p.x())));
+}
+
+Operator sinusoid(const char* name, const char* summary, MathFunction exact, MathFunction slope,
+                  Wide sign) {
   return unary({.name = name, .summary = summary, .hints = {.landmark = quarter_turns}},
-               {[=](const Enclosure& x, const Context& k) { return k.math.sinusoid(exact, x); }});
+               {[=](const Enclosure& x, const Context& k) { return k.math.sinusoid(exact, x); }},
+               [=](const Point& p) {
+                 return exact_product({sign},
+                                      p.call.math.stored(p.call.math.sinusoid(slope, p.x())));
+               });
+}
+
+// It rises between its poles.
+Enclosure tangent(const Enclosure& x, const Context& k) {
+  const bool has_pole = !x.is_point() && !(x.hi - x.lo < 1 && std::tan(x.lo) <= std::tan(x.hi));
+  return has_pole ? unbounded(std::tan(x.truth)) : k.math.function({tanl, tan}, x);
 }
 
 // The rule of a function that is monotonic on each side of zero, from its bound for one value.
@@ -60,10 +79,11 @@ Enclosure inverse(Wide x, const Context& k) {
   return within_ulps(truth, k.accuracy.ulps, k.plan.common);
 }
 
-Enclosure absolute(Wide x, const Context& /*k*/) { return {std::abs(x)}; }
+Enclosure magnitude(Wide x, const Context& /*k*/) { return {std::abs(x)}; }
 
-Enclosure nearest_integer(Wide x, const Context& /*k*/) {
-  return {.truth = std::rint(x), .integer_valued = true};
+// PyTorch gives 0 for NaN, and NumPy gives NaN.
+Enclosure signum(Wide x, const Context& /*k*/) {
+  return {.truth = Wide((x > 0) - (x < 0)), .or_nan = std::isnan(x), .integer_valued = true};
 }
 
 template <typename Real>
@@ -71,93 +91,136 @@ Real inverse_root(Real x) {
   return 1 / std::sqrt(x);
 }
 
-// x times a factor that goes to 0 toward -inf. There the product is 0 or NaN.
-Enclosure gated(const Enclosure& x, const Enclosure& gate, const Arithmetic& math) {
-  if (x.hi == -INFINITY) return {.or_nan = true, .either_zero = true};
-  return math.mul(x, gate);
-}
+Enclosure flat(const Point& /*p*/) { return {}; }
 
-Enclosure silu(const Enclosure& x, const Context& k) { return gated(x, k.math.sigmoid(x), k.math); }
-
-// x·Φ(x), or the same with Φ approximated by tanh. The usual (1 + f(z)) / 2 cancels for negative x,
-// and gives exactly 0 once f has reached -1. Forms that do not cancel pass too.
-Enclosure gelu(const Enclosure& x, const Context& k) {
-  const Arithmetic& math = k.math;
-  const auto times = [&](Wide constant, const Enclosure& y) {
-    return math.mul(math.widened({constant}, 1), y);
-  };
-  const auto* approximate = k.c.args.get<std::string>("approximate");
-  const bool by_tanh = approximate != nullptr && *approximate == "tanh";
-  const Enclosure z = by_tanh ? times(std::sqrt(2 / std::numbers::pi_v<Wide>),
-                                      math.add(x, times(0.044715L, math.mul(x, math.mul(x, x)))))
-                              : times(std::sqrt(0.5L), x);
-  const Enclosure stable =
-      by_tanh ? math.sigmoid(math.add(z, z)) : math.mul({0.5}, math.apply({erfcl, erfc}, -z));
-  if (stable.hi < math.working().unit / 16) return gated(x, hull(stable, {}), math);
-  const Enclosure f = math.apply(by_tanh ? MathFunction{tanhl, tanh} : MathFunction{erfl, erf}, z);
-  return gated(x, hull(stable, math.mul({0.5}, math.add({1}, clamped(f, -1, 1)))), math);
+Operator rounding(const char* name, const char* summary, Wide (*round)(Wide), Landmark landmark) {
+  const auto at = [=](Wide x) { return Enclosure{.truth = round(x), .integer_valued = true}; };
+  return unary({.name = name, .summary = summary, .hints = {.landmark = landmark}},
+               {[=](const Enclosure& x, const Context&) { return monotonic(x, at); },
+                [](int64_t x) { return x; }},
+               flat);
 }
 
 Operators exact_functions() {
-  Operator relu = unary({.name = "relu", .summary = "a where it is positive, else 0"},
-                        {[](const Enclosure& x, const Context&) { return maximum(x, {0}); },
-                         [](int64_t x) { return std::max<int64_t>(x, 0); }});
-  relu.has_out = false;
+  Operator neg = unary({.name = "neg", .summary = "-a", .alias = "negative"},
+                       {[](const Enclosure& x, const Context&) { return -x; },
+                        [](int64_t x) { return wrapping_product(x, -1); },
+                        [](WideComplex x) { return ComplexBound{-x}; }});
+  neg.gradient = constant_slope(-1);
   return {
-      unary({.name = "neg", .summary = "-a", .alias = "negative"},
-            {[](const Enclosure& x, const Context&) { return -x; },
-             [](int64_t x) { return wrapping_product(x, -1); },
-             [](WideComplex x) { return ComplexBound{-x}; }}),
+      neg,
       unary({.name = "abs", .summary = "the magnitude of a", .alias = "absolute"},
-            {by_ends<absolute>, [](int64_t x) { return wrapping_product(x, x < 0 ? -1 : 1); },
-             [](WideComplex x) { return ComplexBound{modulus(x), modulus(x)}; }, true}),
-      unary({.name = "round",
-             .summary = "the nearest whole number, ties to even",
-             .hints = {.landmark = halfway}},
-            {by_ends<nearest_integer>, [](int64_t x) { return x; }}),
-      relu,
-      unary({.name = "reciprocal", .summary = "1 / a"},
-            {.real = by_ends<inverse>, .rounds_once = true}),
-      unary({.name = "sqrt", .summary = "the square root of a"},
-            {.real = by_ends<root>, .rounds_once = true}),
+            {by_ends<magnitude>, [](int64_t x) { return wrapping_product(x, x < 0 ? -1 : 1); },
+             [](WideComplex x) { return ComplexBound{modulus(x), modulus(x)}; }, true},
+            [](const Point& p) { return p.sided(p.x(), {0}, {-1}, {1}, 0); }),
+      unary({.name = "sign", .summary = "-1, 0 or 1"},
+            {by_ends<signum>, [](int64_t x) -> int64_t { return (x > 0) - (x < 0); }}, flat),
+      rounding("round", "the nearest whole number, ties to even", rintl, halfway),
+      rounding("floor", "the whole number at or below a", floorl, whole_number),
+      rounding("ceil", "the whole number at or above a", ceill, whole_number),
+      rounding("trunc", "a without its fraction", truncl, whole_number),
+      unary(
+          {.name = "reciprocal", .summary = "1 / a"},
+          {.real = by_ends<inverse>, .rounds_once = true},
+          [](const Point& p) { return -p.steps.square(p.steps.div({1}, p.x())); }, kNonzero),
+      unary(
+          {.name = "sqrt", .summary = "the square root of a"},
+          {.real = by_ends<root>, .rounds_once = true},
+          [](const Point& p) { return p.steps.div({0.5}, p.steps.sqrt(p.x())); }, kPositive),
+  };
+}
+
+// 1 / (x·ln(base))
+Slope slope_of_log(Wide base) {
+  return [=](const Point& p) {
+    if (p.x().lo < 0) return unbounded(NAN);
+    return p.steps.div({1}, p.steps.mul(p.x(), p.steps.constant(std::log(base))));
+  };
+}
+
+Operators powers_and_logarithms() {
+  return {
+      function(
+          "rsqrt", "1 / sqrt(a)", {inverse_root<Wide>, inverse_root<double>}, nullptr,
+          [](const Point& p) {
+            const Enclosure y = step(p, {inverse_root<Wide>});
+            return p.steps.mul({-0.5}, p.steps.mul(y, p.steps.square(y)));
+          },
+          kPositive),
+      of_exponent("exp", "e to the power a", {expl, exp},
+                  [](const Point& p) { return step(p, {expl}); }),
+      of_exponent("expm1", "exp(a) - 1", {expm1l, expm1},
+                  [](const Point& p) { return p.steps.add(step(p, {expm1l}), {1}); }, {-3, 8}),
+      function("log", "the natural logarithm of a", {logl, log}, one,
+               slope_of_log(std::numbers::e_v<Wide>), kPositive),
+      function("log2", "the logarithm of a to base 2", {log2l, log2}, one, slope_of_log(2),
+               kPositive),
+      function("log10", "the logarithm of a to base 10", {log10l, log10}, one, slope_of_log(10),
+               kPositive),
+      function(
+          "log1p", "log(1 + a)", {log1pl, log1p}, either_one,
+          [](const Point& p) {
+            return p.x().lo < -1 ? unbounded(NAN) : p.steps.div({1}, p.steps.add(p.x(), {1}));
+          },
+          Domain{-1}),
+      function(
+          "erf", "the error function of a", {erfl, erf}, halfway,
+          [](const Point& p) {
+            return p.steps.mul(p.steps.constant(2 * std::numbers::inv_sqrtpi_v<Wide>),
+                               p.steps.exp(-p.steps.square(p.x())));
+          },
+          Domain{-3, 3}, "special_erf"),
+  };
+}
+
+// sign / (a + b·x²), or the same with the root of that sum.
+Slope slope_of_inverse(Wide sign, Wide a, Wide b, bool rooted) {
+  return [=](const Point& p) {
+    const Enclosure sum = p.steps.add({a}, exact_product({b}, p.steps.square(p.x())));
+    if (sum.lo <= 0 || (a < 0 && p.x().lo < 0))
+      return unbounded(sign / (rooted ? std::sqrt(sum.truth) : sum.truth));
+    return rooted ? exact_product({sign}, p.steps.apply({inverse_root<Wide>}, sum))
+                  : p.steps.div({sign}, sum);
+  };
+}
+
+Operators trigonometric_functions() {
+  return {
+      sinusoid("sin", "the sine of a", {sinl, sin}, {cosl}, 1),
+      sinusoid("cos", "the cosine of a", {cosl, cos}, {sinl}, -1),
+      unary({.name = "tan", .summary = "the tangent of a", .hints = {.landmark = quarter_turns}},
+            {tangent},
+            [](const Point& p) {
+              return p.steps.add({1}, p.steps.square(p.result(tangent(p.x(), p.call.forward))));
+            }),
+      function("asin", "the inverse sine of a", {asinl, asin}, either_one,
+               slope_of_inverse(1, 1, -1, true), kInsideOne, "arcsin"),
+      function("acos", "the inverse cosine of a", {acosl, acos}, either_one,
+               slope_of_inverse(-1, 1, -1, true), kInsideOne, "arccos"),
+      function("atan", "the inverse tangent of a", {atanl, atan}, either_one,
+               slope_of_inverse(1, 1, 1, false), {}, "arctan"),
+      of_exponent("sinh", "the hyperbolic sine of a", {sinhl, sinh},
+                  [](const Point& p) { return step(p, {coshl}); }),
+      of_exponent("cosh", "the hyperbolic cosine of a", {coshl, cosh},
+                  [](const Point& p) { return step(p, {sinhl}); }),
+      of_exponent("tanh", "the hyperbolic tangent of a", {tanhl, tanh},
+                  [](const Point& p) {
+                    return p.steps.sub({1}, p.steps.square(p.result(step(p, {tanhl}))));
+                  },
+                  {-2.2, 2.2}),
+      function("asinh", "the inverse hyperbolic sine of a", {asinhl, asinh}, nullptr,
+               slope_of_inverse(1, 1, 1, true), {}, "arcsinh"),
+      function("acosh", "the inverse hyperbolic cosine of a", {acoshl, acosh}, one,
+               slope_of_inverse(1, -1, 1, true), Domain{1}, "arccosh"),
+      function("atanh", "the inverse hyperbolic tangent of a", {atanhl, atanh}, either_one,
+               slope_of_inverse(1, 1, -1, false), kInsideOne, "arctanh"),
   };
 }
 
 }  // namespace
 
 Operators unary_operators() {
-  const Hints exponential{.landmark = exp_edges};
-  const Param approximate = keyword_only(mode_param("approximate", {"none", "tanh"}));
-  Operators all = exact_functions();
-  all.insert(
-      all.end(),
-      {
-          function("rsqrt", "1 / sqrt(a)", {inverse_root<Wide>, inverse_root<double>}, nullptr),
-          of_exponent("exp", "e to the power a", {expl, exp}),
-          function("log", "the natural logarithm of a", {logl, log}, one),
-          sinusoid("sin", "the sine of a", {sinl, sin}),
-          sinusoid("cos", "the cosine of a", {cosl, cos}),
-          of_exponent("sinh", "the hyperbolic sine of a", {sinhl, sinh}),
-          of_exponent("tanh", "the hyperbolic tangent of a", {tanhl, tanh}),
-          function("erf", "the error function of a", {erfl, erf}, halfway, "special_erf"),
-          unary({.name = "sigmoid",
-                 .summary = "1 / (1 + exp(-a))",
-                 .aten = {{"special_expit"}},
-                 .hints = exponential},
-                {[](const Enclosure& x, const Context& k) { return k.math.sigmoid(x); }}),
-          unary({.name = "gelu",
-                 .summary = "a times the normal distribution function of a",
-                 .params = {approximate},
-                 .function = "torch.nn.functional.gelu",
-                 .hints = exponential},
-                {gelu}),
-          unary({.name = "silu",
-                 .summary = "a * sigmoid(a)",
-                 .function = "torch.nn.functional.silu",
-                 .hints = exponential},
-                {silu}),
-      });
-  return all;
+  return joined({exact_functions(), powers_and_logarithms(), trigonometric_functions()});
 }
 
 }  // namespace opsieve

@@ -10,6 +10,7 @@ namespace {
 Input draw_blank_input(Draw& draw, const Operator& op, size_t place, bool first_data,
                        const ShapeLimits& limits, const LoopNest& loops) {
   const Slot& slot = op.slots[place];
+  if (slot.only_number) return Number{};
   if (slot.number &&
       (limits.numbers ? *limits.numbers && place > 0 : draw.percent(first_data ? 15 : 45)))
     return Number{};
@@ -21,6 +22,17 @@ Input draw_blank_input(Draw& draw, const Operator& op, size_t place, bool first_
     for (size_t d = 0; d < shape.size() && numel(shape) > limits.max_elements; ++d) shape[d] = 1;
   }
   return blank_operand(op, place, shape);
+}
+
+void draw_followers(Draw& draw, const ShapeLimits& limits, Case& c) {
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const Slot& slot = slot_of(c, i);
+    const auto type = slot.follows && c.tensor(i) != nullptr ? slot.follows(c, i) : std::nullopt;
+    if (!type) continue;
+    const bool broadcast = slot.broadcasts && limits.broadcast && draw.percent(30);
+    *c.tensor(i) = make_tensor(
+        type->dtype, broadcast ? draw_broadcast(draw, type->shape) : type->shape, {Number{}});
+  }
 }
 
 bool is_within(const ShapeLimits& limits, const Operator& op, const Case& c) {
@@ -88,12 +100,18 @@ void draw_from_axes(Draw& draw, const ShapeLimits& limits, const LoopNest& loops
   draw_shaping_args(draw, limits, c);
 }
 
+void draw_and_refit(Draw& draw, const ShapeLimits& limits, const LoopNest& loops, Case& c) {
+  draw_from_axes(draw, limits, loops, c);
+  refit(c);
+}
+
 Case draw_shapes(Draw& draw, const Operator& op, const ShapeLimits& limits) {
   constexpr int kMaxHalvings = 100;  // enough to bring any loop to 1
   LoopNest loops = draw_loops(draw, op, limits);
   for (int halvings = 0;; ++halvings) {
     Case c{.op = op.name, .form = op.plain_form()};
     op.geometry.draw(draw, limits, loops, c);
+    draw_followers(draw, limits, c);
     if (halvings == kMaxHalvings || is_within(limits, op, c)) return c;
     for (int64_t& length : loops.lengths) {
       if (length > 1 && draw.percent(50)) length = length / 2 + draw.between(0, length % 2);

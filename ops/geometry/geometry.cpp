@@ -20,6 +20,24 @@ void refit_ties(const Operator& op, Case& c) {
 
 }  // namespace
 
+void refit_followers(Case& c, int64_t start) {
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const Slot& slot = slot_of(c, i);
+    if (!slot.follows || c.tensor(i) == nullptr) continue;
+    const std::optional<ResultType> type = slot.follows(c, i);
+    if (!type) continue;
+    const bool fits = slot.broadcasts && broadcasts_to(c.tensor(i)->shape, type->shape);
+    fit_to(*c.tensor(i), type->dtype, fits ? c.tensor(i)->shape : type->shape, start);
+  }
+  if (!c.is_gradient()) return;
+  const std::vector<ResultType> results = find_operator(c.op).plan(c).results;
+  if (!results.empty()) c.grad_outputs.resize(results.size(), None{});
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (auto* incoming = std::get_if<Tensor>(&c.grad_outputs[i]))
+      fit_to(*incoming, results[i].dtype, results[i].shape, start);
+  }
+}
+
 void refit(Case& c) {
   const Operator& op = find_operator(c.op);
   if (!op.geometry.ties.empty()) refit_ties(op, c);
@@ -27,6 +45,7 @@ void refit(Case& c) {
     if (param.kind->refit != nullptr) param.kind->refit(param, c);
   }
   if (op.geometry.refit != nullptr) op.geometry.refit(c);
+  refit_followers(c);
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const Slot& slot = slot_of(c, i);
     if (c.tensor(i) == nullptr) continue;
@@ -51,8 +70,10 @@ std::vector<bool> free_axes(const Case& c) {
   return free;
 }
 
-Shape source_of(const Case& c, const Shape& result_shape, int64_t index) {
-  const std::string& axes = find_operator(c.op).geometry.result_axes;
+Shape source_of(const Case& c, int output, const Shape& result_shape, int64_t index) {
+  const std::string& axes = output < std::ssize(c.requires_grad)
+                                ? slot_of(c, c.requires_grad[output]).axes
+                                : find_operator(c.op).geometry.result_axes;
   const LoopNest loops(c);
   const std::vector<bool> free = free_axes(c);
   const Shape coordinates = coordinates_of(index, result_shape);

@@ -5,6 +5,7 @@
 // `result_axes` those that einsum can write. rows.h, index.h and window.h have others.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,8 @@ struct Tie {
 // Gives `c` an operand for each slot, shaped as the loops say or broadcast to that, and some of the
 // arguments that are `shaping`.
 void draw_from_axes(Draw& draw, const ShapeLimits& limits, const LoopNest& loops, Case& c);
+// The same, and then refit().
+void draw_and_refit(Draw& draw, const ShapeLimits& limits, const LoopNest& loops, Case& c);
 // Only the arguments.
 void draw_shaping_args(Draw& draw, const ShapeLimits& limits, Case& c);
 
@@ -63,10 +66,10 @@ struct Geometry {
   // Makes a valid call for loops of any lengths. Most start with draw_from_axes, which draws `dim`
   // and the like, and then lengthen what is too short, which serves for fixed arguments too. Some
   // of its calls must be within `max_elements`, even if that is 1.
-  void (*draw)(Draw&, const ShapeLimits&, const LoopNest&, Case&) = draw_from_axes;
+  std::function<void(Draw&, const ShapeLimits&, const LoopNest&, Case&)> draw = draw_from_axes;
   // Makes a call valid again after its lengths or arguments were edited, if a rule of its own
   // restricts them. The call may be invalid in other ways too.
-  void (*refit)(Case&) = nullptr;
+  std::function<void(Case&)> refit;
   // Marks the dimensions of the first input along which elements are combined or moved, or along
   // which their position counts.
   std::vector<bool> (*reduced)(const Case&) = nullptr;
@@ -92,10 +95,13 @@ Shape draw_broadcast(Draw& draw, Shape shape);
 
 // After an edit, makes tied lengths, arguments, indices and values agree with the shapes again.
 void refit(Case& c);
+// The part of that for the operands that follow the others, and for the incoming gradients. One
+// that gets shorter along a dimension keeps the part from `start` on.
+void refit_followers(Case& c, int64_t start = 0);
 
 // For each loop, whether the result at one place along it is independent of the other places.
 std::vector<bool> free_axes(const Case& c);
-// Where in the loops the element of a result comes from. 0 along axes that are not free.
-Shape source_of(const Case& c, const Shape& result_shape, int64_t index);
+// Where in the loops the element of an output comes from. 0 along axes that are not free.
+Shape source_of(const Case& c, int output, const Shape& result_shape, int64_t index);
 
 }  // namespace opsieve

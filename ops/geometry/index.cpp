@@ -19,7 +19,7 @@ void draw_element_indices(Draw& draw, const ShapeLimits& limits, const LoopNest&
     }
   }
   set_shape(*c.tensor(1), shape);
-  if (c.inputs.size() < 3) return;
+  if (c.inputs.size() < 3 || c.tensor(2) == nullptr) return;
   for (int64_t& length : shape) length += draw.percent(10) ? draw.between(1, 3) : 0;
   set_shape(*c.tensor(2), shape);
 }
@@ -31,12 +31,35 @@ void draw_slice_indices(Draw& draw, const ShapeLimits& limits, const LoopNest& l
 
 constexpr ArgKind kIgnoredIndexArg{.classes = given_or_default};
 
+constexpr ArgKind kPaddingRowArg{
+    .classes = given_or_default,
+    .refit =
+        [](const Param& param, Case& c) {
+          if (padding_row(c) >= LoopNest(c).length('v')) c.args.erase(param.name);
+        },
+};
+
 }  // namespace
 
 Geometry index_by_element() {
   return along_dim({.draw = draw_element_indices, .slices_agree = false});
 }
-Geometry index_by_slice() { return along_dim({.draw = draw_slice_indices}); }
+Geometry index_by_slice(bool slices_agree) {
+  return along_dim({.draw = draw_slice_indices, .slices_agree = slices_agree});
+}
+
+Param padding_row_param() {
+  Param param = keyword_only(or_none(integer_param("padding_idx", 0, {0, 0, 1, 2, -1, -2})));
+  param.kind = &kPaddingRowArg;
+  return param;
+}
+
+int64_t padding_row(const Case& c) {
+  const auto* given = c.args.get<Number>("padding_idx");
+  const int64_t rows = LoopNest(c).length('v');
+  if (given == nullptr) return -1;
+  return given->integer < -rows ? rows : given->integer + (given->integer < 0 ? rows : 0);
+}
 
 Param ignored_index_param(const char* name, const Shape& typical) {
   Param param = integer_param(name, typical[0], typical);

@@ -9,10 +9,15 @@ namespace opsieve {
 // than the input. A third operand is no smaller than the index.
 Geometry index_by_element();
 // For index_select. The index, second, is a vector.
-Geometry index_by_slice();
+Geometry index_by_slice(bool slices_agree = true);
 
 // An integer that indices may hold although it is out of range.
 Param ignored_index_param(const char* name, const Shape& typical);
+
+// padding_idx: a row of the second input, which is a table. It may count from the end.
+Param padding_row_param();
+// That row, or -1 if there is none. It is past the last if the argument is out of range.
+int64_t padding_row(const Case& c);
 
 // The length of what an index operand points into.
 int64_t index_limit(const Case& c, size_t input);

@@ -93,7 +93,7 @@ bool conforms(const Case& c) {
   const LoopNest loops(c);
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const Slot& slot = op.slots[slot_number(c, i)];
-    if (c.tensor(i) == nullptr || slot.ragged) continue;
+    if (c.tensor(i) == nullptr || slot.ragged || slot.follows) continue;
     const Shape& own = c.tensor(i)->shape;
     const Shape whole = loops.shape_of(slot.axes);
     if (slot.broadcasts ? !broadcasts_to(own, whole) : own != whole) return false;

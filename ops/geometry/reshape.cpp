@@ -41,6 +41,32 @@ Tensor with_length(const Tensor& tensor, int dim, int64_t length) {
   return reshape_like(tensor, shape);
 }
 
+void fit_to(Tensor& tensor, DType dtype, const Shape& shape, int64_t start) {
+  constexpr int64_t kMostRelisted = 8192;
+  if (tensor.dtype != dtype) {
+    tensor = with_dtype(std::move(tensor), dtype);
+    tensor.storage.clear();
+  }
+  if (tensor.shape == shape) return;
+  while (tensor.rank() > rank_of(shape)) {
+    const auto dim =
+        static_cast<int>(std::ranges::mismatch(tensor.shape, shape).in1 - tensor.shape.begin());
+    if (tensor.shape[dim] != 1) break;
+    tensor = squeeze(tensor, dim);
+  }
+  if (std::ranges::equal(shape, tensor.shape, std::less_equal<>())) {
+    for (int d = 0; d < tensor.rank(); ++d) {
+      if (shape[d] < tensor.shape[d])
+        tensor = slice(tensor, d, std::min(start, tensor.shape[d] - shape[d]), shape[d]);
+    }
+  } else if (volume(shape) == volume(tensor.shape) && numel(shape) == tensor.numel() &&
+             tensor.numel() <= kMostRelisted) {
+    tensor = make_tensor(dtype, shape, {tensor.values()});
+  } else if (volume(shape) <= 0x1p58) {
+    tensor = reshape_like(tensor, shape);
+  }
+}
+
 void fold_into_range(Tensor& tensor, Wide low, Wide high, const Arg& spared) {
   const auto fold = [&](Number& value) {
     if ((value.wide() >= low && value.wide() <= high) || Arg(value) == spared) return;

@@ -11,6 +11,9 @@ Tensor reshape_like(const Tensor& tensor, const Shape& shape);
 // The same for one dimension, by slicing where it can.
 Tensor with_length(const Tensor& tensor, int dim, int64_t length);
 
+// Gives it this dtype and shape. Where it is cut, it keeps the part from `start` on.
+void fit_to(Tensor& tensor, DType dtype, const Shape& shape, int64_t start = 0);
+
 // Folds the values that are outside [low, high] into it, except `spared`.
 void fold_into_range(Tensor& tensor, Wide low, Wide high, const Arg& spared = {});
 

@@ -1,9 +1,9 @@
 // cat and stack.
 #include <algorithm>
 
-#include "ops/answers.h"
 #include "ops/declarations.h"
 #include "ops/geometry/lengths.h"
+#include "ops/movement/copying.h"
 #include "ops/planning.h"
 
 namespace opsieve {
@@ -43,7 +43,7 @@ Plan plan_stack(const Case& c) {
 }
 
 // Each input gives one stretch to each row, a row being all from `dim` on.
-void concatenate(const Context& context, Answers& answers) {
+void concatenate(const Context& context, const VisitCopy& visit) {
   const Shape& shape = context.shape();
   if (numel(shape) == 0) return;
   const int dim = *wrap_dim(number_of(context.c, "dim").integer, rank_of(shape));
@@ -52,9 +52,8 @@ void concatenate(const Context& context, Answers& answers) {
   for (size_t input = 0; input < context.c.inputs.size(); ++input) {
     const Tensor& part = *context.c.tensor(input);
     const int64_t stretch = part.numel() / (numel(shape) / row);
-    BroadcastReader elements(context, input, part.shape);
     for (int64_t i = 0, count = part.numel(); i < count; ++i)
-      answers.copy(i / stretch * row + start + i % stretch, elements.next());
+      visit({i / stretch * row + start + i % stretch, i, input});
     start += stretch;
   }
 }
@@ -77,8 +76,7 @@ Operator joining(Operator op, bool ragged) {
   op.slots = {{.name = "tensors", .ragged = ragged, .list = true}};
   op.promotes = op.has_out = true;
   op.dtypes = arithmetic_dtypes();
-  op.reference = by_formula(concatenate);
-  return op;
+  return copying(std::move(op), concatenate);
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "core/draw.h"
-#include "ops/answers.h"
 #include "ops/declarations.h"
 #include "ops/geometry/rows.h"
+#include "ops/movement/copying.h"
 #include "ops/planning.h"
 
 namespace opsieve {
@@ -57,8 +57,9 @@ int64_t repeated_place(int64_t at, int64_t n, const std::string& mode) {
   return mode == "circular" ? (at + n) % n : -1;
 }
 
-void pad(const Context& context, Answers& answers) {
-  const InputView input = context.input(0);
+void pad(const Context& context, const VisitCopy& visit) {
+  const Tensor& input = *context.c.tensor(0);
+  const Shape strides = contiguous_strides(input.shape);
   const auto& mode = std::get<std::string>(arg_of(context.c, "mode"));
   const auto* value = context.c.args.get<Number>("value");
   Shape before;
@@ -67,10 +68,11 @@ void pad(const Context& context, Answers& answers) {
     int64_t offset = 0;
     for (size_t d = 0; d < at.size(); ++d) {
       const int64_t place = repeated_place(at[d] - before[d], input.shape[d], mode);
-      if (place < 0) return answers.copy(index, {value != nullptr ? *value : Number{}});
-      offset += place * input.strides[d];
+      if (place < 0)
+        return visit({index, 0, Copy::kConstant, value != nullptr ? *value : Number{}});
+      offset += place * strides[d];
     }
-    answers.copy(index, input.at_offset(offset));
+    visit({index, offset});
   });
 }
 
@@ -155,23 +157,24 @@ bool name_pad_mode(Case& c) {
 }  // namespace
 
 Operators padding_operators() {
-  return {{
-      .name = "pad",
-      .summary = "a with margins added to its last dimensions, or cut off",
-      .family = Family::Movement,
-      .geometry = {.draw = draw_padded, .reduced = padded_dims},
-      .params = {required(shaping({"pad", &kMarginsArg})),
-                 shaping(mode_param("mode", {"constant", "reflect", "replicate", "circular"})),
-                 scalar_param("value", None{})},
-      .dtypes = arithmetic_dtypes(),
-      .function = "torch.nn.functional.pad",
-      .aten = {{"constant_pad_nd"},
-               {"reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d "
-                "replication_pad2d replication_pad3d",
-                name_pad_mode, true}},
-      .plan = plan_pad,
-      .reference = by_formula(pad),
-  }};
+  return {copying(
+      {
+          .name = "pad",
+          .summary = "a with margins added to its last dimensions, or cut off",
+          .family = Family::Movement,
+          .geometry = {.draw = draw_padded, .reduced = padded_dims},
+          .params = {required(shaping({"pad", &kMarginsArg})),
+                     shaping(mode_param("mode", {"constant", "reflect", "replicate", "circular"})),
+                     scalar_param("value", None{})},
+          .dtypes = arithmetic_dtypes(),
+          .function = "torch.nn.functional.pad",
+          .aten = {{"constant_pad_nd"},
+                   {"reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d "
+                    "replication_pad2d replication_pad3d",
+                    name_pad_mode, true}},
+          .plan = plan_pad,
+      },
+      pad)};
 }
 
 }  // namespace opsieve

@@ -1,7 +1,7 @@
 // tril and triu.
-#include "ops/answers.h"
 #include "ops/declarations.h"
 #include "ops/geometry/rows.h"
+#include "ops/movement/copying.h"
 #include "ops/planning.h"
 
 namespace opsieve {
@@ -9,30 +9,29 @@ namespace {
 
 // Keeps the elements on one side of a diagonal, the upper for a `side` of 1, and those on it.
 Operator triangle(const char* name, const char* summary, int side) {
-  const auto formula = [=](const Context& context, Answers& answers) {
+  const auto copies = [=](const Context& context, const VisitCopy& visit) {
     const Wide diagonal = number_of(context.c, "diagonal").wide();
-    BroadcastReader input(context, 0, context.shape());
     each_place(context.shape(), [&](int64_t index, const Shape& at) {
-      const Element x = input.next();
-      answers.copy(index, side * (at.back() - at.end()[-2] - diagonal) >= 0 ? x : Element{});
+      visit(
+          {index, index, side * (at.back() - at.end()[-2] - diagonal) >= 0 ? 0 : Copy::kConstant});
     });
   };
-  return {.name = name,
-          .summary = summary,
-          .family = Family::Movement,
-          .geometry = {.min_batch = 2, .reduced = [](const Case& c) { return last_dims(c, 2); }},
-          .params = {integer_param("diagonal", 0, {1, -1, 2, -3, 17, -1000})},
-          .dtypes = arithmetic_dtypes(),
-          .has_method = true,
-          .has_in_place = true,
-          .has_out = true,
-          .plan =
-              [](const Case& c) {
-                return c.tensor(0)->rank() < 2
-                           ? kBadShapes
-                           : returning(c, c.tensor(0)->dtype, c.tensor(0)->shape);
-              },
-          .reference = by_formula(formula)};
+  return copying(
+      {.name = name,
+       .summary = summary,
+       .family = Family::Movement,
+       .geometry = {.min_batch = 2, .reduced = [](const Case& c) { return last_dims(c, 2); }},
+       .params = {integer_param("diagonal", 0, {1, -1, 2, -3, 17, -1000})},
+       .dtypes = arithmetic_dtypes(),
+       .has_method = true,
+       .has_in_place = true,
+       .has_out = true,
+       .plan =
+           [](const Case& c) {
+             return c.tensor(0)->rank() < 2 ? kBadShapes
+                                            : returning(c, c.tensor(0)->dtype, c.tensor(0)->shape);
+           }},
+      copies);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // glu.
-#include "ops/answers.h"
 #include "ops/declarations.h"
 #include "ops/geometry/reshape.h"
 #include "ops/geometry/rows.h"
+#include "ops/gradient/backward.h"
 #include "ops/planning.h"
 
 namespace opsieve {
@@ -45,6 +45,20 @@ void glu(const Context& context, Answers& answers) {
   }
 }
 
+void differentiate_glu(Backward& call) {
+  const Arithmetic& steps = call.steps;
+  const Shape& shape = call.forward.shape();
+  const int64_t block = numel(Shape(shape.begin() + dim_of(call.c), shape.end()));
+  for (int64_t index = 0, count = numel(shape); index < count; ++index) {
+    const int64_t place = index + index / block * block;
+    const Enclosure gate = call.math.stored(call.math.sigmoid(call.read(0, place + block)));
+    call.set(0, place, call.chain(call.grad(index), gate));
+    call.set(0, place + block,
+             call.chain(call.grad(index),
+                        steps.mul(steps.mul(gate, steps.sub({1}, gate)), call.read(0, place))));
+  }
+}
+
 }  // namespace
 
 Operators gating_operators() {
@@ -52,12 +66,14 @@ Operators gating_operators() {
       .name = "glu",
       .summary = "a * sigmoid(b), for the halves a and b along a dimension",
       .family = Family::Normalization,
+      .slots = {{.domain = Domain{-8, 4}}},
       .geometry = along_dim({.min_batch = 1, .draw = draw_halves, .refit = refit_halves}),
       .params = {dim_param(Number::of_int(-1))},
       .dtypes = float_dtypes(),
       .function = "torch.nn.functional.glu",
       .plan = plan_glu,
       .reference = by_formula(glu),
+      .gradient = differentiate_glu,
   }};
 }
 

@@ -1,11 +1,12 @@
-// layer_norm, rms_norm and batch_norm.
+// layer_norm, rms_norm, group_norm and batch_norm.
 #include <algorithm>
+#include <numeric>
 
 #include "core/draw.h"
-#include "ops/answers.h"
 #include "ops/declarations.h"
 #include "ops/geometry/reshape.h"
 #include "ops/geometry/rows.h"
+#include "ops/normalization/norm_gradient.h"
 #include "ops/planning.h"
 #include "ops/tensor_rows.h"
 
@@ -70,28 +71,53 @@ void layer_norm(const Context& context, Answers& answers) {
   }
 }
 
+NormStatistics statistics_of(const Context& context, const Moments& moments, Wide count) {
+  const Enclosure eps = context.math.scalar(number_of(context.c, "eps").real());
+  return {moments.mean(), inverse_deviation(context.math, moments.variance(count), eps)};
+}
+
+void differentiate_layer_norm(Backward& call) {
+  const Rows rows = trailing_rows(call.forward);
+  differentiate_norm(call, {rows.count(), rows.length(), rows.length()}, {}, [&](int64_t row) {
+    return statistics_of(call.forward, rows.moments(call.math, row), rows.length());
+  });
+}
+
 // Left out, eps is the machine epsilon: of the dtype or of working precision, by PyTorch's version.
+std::array<Enclosure, 2> rms_scales(const Context& context, const Rows& rows, int64_t row) {
+  const Arithmetic& math = context.math;
+  Sum squares(math, rows.length());
+  rows.each(row, [&](const Element& x) { squares.add_product(x, x); });
+  const Enclosure mean = clamped(squares.mean(rows.length()), 0, INFINITY);
+  const auto with = [&](double unit) {
+    return inverse_deviation(math, mean, math.scalar(context.c.args.real("eps", 2 * unit)));
+  };
+  return {with(math.working().unit), with(float_limits(math.dtype()).unit)};
+}
+
+void differentiate_rms_norm(Backward& call) {
+  const Rows rows = trailing_rows(call.forward);
+  differentiate_norm(call, {rows.count(), rows.length(), rows.length()}, {.centres = false},
+                     [&](int64_t row) {
+                       const auto [usual, other] = rms_scales(call.forward, rows, row);
+                       return NormStatistics{{}, hull(usual, other)};
+                     });
+}
+
 void rms_norm(const Context& context, Answers& answers) {
   const Arithmetic& math = context.math;
   const Rows rows = trailing_rows(context);
   const DenseInput weights = dense_input(context, 1);
-  const auto* given = context.c.args.get<Number>("eps");
-  const double eps = given != nullptr ? given->real() : 2 * math.working().unit;
-  const double other_eps = given != nullptr ? eps : 2 * float_limits(math.dtype()).unit;
   for (const int64_t row : answers.rows(rows.shape(), kTermsOfAFormula * rows.length())) {
     int64_t index = row * rows.length();
-    Sum squares(math, rows.length());
-    rows.each(row, [&](const Element& x) { squares.add_product(x, x); });
-    const Enclosure mean = clamped(squares.mean(rows.length()), 0, INFINITY);
-    const std::array scales{inverse_deviation(math, mean, math.scalar(eps)),
-                            inverse_deviation(math, mean, math.scalar(other_eps))};
+    const std::array scales = rms_scales(context, rows, row);
     int64_t column = 0;
     rows.each(row, [&](const Element& x) {
       const auto scaled_by = [&](const Enclosure& scale) {
         const Enclosure y = math.mul(math.read(x), scale);
         return weights.empty() ? y : math.mul(math.stored(y), math.read(weights[column]));
       };
-      if (eps == other_eps) {
+      if (scales[0].truth == scales[1].truth) {
         answers.real(index++, scaled_by(scales[0]));
       } else {
         Accepted& accepted = answers.begin();
@@ -102,6 +128,70 @@ void rms_norm(const Context& context, Answers& answers) {
       ++column;
     });
   }
+}
+
+Plan plan_group_norm(const Case& c) {
+  const Tensor& input = *c.tensor(0);
+  const int64_t groups = integer_of(c, "num_groups");
+  if (input.rank() < 2 || input.numel() == 0 || groups < 1)
+    return {.meaningless = "it takes a batch of channels in groups"};
+  if (input.shape[1] % groups != 0)
+    return {.invalid = "the channels do not divide into the groups"};
+  if (!conforms(c)) return kBadShapes;
+  // As batch_norm does, it may refuse a single value.
+  return plan_norm(c, {.may_raise = input.numel() == groups});
+}
+
+void refit_channel_groups(Case& c) {
+  Tensor& input = *c.tensor(0);
+  const int64_t groups = integer_of(c, "num_groups");
+  if (input.rank() > 1 && groups > 0)
+    c.args.set("num_groups", Number::of_int(std::gcd(groups, input.shape[1])));
+}
+
+void draw_channel_groups(Draw& draw, const ShapeLimits& limits, const LoopNest& loops, Case& c) {
+  draw_from_axes(draw, limits, loops, c);
+  const int64_t groups = std::max<int64_t>(integer_of(c, "num_groups"), 1);
+  const int64_t channels = (loops.length('c') + groups - 1) / groups * groups;
+  for (size_t i = 0; i < c.inputs.size(); ++i) set_length(*c.tensor(i), i == 0 ? 1 : 0, channels);
+}
+
+NormGroups channel_groups(const Case& c) {
+  const Shape& shape = c.tensor(0)->shape;
+  const int64_t count = shape[0] * integer_of(c, "num_groups");
+  return {count, numel(shape) / count, shape[1], numel(shape) / shape[0] / shape[1]};
+}
+
+NormStatistics group_statistics(const Context& context, const DenseInput& input,
+                                const NormGroups& groups, int64_t group) {
+  const auto each = [&](auto visit) {
+    for (int64_t k = 0; k < groups.length; ++k) visit(input[groups.place(group, k)]);
+  };
+  return statistics_of(context, {context.math, context.plan.common, groups.length, each},
+                       groups.length);
+}
+
+void group_norm(const Context& context, Answers& answers) {
+  const Arithmetic& math = context.math;
+  const NormGroups groups = channel_groups(context.c);
+  const std::array operands{dense_input(context, 0), dense_input(context, 1),
+                            dense_input(context, 2)};
+  for (const int64_t group : answers.rows({groups.count}, kTermsOfAFormula * groups.length)) {
+    const auto [mean, scale] = group_statistics(context, operands[0], groups, group);
+    for (int64_t place = groups.place(group, 0); place < groups.place(group + 1, 0); ++place) {
+      const int64_t channel = groups.channel(place);
+      answers.real(place, normalized(math, operands[0][place], mean, scale,
+                                     read_or(math, operands[1], channel, 1),
+                                     read_or(math, operands[2], channel, 0)));
+    }
+  }
+}
+
+void differentiate_group_norm(Backward& call) {
+  const NormGroups groups = channel_groups(call.c);
+  differentiate_norm(call, groups, {}, [&](int64_t group) {
+    return group_statistics(call.forward, call.input(0), groups, group);
+  });
 }
 
 Plan plan_batch_norm(const Case& c) {
@@ -153,6 +243,21 @@ void batch_norm(const Context& context, Answers& answers) {
   }
 }
 
+void differentiate_batch_norm(Backward& call) {
+  const Shape& shape = call.c.tensor(0)->shape;
+  const NormGroups groups{shape[1], numel(shape) / shape[1], shape[1],
+                          numel(shape) / shape[0] / shape[1], true};
+  const bool training = call.c.args.flag("training", false);
+  const Enclosure eps = call.math.scalar(number_of(call.c, "eps").real());
+  differentiate_norm(
+      call, groups, {.weight = 3, .has_constant_statistics = !training}, [&](int64_t channel) {
+        if (training) return group_statistics(call.forward, call.input(0), groups, channel);
+        return NormStatistics{
+            call.math.read(call.input(1)[channel]),
+            inverse_deviation(call.math, call.math.read(call.input(2)[channel]), eps)};
+      });
+}
+
 void refit_trailing(const Param& param, Case& c) {
   const Shape& shape = c.tensor(0)->shape;
   const size_t count =
@@ -160,7 +265,7 @@ void refit_trailing(const Param& param, Case& c) {
   const Shape trailing(shape.end() - static_cast<int64_t>(count), shape.end());
   c.args.set(param.name, trailing);
   for (size_t i = 1; i < c.inputs.size(); ++i) {
-    if (c.has(i) && c.tensor(i)->shape != trailing)
+    if (c.has(i) && !slot_of(c, i).follows && c.tensor(i)->shape != trailing)
       *c.tensor(i) = reshape_like(*c.tensor(i), trailing);
   }
 }
@@ -237,8 +342,12 @@ Operators norm_operators() {
     return Slot{.name = name, .axes = axes, .optional = true, .keyword = true};
   };
   const auto statistic = [](const char* name, bool nonnegative) {
-    return Slot{
-        .name = name, .axes = "c", .optional = true, .updated = true, .nonnegative = nonnegative};
+    return Slot{.name = name,
+                .axes = "c",
+                .optional = true,
+                .updated = true,
+                .nonnegative = nonnegative,
+                .constant = true};
   };
   return {
       normalization({.name = "layer_norm",
@@ -249,7 +358,8 @@ Operators norm_operators() {
                      .aten = {{"native_layer_norm"}},
                      .hints = {.amplifies = true},
                      .plan = plan_trailing_norm,
-                     .reference = by_formula(layer_norm)}),
+                     .reference = by_formula(layer_norm),
+                     .gradient = differentiate_layer_norm}),
       normalization({.name = "rms_norm",
                      .summary = "a with mean square 1 over its last dimensions",
                      .slots = {{}, named("weight", "*")},
@@ -257,7 +367,24 @@ Operators norm_operators() {
                      .params = {trailing, or_none(eps)},
                      .aten = {{"_fused_rms_norm"}},
                      .plan = plan_trailing_norm,
-                     .reference = by_formula(rms_norm)}),
+                     .reference = by_formula(rms_norm),
+                     .gradient = differentiate_rms_norm}),
+      normalization({.name = "group_norm",
+                     .summary = "a with mean 0 and variance 1 in each group of a sample's channels",
+                     .slots = {{.axes = "nc*"}, named("weight", "c"), named("bias", "c")},
+                     .geometry = {.result_axes = "nc*",
+                                  .max_batch = 3,
+                                  .empty_percent = kRarelyEmpty,
+                                  .draw = draw_channel_groups,
+                                  .refit = refit_channel_groups,
+                                  .slices_agree = false},
+                     .params = {required(shape_param("num_groups", None{}, 1, 4)), eps},
+                     .aten = {{"native_group_norm", renaming("group=num_groups N= C= HxW="), true},
+                              {"group_norm", renaming("cudnn_enabled=")}},
+                     .hints = {.amplifies = true},
+                     .plan = plan_group_norm,
+                     .reference = by_formula(group_norm),
+                     .gradient = differentiate_group_norm}),
       normalization(
           {.name = "batch_norm",
            .summary = "a with mean 0 and variance 1 in each channel",
@@ -281,7 +408,8 @@ Operators norm_operators() {
                 {"_batch_norm_with_update", as_training}},
            .hints = {.amplifies = true},
            .plan = plan_batch_norm,
-           .reference = by_formula(batch_norm)}),
+           .reference = by_formula(batch_norm),
+           .gradient = differentiate_batch_norm}),
   };
 }
 

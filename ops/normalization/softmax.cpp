@@ -1,30 +1,14 @@
-// softmax, log_softmax, logsumexp and nll_loss.
+// softmax, log_softmax and logsumexp.
+#include "ops/normalization/softmax.h"
+
 #include "numerics/exponentials.h"
 #include "numerics/sum.h"
-#include "ops/answers.h"
 #include "ops/declarations.h"
-#include "ops/geometry/index.h"
+#include "ops/gradient/backward.h"
 #include "ops/planning.h"
-#include "ops/tensor_rows.h"
 
 namespace opsieve {
 namespace {
-
-// The cast that `dtype=` asks for is part of the call, so it is not a rounding error. It may round
-// to working precision first.
-std::vector<Enclosure> logits_of(const Context& context, const Rows& rows, int64_t row) {
-  const Arithmetic& math = context.math;
-  const DType dtype = context.plan.common;
-  std::vector<Enclosure> logits;
-  logits.reserve(rows.length());
-  rows.each(row, [&](const Element& x) {
-    const Number once = cast(x.value, dtype);
-    logits.push_back(math.read_cast(x.range != nullptr ? x : Element{once}));
-    const Number twice = once == x.value ? once : cast(cast(x.value, working_dtype(dtype)), dtype);
-    if (twice.re != once.re) logits.back() = hull(logits.back(), math.read(Element{twice}));
-  });
-  return logits;
-}
 
 Plan plan_softmax(const Case& c) {
   const Tensor& input = *c.tensor(0);
@@ -40,8 +24,40 @@ bool half_to_float_as_dtype(Case& c) {
   return true;
 }
 
+// y·(g - Σ g·y). CUDA's kernel stores g·y first.
+std::vector<Enclosure> softmax_gradient(const Arithmetic& math, std::span<const Enclosure> y,
+                                        std::span<const Enclosure> grad) {
+  std::vector<Enclosure> gradient;
+  Sum sum(math);
+  for (size_t i = 0; i < y.size(); ++i)
+    sum.add(gradient.emplace_back(math.stored(math.mul(grad[i], y[i]))));
+  const Enclosure total = sum.total();
+  for (size_t i = 0; i < y.size(); ++i)
+    gradient[i] = math.widened(math.sub(gradient[i], math.mul(y[i], total)), 1);
+  return gradient;
+}
+
+using Probability = Enclosure (Exponentials::*)(size_t) const;
+
+void differentiate_probabilities(Probability result, Backward& call) {
+  const Rows rows(call.forward);
+  for (int64_t row = 0; row < rows.count(); ++row) {
+    const std::vector<int64_t> places = rows.places(row);
+    std::vector<Enclosure> y = logits_of(call.forward, rows, row);
+    if (call.saved("result") == nullptr) {
+      const Exponentials exponentials(call.math, y);
+      for (size_t i = 0; i < y.size(); ++i) y[i] = call.math.stored((exponentials.*result)(i));
+    }
+    std::vector<Enclosure> grad;
+    for (const int64_t place : places) grad.push_back(call.grad(place));
+    grad = (result == &Exponentials::probability ? softmax_gradient : log_softmax_gradient)(
+        call.math, y, grad);
+    for (size_t i = 0; i < y.size(); ++i) call.set(0, places[i], grad[i]);
+  }
+}
+
 Operator over_exponentials(const char* name, const char* summary, const char* aten,
-                           Enclosure (Exponentials::*result)(size_t) const) {
+                           Probability result) {
   const auto formula = [=](const Context& context, Answers& answers) {
     const Rows rows(context);
     const Arithmetic quick_math = context.math.quick();
@@ -62,13 +78,15 @@ Operator over_exponentials(const char* name, const char* summary, const char* at
   return {.name = name,
           .summary = summary,
           .family = Family::Normalization,
+          .slots = {{.domain = kModestLogits}},
           .geometry = along_dim(),
           .params = {required(dim_param()), keyword_only(dtype_param())},
           .dtypes = float_dtypes(),
           .aten = {{aten, half_to_float_as_dtype}},
           .has_method = true,
           .plan = plan_softmax,
-          .reference = by_formula(formula)};
+          .reference = by_formula(formula),
+          .gradient = [=](Backward& call) { differentiate_probabilities(result, call); }};
 }
 
 Plan plan_logsumexp(const Case& c) {
@@ -86,60 +104,46 @@ void logsumexp(const Context& context, Answers& answers) {
     answers.real(row, Exponentials(context.math, logits_of(context, rows, row)).log_sum());
 }
 
-Plan plan_nll_loss(const Case& c) {
-  const Tensor& input = *c.tensor(0);
-  if (input.rank() == 0) return kBadShapes;
-  Shape losses = input.shape;
-  losses.erase(losses.begin() + (input.rank() > 1 ? 1 : 0));
-  const Shape classes{input.shape[input.rank() > 1 ? 1 : 0]};
-  if (input.rank() == 1 && c.tensor(1)->rank() > 0)
-    return {.meaningless = "one sample has a 0-dim target"};
-  if (c.tensor(1)->shape != losses || (c.has(2) && c.tensor(2)->shape != classes))
-    return input.numel() > 0 ? kBadShapes : Plan{.meaningless = kBadShapes.invalid};
-  if (classes[0] == 0) return {.meaningless = "there are no classes"};
-  return returning(c, input.dtype, arg_of(c, "reduction") == Arg("none") ? losses : Shape{});
-}
-
-// -weight[t]·input[t] for each target t that is not ignored. The mean is over their weights.
-void nll_loss(const Context& context, Answers& answers) {
-  const Arithmetic& math = context.math;
-  const InputView input = context.input(0);
-  const Tensor& target = *context.c.tensor(1);
-  const DenseInput weights = dense_input(context, 2);
-  const Arg& reduction = arg_of(context.c, "reduction");
-  const int64_t ignored = number_of(context.c, "ignore_index").integer;
-  const int64_t classes = index_limit(context.c, 1);
-  const int64_t inner =
-      target.rank() > 0 ? numel({target.shape.begin() + 1, target.shape.end()}) : 1;
-  Sum losses(math, target.numel());
-  Sum weighted(math);
-  BroadcastReader targets(context, 1, target.shape);
-  for (int64_t i = 0; i < target.numel(); ++i) {
-    const int64_t t = targets.next().value.integer;
-    Enclosure loss{.either_zero = true};
-    if (t != ignored) {
-      const Enclosure weight = weights.empty() ? Enclosure{1} : math.read(weights[t]);
-      loss = -math.read(input.at((i / inner * classes + t) * inner + i % inner));
-      if (!weights.empty()) loss = math.mul(weight, loss);
-      losses.add(loss);
-      weighted.add(weight);
-    }
-    loss.either_zero = true;
-    if (reduction == Arg("none")) answers.real(i, loss);
+// g·exp(x - y), from the stored result y.
+void differentiate_logsumexp(Backward& call) {
+  const Rows rows(call.forward);
+  for (int64_t row = 0; row < rows.count(); ++row) {
+    const std::vector<int64_t> places = rows.places(row);
+    const std::vector<Enclosure> x = logits_of(call.forward, rows, row);
+    const Enclosure y = call.math.stored(Exponentials(call.math, x).log_sum());
+    for (size_t i = 0; i < x.size(); ++i)
+      call.set(0, places[i], call.chain(call.grad(row), call.steps.exp(call.steps.sub(x[i], y))));
   }
-  if (reduction == Arg("sum")) answers.real(0, losses.total());
-  if (reduction == Arg("mean")) answers.real(0, math.div(losses.total(), weighted.total()));
-}
-
-// ATen numbers them.
-bool name_reduction(Case& c) {
-  constexpr std::array kReductions{"none", "mean", "sum"};
-  const auto number = static_cast<size_t>(c.args.integer("reduction", 1));
-  if (number < kReductions.size()) c.args.set("reduction", kReductions[number]);
-  return true;
 }
 
 }  // namespace
+
+// The cast that `dtype=` asks for is part of the call, so it is not a rounding error. It may round
+// to working precision first.
+std::vector<Enclosure> logits_of(const Context& context, const Rows& rows, int64_t row) {
+  const Arithmetic& math = context.math;
+  const DType dtype = context.plan.common;
+  std::vector<Enclosure> logits;
+  logits.reserve(rows.length());
+  rows.each(row, [&](const Element& x) {
+    const Number once = cast(x.value, dtype);
+    logits.push_back(math.read_cast(x.range != nullptr ? x : Element{once}));
+    const Number twice = once == x.value ? once : cast(cast(x.value, working_dtype(dtype)), dtype);
+    if (twice.re != once.re) logits.back() = hull(logits.back(), math.read(Element{twice}));
+  });
+  return logits;
+}
+
+std::vector<Enclosure> log_softmax_gradient(const Arithmetic& math, std::span<const Enclosure> y,
+                                            std::span<const Enclosure> grad) {
+  Sum sum(math);
+  for (const Enclosure& g : grad) sum.add(g);
+  const Enclosure total = sum.total();
+  std::vector<Enclosure> gradient;
+  for (size_t i = 0; i < y.size(); ++i)
+    gradient.push_back(math.sub(grad[i], math.mul(math.exp(y[i]), total)));
+  return gradient;
+}
 
 Operators softmax_operators() {
   return {
@@ -149,29 +153,12 @@ Operators softmax_operators() {
                  .dtypes = ordered_dtypes(),
                  .aten = {{"special_logsumexp"}},
                  .plan = plan_logsumexp,
-                 .reference = by_formula(logsumexp)}),
+                 .reference = by_formula(logsumexp),
+                 .gradient = differentiate_logsumexp}),
       over_exponentials("softmax", "exp(a) divided by its sum along a dimension",
                         "_softmax _safe_softmax special_softmax", &Exponentials::probability),
       over_exponentials("log_softmax", "the logarithm of softmax",
                         "_log_softmax special_log_softmax", &Exponentials::log_probability),
-      {.name = "nll_loss",
-       .summary = "the negative log likelihood of the targets",
-       .family = Family::Normalization,
-       .slots = {{.axes = "nc*"},
-                 index_slot({"target", "n*"}, {'c', "ignore_index"}),
-                 {.name = "weight",
-                  .axes = "c",
-                  .optional = true,
-                  .keyword = true,
-                  .nonnegative = true}},
-       .geometry = {.result_axes = "n*", .max_batch = 3, .slices_agree = false},
-       .params = {keyword_only(ignored_index_param("ignore_index", {-100, -1, 0, 255})),
-                  keyword_only(mode_param("reduction", {"mean", "sum", "none"}))},
-       .dtypes = float_dtypes(),
-       .function = "torch.nn.functional.nll_loss",
-       .aten = {{"nll_loss_forward nll_loss2d nll_loss2d_forward nll_loss_nd", name_reduction}},
-       .plan = plan_nll_loss,
-       .reference = by_formula(nll_loss)},
   };
 }
 

@@ -1,6 +1,6 @@
 // sum, mean and cumsum.
-#include "ops/answers.h"
 #include "ops/declarations.h"
+#include "ops/gradient/backward.h"
 #include "ops/planning.h"
 #include "ops/tensor_rows.h"
 
@@ -53,6 +53,34 @@ void cumsum(const Context& context, Answers& answers) {
   }
 }
 
+GradientRule spreading(bool divides) {
+  return [=](Backward& call) {
+    const Rows rows(call.forward);
+    const Enclosure part =
+        divides ? call.steps.div({1}, call.steps.constant(rows.length())) : Enclosure{1};
+    for (int64_t row = 0; row < rows.count(); ++row) {
+      const Enclosure gradient = call.chain(call.grad(row), part);
+      for (const int64_t index : rows.places(row)) call.set(0, index, gradient);
+    }
+  };
+}
+
+// The running sums of the incoming gradient, from the other end.
+void differentiate_cumsum(Backward& call) {
+  const bool narrow = call.forward.accuracy.scan_in_dtype && is_half(call.math.dtype());
+  const Arithmetic math = narrow ? call.math.in_dtype() : call.math;
+  const Rows rows(call.forward);
+  for (int64_t row = 0; row < rows.count(); ++row) {
+    const std::vector<int64_t> places = rows.places(row);
+    Sum sum(math);
+    for (auto index = places.rbegin(); index != places.rend(); ++index) {
+      sum.add(call.incoming()[*index]);
+      sum.note_running_total();
+      call.set(0, *index, narrow ? sum.narrow_running_total() : sum.running_total());
+    }
+  }
+}
+
 }  // namespace
 
 Operators sum_operators() {
@@ -62,20 +90,23 @@ Operators sum_operators() {
                  .params = {dims_param(), keepdim_param(), keyword_only(dtype_param())},
                  .dtypes = arithmetic_dtypes(),
                  .plan = [](const Case& c) { return plan_summing(c, false, false); },
-                 .reference = by_formula(summing(false))}),
+                 .reference = by_formula(summing(false)),
+                 .gradient = spreading(false)}),
       reduction({.name = "mean",
                  .summary = "the mean over some dimensions",
                  .params = {dims_param(), keepdim_param(), keyword_only(dtype_param())},
                  .dtypes = arithmetic_dtypes(),
                  .plan = [](const Case& c) { return plan_summing(c, false, true); },
-                 .reference = by_formula(summing(true))}),
+                 .reference = by_formula(summing(true)),
+                 .gradient = spreading(true)}),
       reduction({.name = "cumsum",
                  .summary = "the running sums along a dimension",
                  .params = {required(dim_param()), keyword_only(dtype_param())},
                  .dtypes = arithmetic_dtypes(),
                  .has_in_place = true,
                  .plan = [](const Case& c) { return plan_summing(c, true, false); },
-                 .reference = by_formula(cumsum)}),
+                 .reference = by_formula(cumsum),
+                 .gradient = differentiate_cumsum}),
   };
 }
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "core/draw.h"
-#include "ops/answers.h"
 #include "ops/declarations.h"
+#include "ops/gradient/backward.h"
 #include "ops/planning.h"
 #include "ops/tensor_rows.h"
 
@@ -47,6 +47,33 @@ void answer_variance(Dispersion measure, const Context& context, Answers& answer
     answers.end(row);
     if (context.plan.results.size() > 1)
       answers.total(row, moments.total(), [&](const Sum& sum) { return sum.mean(n); }, 1);
+  }
+}
+
+// 2·(x - mean) / divisor, which for a deviation is divided by twice that; and 1 / n for the mean.
+void differentiate_variance(Dispersion measure, Backward& call) {
+  const Arithmetic& steps = call.steps;
+  const Rows rows(call.forward);
+  const Wide n = rows.length();
+  const Wide divisor = n - call.c.args.real("correction", call.c.args.flag("unbiased", true));
+  const bool has_mean = call.forward.plan.results.size() > 1;
+  for (int64_t row = 0; row < rows.count(); ++row) {
+    const Moments moments = rows.moments(call.math, row);
+    const Enclosure mean = call.math.stored(moments.mean());
+    Enclosure grad = call.grad(row);
+    if (measure == &Moments::deviation && divisor > 0)
+      grad = call.chain(grad, steps.div({0.5}, call.math.stored(moments.deviation(divisor))));
+    const Enclosure scale =
+        divisor > 0 ? steps.widened(steps.constant(2 / divisor), 1) : unbounded(NAN);
+    const Enclosure of_mean =
+        has_mean ? call.chain(call.grad(row, 1), steps.widened({1 / n}, 2)) : Enclosure{};
+    const Enclosure factor = call.incoming().empty() ? Enclosure{} : call.chain(grad, scale);
+    for (const int64_t index : rows.places(row)) {
+      const Enclosure own = call.incoming().empty()
+                                ? Enclosure{}
+                                : call.chain(factor, steps.sub(call.read(0, index), mean));
+      call.set(0, index, has_mean ? steps.add(own, of_mean) : own);
+    }
   }
 }
 
@@ -115,6 +142,7 @@ Operator dispersion(const char* name, const std::string& summary, Dispersion mea
       .reference = by_formula([=](const Context& context, Answers& answers) {
         answer_variance(measure, context, answers);
       }),
+      .gradient = [=](Backward& call) { differentiate_variance(measure, call); },
   };
 }
 

@@ -5,8 +5,11 @@
 
 #include "ops/declarations.h"
 #include "ops/geometry/lengths.h"
+#include "ops/gradient/backward.h"
+#include "ops/hard_values.h"
 #include "ops/planning.h"
 #include "ops/selection/selecting.h"
+#include "ops/tensor_rows.h"
 
 namespace opsieve {
 namespace {
@@ -20,6 +23,8 @@ Plan plan_selection(const Case& c) {
   if (is_complex(input.dtype)) return {.meaningless = "complex numbers have no order"};
   Shape shape = input.shape;
   if (!shape.empty()) shape[selecting.dim] = selecting.count;
+  if (c.is_gradient() && shape.empty() && selecting.count == 0)
+    return {.meaningless = "its 0-dim result holds nothing"};
   // The overload with `stable` takes nothing by position.
   const bool mixes = c.positional && c.args.find("stable") != nullptr && c.args.size() > 1;
   Plan plan{.may_raise = mixes,
@@ -179,6 +184,38 @@ class SelectionReference final : public Reference {
   std::vector<bool> taken_;
 };
 
+// Each place of the result sends its gradient to the element that it took. Equal values may take
+// each other's places, unless the sort is stable.
+void differentiate_selection(Backward& call) {
+  const Selecting selecting(call.c);
+  const Rows rows(call.forward);
+  const Shape& shape = call.forward.shape();
+  const int64_t inner = shape.empty() ? 1 : numel({shape.begin() + selecting.dim + 1, shape.end()});
+  const bool exact = selecting.stable && call.math.reads_exactly();
+  call.accumulate(0, Adding::InWorkingPrecision);
+  for (int64_t row = 0; row < rows.count(); ++row) {
+    std::vector<int64_t> places = rows.places(row);
+    const auto key = [&](int64_t place) {
+      const Enclosure x = call.read(0, place);
+      return std::pair(std::isnan(x.truth), x.contains_zero() || std::isnan(x.truth) ? 0 : x.truth);
+    };
+    std::ranges::stable_sort(places, [&](int64_t a, int64_t b) {
+      return selecting.largest ? key(b) < key(a) : key(a) < key(b);
+    });
+    const auto count = static_cast<size_t>(selecting.count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+      // Where the order is open, so is everything that is taken.
+      end = selecting.sorted ? first + 1 : count;
+      while (!exact && end < places.size() && key(places[end]) == key(places[end - 1])) ++end;
+      std::vector<Enclosure> terms;
+      for (size_t i = first; i < std::min(end, count); ++i)
+        terms.push_back(call.grad(
+            (row / inner * selecting.count + static_cast<int64_t>(i)) * inner + row % inner));
+      call.share(0, std::span(places).subspan(first, end - first), terms);
+    }
+  }
+}
+
 Arg draw_count(Draw& draw, const Param& /*param*/, Case& c) {
   const int64_t n = row_length(c);
   const auto k = draw.weighted<int64_t>(
@@ -219,6 +256,7 @@ Operator selection(const char* name, const char* summary, std::vector<Param> par
       .name = name,
       .summary = summary,
       .family = Family::Selection,
+      .slots = {{.draw_hard = draw_ties}},
       .geometry = along_dim({.draw = draw_rows_to_select_from}),
       .params = std::move(params),
       .dtypes = ordered_dtypes(),
@@ -230,6 +268,7 @@ Operator selection(const char* name, const char* summary, std::vector<Param> par
           [](const Context& context) {
             return std::make_unique<SelectionReference>(context, Selecting(context.c));
           },
+      .gradient = differentiate_selection,
   };
 }
 

@@ -24,19 +24,22 @@ void each_along(Case& c, int axis, Visit visit) {
 }
 
 // An invalid call stays as invalid as it was.
-Case refitted(const Case& before, Case after) {
-  if (find_operator(before.op).plan(before).invalid.empty()) refit(after);
+Case refitted(const Case& before, Case after, int64_t start = 0) {
+  if (find_operator(before.op).plan(before).invalid.empty()) {
+    if (start > 0) refit_followers(after, start);
+    refit(after);
+  }
   refit_out(before, after);
   return after;
 }
 
 template <typename Edit>
-Case edit_along(const Case& c, int axis, Edit edit) {
+Case edit_along(const Case& c, int axis, int64_t start, Edit edit) {
   Case result = c;
   each_along(result, axis, [&](Tensor& tensor, int dim) {
     if (tensor.shape[dim] > 1) tensor = edit(tensor, dim);
   });
-  return refitted(c, std::move(result));
+  return refitted(c, std::move(result), start);
 }
 
 double carry_magnitude(double value, DType from, DType to) {
@@ -67,14 +70,14 @@ Number carry(Number value, DType from, DType to) {
 }  // namespace
 
 Case slice_axis(const Case& c, int axis, int64_t start, int64_t length) {
-  return edit_along(c, axis, [&](const Tensor& tensor, int dim) {
+  return edit_along(c, axis, start, [&](const Tensor& tensor, int dim) {
     const int64_t kept = std::min(length, tensor.shape[dim]);
     return slice(tensor, dim, std::min(start, tensor.shape[dim] - kept), kept);
   });
 }
 
 Case erase_stretch(const Case& c, int axis, int64_t start, int64_t length) {
-  return edit_along(c, axis, [&](const Tensor& tensor, int dim) {
+  return edit_along(c, axis, start, [&](const Tensor& tensor, int dim) {
     if (start + length > tensor.shape[dim] || tensor.numel() == 0) return tensor;
     Tensor result = slice(tensor, dim, 0, tensor.shape[dim] - length);
     const int64_t inner = contiguous_strides(tensor.shape)[dim];
@@ -103,6 +106,8 @@ Case drop_axis(const Case& c, int axis) {
     const int dim = axis - (loops.batch_rank() - out.rank());
     if (dim >= 0 && out.shape[dim] == 1) out = squeeze(out, dim);
   }
+  if (find_operator(c.op).geometry.refit != nullptr) return refitted(c, std::move(result));
+  refit_followers(result);
   refit_out(c, result);
   return result;
 }
@@ -135,7 +140,9 @@ Case resize(const Case& c, Shape lengths) {
   Case result = c;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     Tensor* tensor = result.tensor(i);
-    if (tensor == nullptr) continue;
+    if (tensor == nullptr || slot_of(c, i).follows ||
+        (slot_of(c, i).ragged && slot_of(c, i).axes.empty()))
+      continue;
     const Shape was = old.shape_of(slot_of(c, i).axes);
     Shape shape = loops.shape_of(slot_of(c, i).axes);
     // A broadcast operand stays one.
@@ -159,7 +166,8 @@ Case expand_inputs(const Case& c) {
     const Slot& slot = slot_of(c, i);
     Tensor* tensor = result.tensor(i);
     if (tensor == nullptr) continue;
-    *tensor = expand(*tensor, slot.broadcasts ? loops.shape_of(slot.axes) : tensor->shape);
+    *tensor = expand(*tensor,
+                     slot.broadcasts && !slot.follows ? loops.shape_of(slot.axes) : tensor->shape);
     tensor->names = c.tensor(i)->names;
   }
   return result;
@@ -177,6 +185,7 @@ Case retype(Case c, DType from, DType to) {
     Contents::each_number(tensor->contents, [&](Number& value) { value = carry(value, from, to); });
     *tensor = with_dtype(std::move(*tensor), to);
   }
+  if (c.is_gradient()) refit_followers(c);
   return c;
 }
 

@@ -4,6 +4,7 @@
 #include "ops/planning.h"
 #include "ops/signature.h"
 #include "properties/edit/destinations.h"
+#include "properties/generate/draw_gradients.h"
 #include "properties/generate/draw_layout.h"
 #include "properties/generate/draw_values.h"
 
@@ -48,7 +49,8 @@ void draw_spelling(Draw& draw, Case& c) {
   using enum Spelling;
   c.spelling = draw.weighted<Spelling>({{11, Function}, {2, Alias}, {3, Method}, {4, Operator}});
   if (!signature_error(c).empty()) c.spelling = Function;
-  c.positional = !c.args.empty() && c.spelling != Operator && draw.percent(25);
+  c.positional =
+      !c.args.empty() && !find_operator(c.op).source && c.spelling != Operator && draw.percent(25);
 }
 
 // The same tensor twice, or two halves of one storage.
@@ -88,10 +90,14 @@ Case draw_call_form(Draw& draw, Case c, const Scope& scope) {
   const Operator& op = find_operator(c.op);
   c = as_function(std::move(c));
   const Plan plan = op.plan(c);
-  const auto form = draw.weighted<Form>({{3, Form::Function}, {3, Form::InPlace}, {4, Form::Out}});
+  const auto form =
+      c.is_gradient()
+          ? Form::Function
+          : draw.weighted<Form>({{3, Form::Function}, {3, Form::InPlace}, {4, Form::Out}});
   if (form == Form::InPlace && op.has_in_place && !plan.results.empty() &&
       can_be_written(c.tensor(0), plan.results[0])) {
     c.form = form;
+    if (op.returns_list && op.plan(c).results.empty()) c = as_function(std::move(c));
   } else if (form == Form::Out && op.has_out && !plan.results.empty()) {
     c.form = form;
     for (const ResultType& result : plan.results) c.out.push_back(draw_out(draw, c, result, scope));
@@ -124,8 +130,12 @@ Case draw_case(Draw& draw, const Operator& op, const Scope& scope) {
 
 Case draw_variations(Draw& draw, Case c, const Scope& scope) {
   const Operator& op = find_operator(c.op);
-  if (!(op.hints.sparse && draw.percent(5) && draw_sparse(draw, c))) {
-    c = draw_layouts(draw, std::move(c), 22);
+  if (!(op.hints.sparse && !c.is_gradient() && draw.percent(5) && draw_sparse(draw, c))) {
+    // Kernels for lists leave their fast path if any one tensor is strided.
+    const double chance =
+        op.family == Family::Lists ? 40.0 / static_cast<double>(c.inputs.size() + 1) : 22;
+    c = draw_layouts(draw, std::move(c), chance);
+    draw_incoming_layouts(draw, c);
     // People make indices and masks by expanding.
     for (size_t i = 0; i < c.inputs.size(); ++i) {
       if (c.tensor(i) != nullptr && !is_data(c, i) && draw.percent(15))
@@ -135,7 +145,7 @@ Case draw_variations(Draw& draw, Case c, const Scope& scope) {
     Tensor& some = *draw.pick(tensors);
     if (draw.percent(4)) some = draw_repetition(draw, some);
     if (op.slots.size() == 2 && tensors.size() == 2 && some.rank() == 0 &&
-        op.family == Family::Elementwise && draw.percent(40)) {
+        op.family == Family::Elementwise && op.slots[0].host && draw.percent(40)) {
       some.host = true;
     } else if (tensors.size() >= 2 && draw.percent(5)) {
       draw_aliasing(draw, c);
@@ -143,7 +153,7 @@ Case draw_variations(Draw& draw, Case c, const Scope& scope) {
   }
   if (draw.percent(50)) c = draw_call_form(draw, std::move(c), scope);
   // Only a large call is split among threads.
-  if (numel(loop_lengths(c)) > 4096 && draw.percent(30))
+  if (std::max(numel(loop_lengths(c)), elements_of(c)) > 4096 && draw.percent(30))
     c.options.set("threads", Number::of_int(draw.between(2, 4)));
   return c;
 }

@@ -33,7 +33,7 @@ void spoil_dtype(Draw& draw, Case& c, const Scope& scope) {
 
 void spoil_index(Draw& draw, Case& c, const Scope& /*scope*/) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
-    if (!slot_of(c, i).index) continue;
+    if (!slot_of(c, i).index || !c.has(i)) continue;
     const int64_t limit = index_limit(c, i);
     Tensor& index = *c.tensor(i);
     index.contents = {

@@ -38,12 +38,16 @@ double hard_float(Draw& draw, DType dtype) {
 class Elements {
  public:
   Elements(Draw& draw, DType dtype, Flavour flavour, const Hints& hints)
-      : draw_(draw.bulk()), dtype_(dtype), flavour_(flavour), finite_(hints.finite) {
+      : draw_(draw.bulk()),
+        dtype_(dtype),
+        flavour_(flavour),
+        finite_(hints.finite),
+        moderate_(hints.moderate) {
     const double most = is_integral(dtype) ? static_cast<double>(integer_limits(dtype).max)
                                            : float_limits(dtype).max;
 
-    high_ = std::min(
-        most, std::pow(10.0, draw_.between(is_integral(dtype) ? 1 : -2, hints.amplifies ? 1 : 4)));
+    high_ = std::min(most, std::pow(10.0, draw_.between(is_integral(dtype) ? 1 : -2,
+                                                        hints.amplifies || moderate_ ? 1 : 4)));
     if (flavour == Flavour::Extreme) {
       const double octaves = std::log2(most) * draw_.uniform(0.5, 0.999);
       high_ = std::exp2(is_integral(dtype) || draw_.percent(50) ? octaves : -octaves);
@@ -64,6 +68,7 @@ class Elements {
   }
 
   Number hard() {
+    if (moderate_) return cast(Number::of_int(draw_.pick({0, 1, -1})), dtype_);
     const Number value = is_integral(dtype_) ? cast(hard_integer(draw_, dtype_), dtype_)
                                              : in_dtype([&] { return hard_float(draw_, dtype_); });
     return finite_ && !value.is_finite() ? hard() : value;
@@ -121,7 +126,10 @@ class Elements {
 
   double decimal() {
     const auto digits = static_cast<double>(draw_.between(1, draw_.percent(50) ? 9 : 999));
-    const double magnitude = is_integral(dtype_) ? digits : digits / draw_.pick({1, 10, 10, 100});
+    const double scale = moderate_ && digits > 9 ? 100 : 1;
+    const double magnitude = is_integral(dtype_)
+                                 ? digits
+                                 : digits / std::max<double>(scale, draw_.pick({1, 10, 10, 100}));
     return low_ < 0 ? draw_.sign() * magnitude : magnitude;
   }
 
@@ -142,6 +150,7 @@ class Elements {
   DType dtype_;
   Flavour flavour_;
   bool finite_;
+  bool moderate_;
   double low_ = 0;
   double high_ = 0;
   Values pool_;
@@ -165,16 +174,17 @@ Number near_multiple(Draw& draw, const Number& divisor, DType dtype, int64_t mos
 
 Tensor draw_tensor(Draw& draw, DType dtype, const Shape& shape, Hints hints) {
   using enum Flavour;
+  const int wild = hints.moderate ? 0 : 1;
   const auto flavour = draw.weighted<Flavour>({{20, Whole},
                                                {18, Decimal},
                                                {26, Uniform},
-                                               {6, AnyMagnitude},
-                                               {4, Extreme},
-                                               {5, LargeMean},
+                                               {6 * wild, AnyMagnitude},
+                                               {4 * wild, Extreme},
+                                               {5 * wild, LargeMean},
                                                {5, Ties},
                                                {7, Constant},
                                                {5, Sparse},
-                                               {4, Hard}});
+                                               {4 * wild, Hard}});
   const int64_t count = numel(shape);
   hints.amplifies = hints.amplifies && draw.percent(85);
   Elements elements(draw, dtype, flavour, hints);
@@ -278,6 +288,28 @@ void approach_landmarks(Draw& draw, Input& input, DType common, const Hints& hin
   } else if (auto& scalar = std::get<Number>(input); scalar.kind == Category::Float) {
     scalar = next();
   }
+}
+
+void move_into(Draw& draw, Tensor& tensor, const Domain& domain) {
+  constexpr double kWidth = 4;  // of the part of an unbounded domain that values go to
+  if (category(tensor.dtype) != Category::Float) return;
+  const double low =
+      std::isinf(domain.low) ? (domain.nonzero ? 0 : domain.high - kWidth) : domain.low;
+  const double high = std::isinf(domain.high) ? low + kWidth : domain.high;
+  const double margin = (high - low) / 64;
+  // Equal values stay equal.
+  const uint64_t salt = draw.bits();
+  Contents::each_number(tensor.contents, [&](Number& value) {
+    if (domain.has(value.re)) return;
+    Draw own(salt ^ std::bit_cast<uint64_t>(value.re));
+    value = cast(Number::of_float(own.uniform(low + margin, high - margin)), tensor.dtype);
+  });
+  auto* random = std::get_if<Random>(&tensor.contents.base);
+  if (random == nullptr) return;
+  const bool has_zero =
+      random->density < 1 || (random->step != 0 && random->low * random->high <= 0);
+  if (!domain.has(random->low) || !domain.has(random->high) || (has_zero && !domain.has(0)))
+    *random = {low + margin, high - margin, random->seed, random->window};
 }
 
 void avoid_non_finite(Input& input) {

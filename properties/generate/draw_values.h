@@ -30,6 +30,9 @@ void relate_multiples(Draw& draw, Case& c, int64_t most);
 // Puts values at the operator's landmarks, and beside them.
 void approach_landmarks(Draw& draw, Input& input, DType common, const Hints& hints);
 
+// Replaces the values of a float tensor that are outside the domain.
+void move_into(Draw& draw, Tensor& tensor, const Domain& domain);
+
 // Replaces inf and NaN, which leave a complex result unspecified.
 void avoid_non_finite(Input& input);
 

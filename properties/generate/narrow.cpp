@@ -7,11 +7,14 @@ namespace opsieve {
 
 Scope narrow_scope(Draw& draw, const Operator& op, const Scope& scope) {
   if (scope.kernels == nullptr) return scope;
+  const auto dtypes_of_kernel = [&](const Kernel& kernel) {
+    return scope.among(scope.gradient ? kernel.gradient_dtypes : kernel.dtypes);
+  };
   std::vector<const Kernel*> kernels;
   for (const Kernel& kernel : *scope.kernels) {
     if (kernel.op != op.name) continue;
     // A share for each dtype, and only one for calls whose answers are not judged.
-    const size_t dtypes = scope.among(kernel.dtypes).size();
+    const size_t dtypes = dtypes_of_kernel(kernel).size();
     kernels.insert(kernels.end(), kernel.survival_only && dtypes > 0 ? 1 : dtypes, &kernel);
   }
   Scope narrow = scope;
@@ -20,7 +23,7 @@ Scope narrow_scope(Draw& draw, const Operator& op, const Scope& scope) {
     return narrow;
   }
   narrow.kernel = draw.pick(kernels);
-  narrow.dtypes = scope.among(narrow.kernel->dtypes);
+  narrow.dtypes = dtypes_of_kernel(*narrow.kernel);
   narrow.max_elements = std::min(scope.max_elements, narrow.kernel->max_elements);
   return narrow;
 }

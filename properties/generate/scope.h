@@ -2,6 +2,7 @@
 
 #include "ops/geometry/lengths.h"
 #include "ops/geometry/loop_nest.h"
+#include "ops/pytorch_rules.h"
 #include "oracles/kernel.h"
 
 namespace opsieve {
@@ -15,6 +16,21 @@ struct Scope {
   const Kernel* kernel = nullptr;          // the one being drawn for
   int64_t model_elements = kModelLargest;  // what `max_elements` becomes at a model's sizes
   bool large = false;
+  // What --only and the device leave: single calls, and the operators whose gradients are checked.
+  bool calls = true;
+  std::function<bool(const Operator&)> differentiates;
+  bool gradient = false;  // a gradient case is being drawn
+
+  bool has_gradients(const Operator& op) const { return differentiates && differentiates(op); }
+  bool has_pass(const Case& c) const {
+    return c.is_gradient() ? has_gradients(find_operator(c.op)) : calls;
+  }
+  Scope for_gradients() const {
+    Scope scope = *this;
+    scope.dtypes = among(float_dtypes());
+    scope.gradient = true;
+    return scope;
+  }
 
   Scope at_model_sizes() const {
     Scope scope = *this;

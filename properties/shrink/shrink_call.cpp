@@ -19,7 +19,7 @@ void plain_form(Shrinker& s) {
   s.attempt_edit([](Case& c) { c.positional = false; });
   // What fails both in place and with `out` is one defect.
   s.attempt_edit([](Case& c) {
-    if (c.form != Form::InPlace) return;
+    if (c.form != Form::InPlace || !find_operator(c.op).has_out) return;
     c.form = Form::Out;
     c.spelling = Spelling::Function;
     c.out = {*c.tensor(0)};
@@ -101,11 +101,15 @@ std::optional<Tensor> as_tensor(const Case& c, size_t input, const Shape& shape,
 void whole_operands(Shrinker& s) {
   // With 0-dim tensors alone, all must become vectors at once.
   s.attempt_edit([&](Case& c) {
-    if (!loop_lengths(c).empty()) return;
+    if (!loop_lengths(c).empty() || elements_of(c) != 1 ||
+        std::ranges::any_of(c.input_tensors(), &Tensor::rank))
+      return;
     for (Tensor* t : c.input_tensors()) *t = with_rank(*t, 1);
     refit_out(s.current(), c);
   });
-  if (find_operator(s.current().op).family != Family::Elementwise) return;
+  if (find_operator(s.current().op).family != Family::Elementwise ||
+      find_operator(s.current().op).source)
+    return;
   s.attempt_edit([](Case& c) {
     if (c.inputs.size() == 2 && c.form != Form::InPlace && data_tensors(c).size() == 2)
       std::swap(c.inputs[0], c.inputs[1]);
@@ -139,6 +143,7 @@ void whole_operands(Shrinker& s) {
 
 // One of a list, or those that may be left out; two at once, for those that go together.
 void fewer_operands(Shrinker& s) {
+  if (find_operator(s.current().op).family == Family::Lists) return;  // see shorter_lists()
   for (const size_t count : {1, 2}) {
     for (size_t end = s.current().inputs.size(); end >= count; --end) {
       s.attempt_edit([&](Case& c) {

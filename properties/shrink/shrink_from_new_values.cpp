@@ -52,7 +52,8 @@ bool stands_for(const Failure& other, const Failure& own) {
 void shrink_from_new_values(Shrinker& s) {
   const Failure own = s.best();
   if (own.verdict.retired || !own.c.before.empty() || own.verdict.invalid ||
-      data_tensors(own.c).empty() || numel(loop_lengths(own.c)) > kMaxOneByOne ||
+      data_tensors(own.c).empty() ||
+      std::max(numel(loop_lengths(own.c)), elements_of(own.c)) > kMaxOneByOne ||
       s.limits().values_first)
     return;
   for (const Case& call : plainest_calls(own.c, s.limits().dtypes)) {

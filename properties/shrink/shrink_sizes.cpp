@@ -15,7 +15,7 @@ std::optional<Shape> wrong_place(const Shrinker& s) {
   const Verdict& verdict = s.best().verdict;
   if (!verdict.tally.first) return std::nullopt;
   const WrongElement& wrong = *verdict.tally.first;
-  return source_of(s.current(), verdict.results[wrong.output].shape, wrong.index);
+  return source_of(s.current(), wrong.output, verdict.results[wrong.output].shape, wrong.index);
 }
 
 // Most failures need one element, or one row, and the verdict says which.
@@ -73,11 +73,18 @@ void erase_middle(Shrinker& s, int axis) {
 void trim_ragged(Shrinker& s) {
   for (size_t i = 0; i < s.current().inputs.size(); ++i) {
     if (!slot_of(s.current(), i).ragged || s.current().tensor(i) == nullptr) continue;
+    for (int dim = s.current().tensor(i)->rank();
+         slot_of(s.current(), i).axes.empty() && dim-- > 0;) {
+      s.attempt_edit([&](Case& c) {
+        if (c.tensor(i)->shape[dim] == 1) *c.tensor(i) = squeeze(*c.tensor(i), dim);
+      });
+    }
     for (int dim = 0; dim < s.current().tensor(i)->rank(); ++dim) {
       const auto halve = [&](bool keeps_end) {
         return s.attempt_edit([&](Case& c) {
           const int64_t n = c.tensor(i)->shape[dim];
           if (n > 1) *c.tensor(i) = slice(*c.tensor(i), dim, keeps_end ? n / 2 : 0, n - n / 2);
+          if (!s.best().verdict.invalid) refit_followers(c, keeps_end ? n / 2 : 0);
           refit_out(s.current(), c);
         });
       };
@@ -92,7 +99,8 @@ void trim_ragged(Shrinker& s) {
 void cut_before_index(Shrinker& s) {
   for (size_t i = 0; i < s.current().inputs.size() && !s.best().verdict.invalid; ++i) {
     const Slot& slot = slot_of(s.current(), i);
-    if (!slot.index || s.current().tensor(i)->numel() != 1 || loop_lengths(s.current()).empty())
+    if (!slot.index || !s.current().has(i) || s.current().tensor(i)->numel() != 1 ||
+        loop_lengths(s.current()).empty())
       continue;
     const int axis =
         slot.index->loop != 0 ? LoopNest(s.current()).axis(slot.index->loop) : dim_of(s.current());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/io/case_file.h"
+#include "ops/gradient/gradient_case.h"
 #include "ops/signature.h"
 #include "properties/shrink/simplicity.h"
 
@@ -55,7 +56,7 @@ void tidy(Tensor& tensor) {
 }  // namespace
 
 bool Shrinker::fails(const Case& c) {
-  if (exhausted() || !signature_error(c).empty()) return false;
+  if (exhausted() || !signature_error(c).empty() || !incoming_error(c).empty()) return false;
   ++attempts_;
   return fails_alike(test_(c));
 }
@@ -70,6 +71,8 @@ bool Shrinker::attempt(Case candidate) {
   if (exhausted()) return false;
   order_args(candidate);
   if (!signature_error(candidate).empty()) return false;
+  if (!best_.verdict.invalid) refit_followers(candidate);
+  if (!signature_error(candidate).empty() || !incoming_error(candidate).empty()) return false;
   if (limits_.kernel != nullptr) {
     limits_.kernel->pin_args(candidate);
     if (!limits_.kernel->refusal(candidate).empty()) return false;
@@ -80,7 +83,11 @@ bool Shrinker::attempt(Case candidate) {
   Verdict verdict = test_(candidate);
   if (!fails_alike(verdict)) return false;
   // A wrong mean that turns right while the std stays wrong has slipped to another defect.
-  if (!std::ranges::includes(verdict.tally.wrong_outputs, best_.verdict.tally.wrong_outputs))
+  const bool same_outputs = candidate.requires_grad == best_.c.requires_grad &&
+                            candidate.lists == best_.c.lists &&
+                            verdict.results.size() == best_.verdict.results.size();
+  if (same_outputs &&
+      !std::ranges::includes(verdict.tally.wrong_outputs, best_.verdict.tally.wrong_outputs))
     return false;
   // The least extreme value that fails does so by one last bit, which would convince no one.
   if (verdict.near && verdict.kind != Kind::Precision && !best_.verdict.near) return false;
@@ -110,7 +117,8 @@ bool Shrinker::attempt_tensor(size_t index, const std::function<void(Tensor&)>& 
 void Shrinker::descend() {
   for (int64_t seen = -1; seen < successes_ && !exhausted();) {
     seen = successes_;
-    for (const auto pass : {drop_earlier_calls, shrink_sizes, shrink_call, shrink_values})
+    for (const auto pass :
+         {drop_earlier_calls, shrink_outputs, shrink_sizes, shrink_call, shrink_values})
       pass(*this);
     if (seen == successes_) shrink_incidental(*this);
   }

@@ -70,6 +70,7 @@ class Shrinker {
 inline constexpr int64_t kMaxOneByOne = 8192;
 
 // The passes, by what they work on.
+void shrink_outputs(Shrinker& s);
 void shrink_sizes(Shrinker& s);
 void shrink_call(Shrinker& s);
 void shrink_values(Shrinker& s);

@@ -53,6 +53,8 @@ double oddities_of(const Case& c) {
       count += (c.out[i].shape != results[i].shape) + (c.out[i].dtype != results[i].dtype);
     }
   }
+  count += static_cast<double>(c.requires_grad.size() +
+                               2 * (c.tensors().size() - c.input_tensors().size() - c.out.size()));
   count += c.form == Form::InPlace ? 4 : c.form == Form::Out ? 1 : 0;
   return count + (numel(loops.lengths) == 0 ? 2 : 0) + static_cast<double>(c.spelling) +
          c.positional + static_cast<double>(c.options.size() + c.args.size());
@@ -80,6 +82,9 @@ std::array<double, 8> structure_of(const Case& c) {
   auto& [earlier, size, oddities, rank, lengths, dtypes, args, strides] = key;
   earlier = static_cast<double>(c.before.size());
   size = volume(loop_lengths(c));
+  if (find_operator(c.op).family == Family::Lists) {
+    for (const Tensor* t : c.input_tensors()) size += volume(t->shape);
+  }
   oddities = oddities_of(c);
   args = cost_of_args(c.args) + cost_of_args(c.options);
   for (double later = 0; const Tensor* t : c.tensors()) {

@@ -124,8 +124,8 @@ Comparison compare_results(const CasePair& pair, const std::array<KeptResults, 2
         comparison.difference = fmt::format(
             "the two calls disagree where both must be exact: {} = {} in the first, and {} = {} in "
             "the second",
-            element_name(op, output, whole, index[0]), to_text(got(0), dtype),
-            element_name(op, output, part, i), to_text(got(1), dtype));
+            element_name(pair.cases[0], output, whole, index[0]), to_text(got(0), dtype),
+            element_name(pair.cases[1], output, part, i), to_text(got(1), dtype));
         return comparison;
       }
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <rapidcheck.h>
 
+#include "ops/outputs.h"
 #include "ops/signature.h"
 #include "oracles/judge.h"
 #include "properties/generators.h"
@@ -14,8 +15,14 @@
 namespace opsieve {
 namespace {
 
+// Now and then it is that of the operator's gradients.
+Scope scope_of(const Operator& op, int64_t max_elements) {
+  const Scope scope{.max_elements = max_elements};
+  return op.gradient && (*draws()).percent(30) ? scope.for_gradients() : scope;
+}
+
 Case small_case(const Operator& op) {
-  return *varied_cases(op, std::make_shared<const Scope>(Scope{.max_elements = 48}));
+  return *varied_cases(op, std::make_shared<const Scope>(scope_of(op, 48)));
 }
 
 [[noreturn]] void refute(const std::string& why, const Case& c) {
@@ -41,24 +48,23 @@ class TrueResults {
   };
 
   // Discards a case whose results are not specified, or are empty.
-  TrueResults(const Operator& op, const Case& c, const Profile& profile)
-      : op_(op),
-        plan_(op.plan(c)),
+  TrueResults(const Case& c, const Profile& profile)
+      : plan_(plan_outputs(c)),
         staged_(stage(c)),
         context_{c, plan_, staged_, profile.accuracy(c.op, plan_.common)} {
     if (!plan_.invalid.empty()) refute("the generator made an invalid call: " + plan_.invalid, c);
     RC_PRE(plan_.meaningless.empty() && !plan_.unspecified);
-    reference_ = op.reference(context_);
+    reference_ = reference_for(context_);
     for (const auto& [dtype, shape] : plan_.results) add_output(dtype, shape);
-    for (size_t i = 0; plan_.updates && i < op.slots.size(); ++i) {
-      if (op.slots[i].updated) add_output(c.tensor(i)->dtype, c.tensor(i)->shape);
+    for (const size_t i : updated_inputs(c, plan_)) {
+      if (!c.is_gradient()) add_output(c.tensor(i)->dtype, c.tensor(i)->shape);
     }
     RC_PRE(!elements.empty());
   }
 
   DType dtype(const Element& e) const { return results_[e.output].dtype; }
   std::string name(const Element& e) const {
-    return element_name(op_, e.output, results_[e.output].shape, e.index);
+    return element_name(context_.c, e.output, results_[e.output].shape, e.index);
   }
   void put(const Element& e, const Number& value) {
     store(cast(value, dtype(e)), dtype(e), &bytes_[e.output][e.index * size_of(dtype(e))]);
@@ -87,7 +93,6 @@ class TrueResults {
     }
   }
 
-  const Operator& op_;
   Plan plan_;
   Staged staged_;
   Context context_;
@@ -99,7 +104,7 @@ class TrueResults {
 void truth_is_inside_its_enclosure(const Subject& subject) {
   const Case c = small_case(subject.op);
   const Profile& profile = any_built_in_profile();
-  TrueResults truth(subject.op, c, profile);
+  TrueResults truth(c, profile);
   for (const TrueResults::Element& e : truth.elements) {
     const DType dtype = truth.dtype(e);
     if (e.accepted.contains(cast(e.accepted.truth, dtype))) continue;
@@ -125,7 +130,7 @@ Number grossly_changed(const Number& value, DType dtype) {
 void changed_element_fails(const Subject& subject) {
   static const Profile profile = Profile::load("default");
   const Case c = small_case(subject.op);
-  TrueResults truth(subject.op, c, profile);
+  TrueResults truth(c, profile);
   RC_PRE(truth.judged().wrong == 0);
   Draw draw = *draws();
   const auto& e = truth.elements[draw.between(0, std::ssize(truth.elements) - 1)];
@@ -149,7 +154,7 @@ void pairs_have_equal_answers(const Subject& subject) {
   const CasePair pair = *generator(subject.op, property, {.max_elements = 48});
   const auto answers = [&](const Case& c) {
     RC_PRE(subject.op.plan(c).invalid.empty());
-    return KeptResults(TrueResults(subject.op, c, profile).outcome(), true);
+    return KeptResults(TrueResults(c, profile).outcome(), true);
   };
   const auto& [first, second] = pair.cases;
   const Comparison comparison = compare_results(pair, {answers(first), answers(second)}, profile);
@@ -203,7 +208,7 @@ void shrunk_case_stays_valid(const Subject& subject) {
 
 // A limit that one operator cannot meet would end a run of them all.
 void drawn_case_fits_any_limit(const Subject& subject) {
-  const Scope scope{.max_elements = *rc::gen::element<int64_t>(1, 2, 3, 7)};
+  const Scope scope = scope_of(subject.op, *rc::gen::element<int64_t>(1, 2, 3, 7));
   const Case c = *plain_cases(subject.op, std::make_shared<const Scope>(scope));
   if (!check_well_formed(subject.op, c, "the generator") || !scope.has(c))
     refute(fmt::format("this is no valid call of at most {} elements", scope.max_elements), c);
@@ -216,12 +221,13 @@ bool same_for_a_device(const Case& a, const Case& b) {
   const auto layout = [](const Tensor* t) { return Layout(*t); };
   return call_text(a) == call_text(b) && x.call.args == y.call.args &&
          x.call.options == y.call.options && x.call.inputs == y.call.inputs &&
+         a.requires_grad == b.requires_grad &&
          std::ranges::equal(a.tensors(), b.tensors(), {}, layout, layout) &&
          std::ranges::equal(x.memory(), y.memory());
 }
 
 void case_survives_its_file(const Subject& subject) {
-  const CasePair pair = *mixed_generator(subject.op, {.max_elements = 300});
+  const CasePair pair = *mixed_generator(subject.op, scope_of(subject.op, 300));
   for (const Case& c : pair.cases) {
     const std::string text = subject.write(c);
     const Case read = admit(parse_case(text));

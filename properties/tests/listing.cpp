@@ -45,7 +45,10 @@ Names gtests_of(const Operator& op, const std::string& label) {
     return has_seeds ? Names{label + "." + op.name} : Names{};
   }
   Names names;
-  for (const Property& property : all_properties()) names.push_back(op.name + "." + property.name);
+  for (const Property& property : all_properties()) {
+    if (!property.of_gradients || tester_under_test().has_gradients(op, float_dtypes()))
+      names.push_back(op.name + "." + property.name);
+  }
   return names;
 }
 

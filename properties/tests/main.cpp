@@ -38,7 +38,8 @@ uint64_t seed_for(const std::string& test) {
 void check_on_device(const Operator& op, const Property& property) {
   const std::string name = op.name + "." + property.name;
   const Tester& tester = tester_under_test();
-  if (!tester.has(op)) GTEST_SKIP() << "unsupported: the device has no " << op.name;
+  if (property.of_gradients ? !tester.has_gradients(op, float_dtypes()) : !tester.has(op))
+    GTEST_SKIP() << "unsupported: the device has no " << op.name;
   Trial trial(name, &op);
   const rc::Gen<CasePair> pairs = generator(op, property, {.kernels = tester.kernels()});
   const std::string failure =
@@ -63,7 +64,9 @@ void check_own_operators() {
   for (const Operator& op : all_operators()) {
     if (op.family != Family::Own) continue;
     ++count;
-    for (const Property& property : all_properties()) check_on_device(op, property);
+    for (const Property& property : all_properties()) {
+      if (!property.of_gradients) check_on_device(op, property);
+    }
   }
   if (count == 0) GTEST_SKIP() << "the device declares no operator of its own";
 }

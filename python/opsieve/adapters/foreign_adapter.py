@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opsieve.adapters.foreign_repro import source_of
 from opsieve.adapters.source import compiled_expression
 from opsieve.worker import wire
 from opsieve.worker.wire import Status
@@ -62,10 +63,13 @@ def transfer_dtype(dtype: str) -> str:
 
 class ForeignAdapter:
     NAME: str
-    # Defines array(values, dtype, shape), view(storage, shape, strides, offset) and wait(result).
+    # Defines array(values, dtype, shape), view(storage, shape, strides, offset) and wait(result);
+    # and with GRADIENT_DTYPES, gradients(function, inputs, incoming).
     PREAMBLE: str
     CLAIMS: Iterable[Claim]
     DTYPES: list[str]  # all that it has
+    # Not those of 16 bits: it would round every step, where PyTorch's kernels work in float32.
+    GRADIENT_DTYPES: tuple[str, ...] = ()
     # Limits that hold for every claim, with the keywords of `opsieve.kernel`.
     LIMITS: Mapping[str, object] = types.MappingProxyType({})
     UNSUPPORTED_ERROR: str  # a regular expression for the error when the framework has no such call
@@ -101,6 +105,8 @@ class ForeignAdapter:
             # Each framework promotes dtypes and Python numbers in its own way.
             unpromoted = {"mixed_dtypes": False, "numbers": False, **takes}
             judged.append(entry(op, expression, dtypes=dtypes, **unpromoted))
+            if self.GRADIENT_DTYPES:
+                judged[-1]["gradient_dtypes"] = self.GRADIENT_DTYPES
             limits = {"invalid": True, **{key: takes[key] for key in HARD_LIMITS if key in takes}}
             sent[op, expression] = entry(op, expression, dtypes=self.DTYPES, **limits)
         return judged + [{**each, "survival_only": True} for each in sent.values()]
@@ -121,13 +127,13 @@ class ForeignAdapter:
 
     def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> Status:
         try:
+            given = {wire.input_name(i): x for i, x in enumerate(call.inputs)}
+            given.update(zip(["grad"], call.grad_outputs))
             operands = {
-                wire.input_name(i): self.operand(x, call, request)
-                if isinstance(x, wire.Placed)
-                else x
-                for i, x in enumerate(call.inputs)
+                name: self.operand(x, call, request) if isinstance(x, wire.Placed) else x
+                for name, x in given.items()
             }
-            returned = eval(compiled_expression(call.callee), self.names, operands)
+            returned = eval(compiled_expression(source_of(call)), {**self.names, **operands})
             several = isinstance(returned, (tuple, list))
             results = [self.download(x) for x in (returned if several else [returned])]
         except Exception as error:

@@ -13,6 +13,12 @@ SHORTEST_REPEAT = 5  # equal elements that are written as `[x] * n`
 PADDING = 4  # elements
 
 
+def source_of(call: wire.Call) -> str:
+    """Its expression, or that of its gradients with the incoming one as `grad`."""
+    leaves = ", ".join(map(wire.input_name, call.requires_grad))
+    return f"gradients(lambda {leaves}: {call.callee}, [{leaves}], grad)" if leaves else call.callee
+
+
 class ForeignWriter(CallWriter):
     def preamble(self) -> list[str]:
         return [comment(self.finding.description), self.finding.preamble]
@@ -36,7 +42,8 @@ class ForeignWriter(CallWriter):
         return [(value, 1) for value in expand(back)[:PADDING]]
 
     def statement(self) -> str:
-        return f"{', '.join(self.results)} = {self.call.callee}"
+        names = f"[{', '.join(self.gradients)}]" if self.leaves else self.bound()
+        return f"{names} = {source_of(self.call)}"
 
     def wait(self) -> str:
-        return f"wait({self.results[0]})"
+        return f"wait({self.outputs[0]})"

@@ -100,7 +100,9 @@ jax.config.update("jax_enable_x64", True)
 wait = jax.block_until_ready
 def array(values, dtype, shape): return jnp.asarray(np.array(values, dtype).reshape(shape))
 def view(x, shape, strides, offset): return x[offset:][: np.prod(shape, dtype=int)].reshape(shape)
+def gradients(function, inputs, incoming): return jax.vjp(function, *inputs)[1](incoming)
 """
+    GRADIENT_DTYPES = ("float32", "float64")
     CLAIMS = tuple(claims())
     DTYPES = ALL
     # "JAX - The Sharp Bits" says that some backends flush subnormals, and the CPU's does.

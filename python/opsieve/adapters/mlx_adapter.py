@@ -96,7 +96,9 @@ def array(values, dtype, shape):
     if dtype == "bfloat16": return array(values, "float32", shape).astype(mx.bfloat16)
     kept = mx.float64 if dtype == "float64" else None
     return mx.array(np.array(values, dtype).reshape(shape), kept)
+def gradients(function, inputs, incoming): return mx.vjp(function, inputs, [incoming])[1]
 """
+    GRADIENT_DTYPES = ("float32", "float64")
     CLAIMS = tuple(claims())
     DTYPES = ALL
     # Only PyTorch's cat leaves out an empty vector among arrays of other shapes.

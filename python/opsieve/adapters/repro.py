@@ -49,9 +49,16 @@ class CallWriter(abc.ABC):
         self.out = {
             "out" if len(self.results) == 1 else f"out{i}": x for i, x in enumerate(self.call.out)
         }
-        self.operands = {**self.inputs, **self.out}
+        incoming = self.call.grad_outputs
+        self.incoming = {
+            "grad" if len(incoming) == 1 else f"grad{i}": x for i, x in enumerate(incoming)
+        }
+        self.leaves = [wire.input_name(i) for i in self.call.requires_grad]
+        self.gradients = [f"{leaf}_grad" for leaf in self.leaves]
+        self.outputs = self.gradients or self.results  # what is judged
+        self.operands = {**self.inputs, **self.out, **self.incoming}
         self.tensors = {k: x for k, x in self.operands.items() if isinstance(x, wire.Placed)}
-        self.destinations = [wire.input_name(0)] if self.call.form == "inplace" else [*self.out]
+        self.destinations = [*self.out] or [*self.inputs][: self.call.written_in_place]
         self.storages: dict[int, str] = {}  # the variable of each buffer that has one
 
     @abc.abstractmethod
@@ -85,6 +92,11 @@ class CallWriter(abc.ABC):
     @abc.abstractmethod
     def wait(self) -> str:
         """Waits for the call to finish, or is empty."""
+
+    def bound(self) -> str:
+        """The left side of an assignment of its results."""
+        names = ", ".join(self.results)
+        return f"[{names}]" if self.invocation.returns_list else names
 
     def build_operands(self, guarded: bool = False) -> list[str]:
         """With `guarded`, every tensor is a view of a storage that starts and ends in poison."""

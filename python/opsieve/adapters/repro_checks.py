@@ -75,7 +75,7 @@ def types(
 ) -> list[str]:
     """Each result has its dtype and shape. `also` gives more assertions on a result."""
     lines = [call_line(writer, failure)]
-    for i, (result, right) in enumerate(zip(writer.results, failure.types)):
+    for i, (result, right) in enumerate(zip(writer.outputs, failure.types)):
         pair = f"({right.dtype!r}, {right.shape})"
         text = message(f"{result} is ", "got", f"; right is {pair}")
         lines.append(f"got = (str({result}.dtype).split('.')[-1], list({result}.shape))")
@@ -84,7 +84,7 @@ def types(
 
 
 def is_readable_on_device(writer: CallWriter, index: int) -> list[str]:
-    x = writer.results[index]
+    x = writer.outputs[index]
     on_device = (f"{name}.device" for name, placed in writer.tensors.items() if not placed.host)
     device = next(on_device, "torch.device('cpu')")
     return [
@@ -105,6 +105,11 @@ def aliases_no_input(writer: CallWriter, index: int) -> list[str]:
         for name in writer.inputs
         if name in writer.tensors
     ]
+
+
+def aliases_first_input(writer: CallWriter, index: int) -> list[str]:
+    start = f"{writer.results[index]}.storage().data_ptr()"
+    return [f'assert {start} == a.storage().data_ptr(), "it is a copy, and no view of a"']
 
 
 def condition(wrong: WrongElement) -> str:
@@ -131,7 +136,7 @@ def element(writer: CallWriter, failure: Failure) -> list[str]:
     index = str(wrong.coordinates) if wrong.coordinates else ""
     rest = f"; right is {failure.expected} (seen: {wrong.got_text})"
     return [
-        call_and_wait(writer),
+        *(call_and_wait(writer).split("; ") if writer.leaves else [call_and_wait(writer)]),
         f"got = {dense(writer, wrong.tensor)}{index}.item()",
         f"assert {condition(wrong)}, {message(f'{wrong.tensor}{index} is ', 'got', rest)}",
     ]
@@ -171,6 +176,7 @@ CHECKS: dict[str, Callable[[CallWriter, Failure], list[str]]] = {
     "readable": functools.partial(types, also=is_readable_on_device),
     "destination": functools.partial(types, also=is_destination),
     "no_alias": functools.partial(types, also=aliases_no_input),
+    "alias": functools.partial(types, also=aliases_first_input),
     "element": element,
     "selection": selection,
 }

@@ -11,7 +11,7 @@ import operator
 import platform
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -39,6 +39,18 @@ def dtype_named(name: str) -> object:
     if not hasattr(torch, name):
         raise NotImplementedError(f"this PyTorch has no {name}")
     return getattr(torch, name)
+
+
+def as_sequence(returned: object) -> Sequence[Any]:
+    return returned if isinstance(returned, (tuple, list)) else (returned,)
+
+
+def gradients(
+    call: wire.Call, inputs: Sequence[Any], results: Sequence[Any], incoming: Sequence[Any]
+) -> list[torch.Tensor]:
+    outputs, grads = zip(*((y, grad) for y, grad in zip(results, incoming) if grad is not None))
+    found = torch.autograd.grad(outputs, [inputs[i] for i in call.requires_grad], grads)
+    return [*found, *(results if call.is_random else ())]
 
 
 class Step(enum.Enum):
@@ -69,6 +81,7 @@ class TorchAdapter:
         r"MemoryError|out of memory|(can't|Cannot) allocate memory|not enough memory|bad_alloc"
         r"|_OUT_OF_(DEVICE|HOST)_MEMORY|_STATUS_ALLOC_FAILED"
     )
+    LACKS_FUNCTION = re.compile(r"module 'torch\b|'_OpNamespace'")
     FALLBACK = re.compile(r"fall(ing)? ?back (from \w+ )?to (run on )?(the )?CPU", re.IGNORECASE)
     # On an accelerator these private operators take only some shapes, strides and dtypes, which
     # differ with the chip and the version. So any plain error there means unsupported.
@@ -157,6 +170,10 @@ class TorchAdapter:
         self.configured_for = (call.op, call.options)
 
     def callable(self, call: wire.Call) -> Callable[..., Any]:
+        if call.is_source:
+            names = [*map(wire.input_name, range(len(call.inputs))), "out=None"]
+            whole: Callable[..., Any] = self.evaluate(f"lambda {', '.join(names)}: {call.callee}")
+            return whole
         try:
             function: Callable[..., Any] = self.function_at(torch_call.function_path(call))
         except (AttributeError, NameError):
@@ -171,22 +188,32 @@ class TorchAdapter:
                 return status
         older_signature = isinstance(error, TypeError) and self.NARROW_SIGNATURES
         limited = self.op in self.LIMITED_ON_ACCELERATORS and self.device.type != "cpu"
-        unsupported = older_signature or limited or isinstance(error, NotImplementedError)
+        lacking = isinstance(error, AttributeError) and self.LACKS_FUNCTION.match(str(error))
+        unsupported = (
+            older_signature or limited or lacking or isinstance(error, NotImplementedError)
+        )
         return Status.UNSUPPORTED if unsupported else Status.RAISED
 
     def message_of(self, error: Exception) -> str:
         return str(error) or repr(error)
 
     def invoke(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> object:
-        by_position, keywords = torch_call.arguments(
-            call, operands.inputs, operands.out, dtype_named
-        )
+        inputs: list[Any] = [*operands.inputs]
+        for i in call.requires_grad:
+            inputs[i] = inputs[i].detach().requires_grad_()
+        if call.is_random:
+            self.evaluate(torch_call.SEED)
+        by_position, keywords = torch_call.arguments(call, inputs, operands.out, dtype_named)
         returned = function(*by_position, **keywords)
+        if call.grad_outputs:
+            returned = gradients(call, inputs, as_sequence(returned), operands.grad_outputs)
+        elif call.lists and call.lists[0][0] == 0 and call.form == "inplace":
+            returned = operands.destinations()  # such calls need not return their list
         if self.synchronize:
             self.evaluate(self.synchronize)
         self.step = Step.DOWNLOADING
         device = operands.result_device()
-        for result in returned if isinstance(returned, (tuple, list)) else (returned,):
+        for result in as_sequence(returned):
             misplaced = isinstance(result, torch.Tensor) and result.device != device
             if misplaced and not any(result is given for given in operands.destinations()):
                 raise Malformed(f"a tensor on {result.device}, not on {device}")
@@ -228,7 +255,7 @@ class TorchAdapter:
             return status
 
     def write_results(self, returned: object, operands: Operands, reply: wire.ReplyWriter) -> None:
-        results = returned if isinstance(returned, (tuple, list)) else (returned,)
+        results = as_sequence(returned)
         for result in results:
             if not isinstance(result, torch.Tensor) or result.dtype not in DTYPE_NUMBERS:
                 raise Malformed(getattr(result, "dtype", type(result).__name__))

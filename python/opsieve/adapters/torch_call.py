@@ -18,6 +18,7 @@ SYMBOLS.update({f"{symbol}=": f"i{name}" for symbol, name in ARITHMETIC.items()}
 DTYPE_ARGUMENTS = ("dtype", "out_dtype")
 # With `fullgraph`, a graph break or the recompile limit raises, so nothing runs eagerly.
 COMPILE = "torch.compile({function}, fullgraph=True, dynamic=False)"
+SEED = "torch.manual_seed(0)"
 
 
 def function_path(call: wire.Call) -> str:
@@ -39,6 +40,8 @@ def arguments(
 
     `inputs` and `out` are tensors for the adapter, and the names of variables for a repro.
     """
+    if call.is_source:
+        return [*inputs, *out], {}
     keywords = {} if call.spelling == "operator" else dict(call.args)
     by_position = [*inputs]
     if call.keywords:

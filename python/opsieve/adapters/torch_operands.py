@@ -47,6 +47,9 @@ class Operands:
         self.copies_back: list[Callable[[], object]] = []
         self.inputs = [self.tensor(x) if isinstance(x, wire.Placed) else x for x in call.inputs]
         self.out = [self.tensor(x) for x in call.out]
+        self.grad_outputs = [
+            self.tensor(x) if isinstance(x, wire.Placed) else None for x in call.grad_outputs
+        ]
 
     def storage(self, placed: wire.Placed) -> torch.Tensor:
         """The whole buffer on the device. An upload loses strides, so views are made after it."""
@@ -126,7 +129,7 @@ class Operands:
         return CPU
 
     def destinations(self) -> Sequence[object]:
-        return self.inputs[:1] if self.call.form == "inplace" else self.out
+        return self.out or self.inputs[: self.call.written_in_place]
 
     def copy_back(self) -> None:
         """Puts what the call did to its tensors into the request, where the program checks it."""

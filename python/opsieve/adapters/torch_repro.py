@@ -116,6 +116,11 @@ class TorchWriter(CallWriter):
         steps = torch_call.conversions(placed)
         return [f"{variable} = {step.source(variable, placed)}" for step in steps]
 
+    def build_operands(self, guarded: bool = False) -> list[str]:
+        leaves = [f"{x} = {x}.detach().requires_grad_()" for x in self.leaves]
+        seed = [torch_call.SEED] if self.call.is_random else []
+        return [*super().build_operands(guarded), *leaves, *seed]
+
     def arguments(self) -> list[str]:
         by_position, keywords = torch_call.arguments(
             self.call,
@@ -126,6 +131,8 @@ class TorchWriter(CallWriter):
         return [*map(literal, by_position), *(f"{k}={literal(x)}" for k, x in keywords.items())]
 
     def expression(self) -> str:
+        if self.call.is_source:
+            return self.call.callee
         arguments, path = self.arguments(), torch_call.function_path(self.call)
         owner, _, name = path.rpartition(".")
         if owner == "operator":
@@ -135,11 +142,23 @@ class TorchWriter(CallWriter):
         return f"{path}({', '.join(arguments)})"
 
     def statement(self) -> str:
-        results = ", ".join(self.results)
+        results = self.bound()
         if self.call.form == "inplace" and self.call.spelling == "operator":
             left, right = self.arguments()
             return f"{results} = {left}; {results} {self.call.callee} {right}"
-        return f"{results} = {self.expression()}"
+        if self.call.form == "inplace" and self.invocation.returns_list:
+            return f"{self.expression()}; {results} = [{', '.join(self.destinations)}]"
+        return f"{results} = {self.expression()}{self.backward()}"
+
+    def backward(self) -> str:
+        if not self.leaves:
+            return ""
+        pairs = [pair for pair in zip(self.results, self.incoming) if self.incoming[pair[1]]]
+        outputs, incoming = zip(*pairs)
+        found, *lists = (
+            f"[{', '.join(x)}]" for x in (self.gradients, outputs, self.leaves, incoming)
+        )
+        return f"; {found} = torch.autograd.grad({', '.join(lists)})"
 
     def wait(self) -> str:
         return self.device.synchronize()
@@ -169,8 +188,8 @@ class ImplWriter(TorchWriter):
 
     def statement(self) -> str:
         call = f"{self.call.callee}({', '.join(self.arguments())})"
-        results, written = ", ".join(self.results), ", ".join(self.destinations)
+        results, written = self.bound(), ", ".join(self.destinations)
         if not written:
             return f"{results} = {call}"
         # A kernel need not return what it was given to write to.
-        return f"returned = {call}; {results} = ({written}) if returned is None else returned"
+        return f"returned = {call}; {results} = ({written}{',' * self.invocation.returns_list}) if returned is None else returned"

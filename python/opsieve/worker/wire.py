@@ -81,6 +81,17 @@ class Call(NamedTuple):
     lists: list[tuple[int, int]]  # inputs that go as one list: the first, and how many
     keywords: tuple[str, ...]  # of the last inputs, which go by name
     resizes: int  # an `out` may have to grow
+    is_source: int  # `callee` is the whole call, in terms of a, b, ... and out
+    is_random: int  # the generator is seeded first, and the results follow the gradients
+    requires_grad: tuple[int, ...]  # the inputs whose gradients it returns in place of its results
+    grad_outputs: list[Placed | complex | None]  # for each result, if it returns gradients
+
+    @property
+    def written_in_place(self) -> int:
+        """How many of the first inputs it writes its results to."""
+        if self.form != "inplace":
+            return 0
+        return self.lists[0][1] if self.lists and self.lists[0][0] == 0 else 1
 
     def fills_buffer(self, placed: Placed) -> bool:
         """Whether the tensor is its whole buffer, in row-major order."""
@@ -161,6 +172,13 @@ class RequestReader:
         names = self.texts(rest[-1]) if rest[-1] else ()
         return tuple.__new__(Placed, (*fields, rest[:rank], rest[rank + 1 : -1], names))
 
+    def operands(self, count: int) -> list[Placed | complex | None]:
+        word = self.word
+        return [
+            self.placed() if (kind := word()) == 0 else self.number() if kind == 1 else None
+            for _ in range(count)
+        ]
+
     def call(self) -> Call:
         word = self.word
         memory, _ = self.start + word(), word()
@@ -168,14 +186,14 @@ class RequestReader:
         args = self.args(count) if (count := word()) else {}
         options = self.args(count) if (count := word()) else {}
         buffers = [(memory + word(), word()) for _ in range(word())]
-        inputs = [
-            self.placed() if (kind := word()) == 0 else self.number() if kind == 1 else None
-            for _ in range(word())
-        ]
+        inputs = self.operands(word())
         out = [self.placed() for _ in range(count)] if (count := word()) else []
         lists = [(word(), word()) for _ in range(count)] if (count := word()) else []
-        tail = (lists, self.texts(count) if (count := word()) else (), word())
-        return tuple.__new__(Call, (*head, args, options, buffers, inputs, out, *tail))
+        tail = (lists, self.texts(count) if (count := word()) else (), word(), word(), word())
+        wanted = tuple(islice(self.words, count)) if (count := word()) else ()
+        incoming = self.operands(count) if (count := word()) else []
+        fields = (*head, args, options, buffers, inputs, out, *tail, wanted, incoming)
+        return tuple.__new__(Call, fields)
 
 
 def read_call(words: list[int]) -> Call:

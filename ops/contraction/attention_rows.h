@@ -1,0 +1,47 @@
+// softmax(query·keyᵀ·scale + mask)·value, one row of the query at a time.
+#pragma once
+
+#include "ops/gradient/backward.h"
+
+namespace opsieve {
+
+inline Shape batch_of(const Tensor& tensor) {
+  return {tensor.shape.begin(), tensor.shape.end() - 2};
+}
+
+class Attention {
+ public:
+  explicit Attention(const Context& context);
+
+  void answer(const Shape& shape, Answers& answers) const;
+  // In attention_gradient.cpp.
+  void differentiate(Backward& call) const;
+
+ private:
+  void answer_row(int64_t row, const std::vector<int64_t>& columns, Answers& answers) const;
+  bool shows_bias(const std::vector<Enclosure>& probabilities, const Enclosure& y) const;
+  Enclosure score(int64_t row, int64_t key) const;
+  Element mask_at(int64_t row, int64_t key) const;
+  int64_t first_key_of(int64_t row) const { return row / queries_ / group_size_ * keys_; }
+  std::vector<Enclosure> logits_of(int64_t row, bool& may_be_nan) const;
+  std::vector<Enclosure> probabilities_of(std::vector<Enclosure> logits, bool& may_be_nan) const;
+
+  std::vector<Enclosure> recomputed_probabilities(const Backward& call, int64_t row) const;
+  std::vector<Enclosure> score_gradients(const Backward& call, int64_t row,
+                                         const std::vector<Enclosure>& probabilities) const;
+
+  const Arithmetic& math_;
+  DenseInput query_;
+  DenseInput key_;
+  DenseInput value_;
+  int64_t queries_;
+  int64_t keys_;
+  int64_t depth_;       // of a query or a key
+  int64_t width_;       // of a value
+  int64_t group_size_;  // the query's heads for each head of the key
+  bool causal_;
+  Enclosure scale_;
+  std::optional<InputView> mask_;
+};
+
+}  // namespace opsieve
