@@ -1,9 +1,12 @@
 """Confirms findings on a framework without the oracle: by their repros, and by exact.py.
 
 Run as a script, in the interpreter that has the defect, it takes the folders of findings. Each is
-confirmed in a process of its own, and those that are not are printed.
+confirmed in a process of its own, and those that are not are printed. The reason goes to stderr:
+the finding is refuted, or there is no verdict on it.
 """
 
+import contextlib
+import importlib
 import json
 import os
 import re
@@ -14,7 +17,10 @@ from pathlib import Path
 
 WRONG_NUMBERS = ("value", "special", "range", "precision")
 SELECTIONS = ("topk", "sort")
+RANDOM = ("dropout", "native_dropout")
 ONE_STEP = ("mul", "div", "exp", "log", "sin", "cos", "sinh", "tanh", "erf", "sigmoid")
+ONE_STEP += ("expm1", "log1p", "log2", "log10", "tan", "cosh", "asin", "acos", "atan", "atan2")
+ONE_STEP += ("asinh", "acosh", "atanh")
 
 
 def unconfirmed(done, python):
@@ -74,41 +80,91 @@ def nearest(true, dtype):
     if not dtype.is_floating_point:
         least = torch.iinfo(dtype).min
         return (int(true) - least) % 2 ** torch.iinfo(dtype).bits + least
-    if (name := str(dtype).removeprefix("torch.")) in exact.exact_quantized.FLOAT8:
-        return exact.exact_quantized.nearest_float8(true, name)
+    if (name := str(dtype).removeprefix("torch.")) in exact_quantized.FLOAT8:
+        return exact_quantized.nearest_float8(true, name)
     if not np.isfinite(true):
         return float(true)
     limits = torch.finfo(dtype)
-    spacing = np.ldexp(exact.WIDE(limits.eps), np.frexp(max(abs(true), limits.tiny))[1] - 1)
+    spacing = np.ldexp(np.longdouble(limits.eps), np.frexp(max(abs(true), limits.tiny))[1] - 1)
     rounded = np.rint(true / spacing) * spacing
     return float(rounded if abs(rounded) <= limits.max else rounded * np.inf)
 
 
+def input_name(number):
+    return chr(ord("a") + number) if number < 26 else f"x{number}"
+
+
+def with_default_eps(op, args, first):
+    """That of rms_norm goes by the dtype."""
+    is_double = op == "rms_norm" and as_torch(first).dtype == torch.float64
+    return {**args, "eps": 2**-52} if is_double and args.get("eps") is None else args
+
+
+def true_range(case, operands, results, output, place):
+    """The least and the greatest right value of an element. They differ only at a kink."""
+    op, args = case["op"], case.get("args", {})
+    names = [input_name(i) for i in range(len(exact_gradients.flattened(case["inputs"])))]
+    inputs = exact_gradients.nested_like(case["inputs"], map(operands.get, names))
+    if "grad_outputs" in case:
+        count = len(case["grad_outputs"])
+        incoming = [operands.get(f"grad{i}" if count > 1 else "grad") for i in range(count)]
+        call = exact_gradients.differentiated(op, inputs, args, incoming)
+        if output in results:
+            raise NoVerdict("it does not judge the results of a gradient case")
+        return call.gradient(names.index(output.removesuffix("_grad")), place)
+    if exact_backward.is_backward(op):
+        call, wanted = exact_backward.differentiated(op, inputs, args)
+        return call.gradient(wanted[results.index(output)], place)
+    # The inputs that a call updates follow its results, which may stand for its first inputs.
+    order = results if output in results else [name for name in names if name in operands]
+    order = [*results, "a"] if output == "a" and op in exact.exact_indexing.VIEWS else order
+    true = exact.truth(op, inputs, args)[order.index(output)][place]
+    return true, true
+
+
+def beside_a_kink(least, greatest, got, dtype, assertion):
+    """A subgradient that the repro accepts, if the device's value is none at all."""
+    margin = 2 * torch.finfo(dtype).eps * max(abs(least), abs(greatest))
+    if least - margin <= got <= greatest + margin:
+        raise NoVerdict(f"at a kink, {got} is among the subgradients, {least} to {greatest}")
+    tried = [least, greatest, *(least + (greatest - least) * k / 12 for k in range(1, 12))]
+    accepted = (x for x in tried if not fails(assertion, {"got": nearest(x, dtype)}))
+    return next(accepted, least)
+
+
 def confirm_number(case, lines):
     """The repro accepts the true value and refuses PyTorch's, which no few roundings explain."""
-    call = next(
-        i for i, line in enumerate(lines) if re.match(r"(result|\w+, (mean|indices)) = ", line)
-    )
+    call = len(lines) - 3
+    while re.match(r"\[.*\] = torch.autograd.grad|[\w.]+synchronize", lines[call]):
+        call -= 1
     names = {}
     exec("\n".join(lines[:call]), names)
-    listed = case["inputs"][0] if isinstance(case["inputs"][0], list) else case["inputs"]
-    inputs = [as_array(names.get(name)) for name in "abcde"[: len(listed)]]
+    is_operand = re.compile(r"[a-z]|x\d+|grad\d*").fullmatch
+    operands = {name: as_array(x) for name, x in names.items() if is_operand(name)}
+    case["args"] = with_default_eps(case["op"], case.get("args", {}), names["a"])
     exec("\n".join(lines[call:-1]), names)
     assert fails(lines[-1], names), "the repro passes"
 
+    results = re.search(r"(?:^|; )(?!returned)\[?([\w, ]+)\]? = ", lines[call])[1].split(", ")
+    if "gradients(" in lines[call]:  # another framework's, which binds no results
+        results = []
     output, place = re.match(r"got = (\w+)(?:.to_dense\(\))?(.*).item", lines[-2]).groups()
-    results = exact.truth(case["op"], inputs, case.get("args", {}))
-    true = results[{"mean": 1, "indices": 1, "b": 1, "c": 2}.get(output, 0)][
-        tuple(json.loads(place or "[]"))
-    ]
-    dtype = as_torch(names[output]).dtype
-    got, right = names["got"], nearest(true, dtype)
+    got, dtype = names["got"], as_torch(names[output]).dtype
+    if case["op"] in RANDOM and (got == 0 or dtype == torch.bool):
+        raise NoVerdict("any element may be dropped")
+    true, greatest = true_range(case, operands, results, output, tuple(json.loads(place or "[]")))
+    if greatest is not true and true < greatest:
+        true = beside_a_kink(true, greatest, got, dtype, lines[-1])
+    right = nearest(true, dtype)
     assert not fails(lines[-1], {"got": right}), f"the repro refuses the true value, {right}"
     # A 16-bit result is computed in float32, so it is the nearest value or one as near.
     if (dtype.is_floating_point or dtype.is_complex) and torch.finfo(dtype).bits > 16:
         whole = right == round(right.real) if np.isfinite(right) else True
-        of_one_term = case["op"] == "mean" and inputs[0].size == results[0].size
-        close = (2 if case["op"] in ONE_STEP else 64) * torch.finfo(dtype).eps * abs(true)
+        of_one_term = case["op"] == "mean" and operands["a"].size == as_array(names[output]).size
+        is_one_step = (
+            case["op"].removeprefix("_foreach_") in ONE_STEP and "grad_outputs" not in case
+        )
+        close = (2 if is_one_step else 64) * torch.finfo(dtype).eps * abs(true)
         assert whole or of_one_term or not abs(got - true) <= close, "it is close"
 
 
@@ -116,19 +172,27 @@ def confirm(folder):
     source = (folder / "repro.py").read_text()
     case = json.loads((folder / "case.json").read_text())
     # The repro of a selection needs no true value: it checks the order and the indices itself.
-    if re.search(rf"-({'|'.join(WRONG_NUMBERS)})-", folder.name) and case["op"] not in SELECTIONS:
+    is_selection = case["op"] in SELECTIONS and "grad_outputs" not in case
+    if re.search(rf"-({'|'.join(WRONG_NUMBERS)})-", folder.name) and not is_selection:
         confirm_number(case, source.splitlines())
     else:
         assert fails(source, {}), "the repro passes"
 
 
 def main(folders):
+    with contextlib.suppress(ImportError):  # which autograd would import in each process
+        if any("grad_outputs" in Path(folder, "case.json").read_text() for folder in folders):
+            importlib.import_module("torch.fx.experimental.symbolic_shapes")
     for folder in map(Path, folders):
         if os.fork() == 0:
             os.dup2(2, 1)
             try:
                 confirm(folder)
+            except NoVerdict as reason:
+                print(f"{folder.name}: no verdict, as {reason}", flush=True)
+                os._exit(1)
             except Exception:
+                print(f"{folder.name}:", flush=True)
                 traceback.print_exc()
                 os._exit(1)
             os._exit(0)
@@ -143,7 +207,11 @@ def main(folders):
 
 if __name__ == "__main__":
     import exact
+    import exact_backward
+    import exact_gradients
+    import exact_quantized
     import numpy as np
     import torch
+    from exact_numbers import NoVerdict
 
     main(sys.argv[1:])

@@ -5,7 +5,9 @@ import exact
 import numpy as np
 import torch
 
-vars(confirm).update(exact=exact, np=np, torch=torch)  # which it imports only as a script
+vars(confirm).update(
+    exact_quantized=exact.exact_quantized, np=np, torch=torch
+)  # which it imports only as a script
 
 BY_NAME = {
     "clamp": ["min", "max"],
@@ -48,4 +50,4 @@ def _kernel(op):
     return run
 
 
-globals().update({op: _kernel(op) for op in [*exact.IN_FRACTIONS, *exact.IN_EXTENDED_PRECISION]})
+globals().update({op: _kernel(op) for op in [*exact.AS_GIVEN, *exact.IN_EXTENDED_PRECISION]})
