@@ -41,6 +41,15 @@ Plan plan_sliding_pool(const Case& c, int dims) {
   if (c.args.integer("divisor_override", 1) < 1)
     return {.meaningless = "the divisor is not positive"};
   Plan plan = plan_windows(c, windows, c.tensor(0)->shape.end()[-1 - dims]);
+  // Dilated taps can step over a short input. PyTorch's backward then writes out of bounds.
+  const auto misses_input = [](const WindowAxis& axis) {
+    for (int64_t window = 0; axis.length < axis.dilation && window < axis.count; ++window) {
+      if (axis.inside(window).first >= axis.inside(window).second) return true;
+    }
+    return false;
+  };
+  if (c.is_gradient() && !plan.results.empty() && std::ranges::any_of(windows.axes, misses_input))
+    return {.meaningless = "a window that holds only padding has no gradient"};
   // avg_pool3d refuses an input that holds a window only with its padding.
   const auto is_short = [](const WindowAxis& axis) { return axis.length < axis.taps; };
   plan.may_raise |= c.op == "avg_pool3d" && std::ranges::any_of(windows.axes, is_short);

@@ -62,7 +62,8 @@ Enclosure gelu_slope(const Point& p) {
 Enclosure silu_slope(const Point& p) {
   const Arithmetic& math = p.call.math;
   const Enclosure gate = math.sigmoid(p.x());
-  return math.mul(gate, math.add({1}, math.mul(p.x(), math.sub({1}, gate))));
+  const Enclosure rest = math.add({1}, math.mul(p.x(), math.sub({1}, gate)));
+  return p.with_last_factor(math.mul(gate, rest), rest);
 }
 
 Enclosure arg_in(const Context& k, const char* name) {

@@ -98,7 +98,7 @@ void Backward::accumulate(size_t input, Adding adding, int64_t terms) {
   if (!wants(input)) return;
   Sums& sums = sums_[outputs_[input]];
   const int64_t count = c.tensor(input)->numel();
-  sums.places.assign(count, -1);
+  sums = {.places = std::vector<int32_t>(count, -1)};
   // The sample of a costlier formula is smaller.
   for (const int64_t index :
        elements(input, count > kMostCells ? std::max<int64_t>(terms, 1024) : terms)) {

@@ -20,12 +20,23 @@ struct Walker {
   bool is_broadcast;
 };
 
+// A step of a formula that has only one operand, such as `exponent - 1`, runs in that one's dtype.
+Arithmetic steps_of_slope(const Backward& call) {
+  DType dtype = call.math.dtype();
+  for (const Tensor* t : data_tensors(call.c)) {
+    if (category(t->dtype) == Category::Float && float_limits(t->dtype).unit > float_limits(dtype).unit)
+      dtype = t->dtype;
+  }
+  return dtype == call.math.dtype() ? call.steps : Arithmetic(dtype, call.forward.accuracy).stepwise();
+}
+
 void differentiate_each(Backward& call, const Slope& slope, bool copies) {
   const Shape shape = loop_lengths(call.c);
   const bool is_reduced = call.forward.shape() != shape;  // a loss
   const bool is_mean = arg_of(call.c, "reduction") == Arg("mean");
   const Enclosure part = call.steps.constant(1 / volume(shape));
-  Point point{call};
+  const Arithmetic steps = steps_of_slope(call);
+  Point point{call, steps};
   std::vector<Walker> operands;
   for (size_t i = 0; i < call.c.inputs.size(); ++i) {
     if (operands.emplace_back(call, i, shape).is_broadcast)
@@ -40,14 +51,15 @@ void differentiate_each(Backward& call, const Slope& slope, bool copies) {
       point.operands[i] = is_data(call.c, i) ? call.read(i, at) : call.input(i)[at].enclosure();
     }
     const bool defined = copies || std::ranges::all_of(point.operands, [&](const Enclosure& x) {
-                           return x.is_finite() && x.magnitude() <= call.steps.working().max;
+                           return x.is_finite() && x.magnitude() <= steps.working().max;
                          });
+    point.grad = call.grad(is_reduced ? 0 : index);
     for (point.by = 0; point.by < operands.size(); ++point.by) {
       Walker& operand = operands[point.by];
       if (call.wants(point.by)) {
         Enclosure own = defined ? slope(point) : unbounded(0);
         if (is_mean) own = call.steps.mul(own, part);
-        const Enclosure term = call.chain(call.grad(is_reduced ? 0 : index), own);
+        const Enclosure term = call.chain(point.grad, own);
         operand.is_broadcast ? call.add(point.by, operand.cursor.offset(), term)
                              : call.set(point.by, index, term);
       }
@@ -69,6 +81,11 @@ const std::array<Enclosure, 4>& Places::next() {
                                                    : context_.math.read_cast(x);
   }
   return operands_;
+}
+
+Enclosure Point::with_last_factor(const Enclosure& slope, const Enclosure& factor) const {
+  if (!grad.is_finite() || grad.contains_zero()) return slope;
+  return call.math.widened(slope, 0, factor.magnitude() / absolute(grad).lo);
 }
 
 Enclosure Point::sided(const Enclosure& x, const Enclosure& edge, const Enclosure& below,

@@ -8,8 +8,9 @@ namespace opsieve {
 // The operands at one place of the result.
 struct Point {
   const Backward& call;
-  const Arithmetic& steps = call.steps;
+  const Arithmetic& steps;  // in the least precise dtype among the operands
   std::array<Enclosure, 4> operands;
+  Enclosure grad;
   size_t by = 0;  // the operand that the derivative is taken by
 
   const Enclosure& x() const { return operands[0]; }
@@ -23,6 +24,10 @@ struct Point {
   Enclosure result(const Enclosure& computed) const {
     return is_result() ? x() : call.math.stored(computed);
   }
+
+  // A slope whose `factor` may be multiplied in last, after the rest has met the incoming gradient
+  // and underflowed.
+  Enclosure with_last_factor(const Enclosure& slope, const Enclosure& factor) const;
 
   // `below` or `above`, by the side of `edge` that x is on. At the edge it is any subgradient, or
   // the one that PyTorch documents.

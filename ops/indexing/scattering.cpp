@@ -73,12 +73,14 @@ std::vector<Enclosure> slopes_of(Combine combine, std::vector<Enclosure> values,
 
 void differentiate_scatter(Scatter scatter, Backward& call) {
   const size_t source = scatter.source;
-  const bool self = counts_self(scatter);
   const bool picks = scatter.combine == Combine::Max || scatter.combine == Combine::Min;
   for (const size_t input : {size_t{0}, source}) call.accumulate(input, Adding::InWorkingPrecision);
   each_destination(scatter, numel(call.forward.shape()), [&](int64_t place, Moves moves) {
     const Enclosure grad = call.grad(place);
-    if (moves.empty()) return scatter.into_zeros ? void() : call.add(0, place, grad);
+    // A product's gradient is grad·result / x, even where x is the only factor.
+    if (moves.empty() && scatter.combine != Combine::Product)
+      return scatter.into_zeros ? void() : call.add(0, place, grad);
+    const bool self = counts_self(scatter) || moves.empty();
     std::vector<Enclosure> values(moves.size());
     for (size_t i = 0; i < moves.size() && !call.input(source).empty(); ++i)
       values[i] = call.read(source, moves[i].from);

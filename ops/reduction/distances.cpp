@@ -45,6 +45,7 @@ Plan plan_vector_norm(const Case& c) {
   if (!dims) return kBadDim;
   if (!is_usual_order(p) || (input.numel() == 0 && (p < 0 || std::isinf(p))))
     return {.meaningless = "there is no oracle for this ord here"};
+  if (p == 0 && c.is_gradient()) return {.meaningless = "a count has no gradient"};
   return returning(c, input.dtype, reduced_shape(c, *dims));
 }
 
@@ -62,8 +63,11 @@ void differentiate_vector_norm(Backward& call) {
     const std::vector<int64_t> places = rows.places(row);
     const std::vector<Enclosure> x = rows.read(call.math, row);
     const std::vector<Enclosure> slopes = norm_slopes(call, x, p, p_norm(call.math, x, p));
-    for (size_t i = 0; i < x.size(); ++i)
-      call.set(0, places[i], call.chain(call.grad(row), slopes[i]));
+    for (size_t i = 0; i < x.size(); ++i) {
+      // grad / norm^(p - 1) may underflow before it meets |x|^(p - 1).
+      const Wide power = std::isinf(p) || p == 1 || x[i].contains_zero() ? 0 : std::pow(x[i].magnitude(), p - 1);
+      call.set(0, places[i], call.steps.widened(call.chain(call.grad(row), slopes[i]), 0, power));
+    }
   }
 }
 

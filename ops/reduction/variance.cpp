@@ -10,6 +10,8 @@
 namespace opsieve {
 namespace {
 
+double correction_of(const Case& c) { return c.args.real("correction", c.args.flag("unbiased", true)); }
+
 Plan plan_variance(const Case& c) {
   const DType dtype = c.tensor(0)->dtype;
   const auto reduced = dims_of(c);
@@ -19,6 +21,8 @@ Plan plan_variance(const Case& c) {
   if (has_unbiased && c.args.find("correction") != nullptr) {
     return {.invalid = "unbiased and correction are both given"};
   }
+  if (c.is_gradient() && !(static_cast<double>(row_length(c)) > correction_of(c)))
+    return {.meaningless = "a variance with no degree of freedom has no gradient"};
   const Shape shape = reduced_shape(c, *reduced);
   Plan plan{.may_raise = has_unbiased && lacks_dim(c),
             .unspecified = !std::isfinite(c.args.real("correction", 1)),
@@ -34,7 +38,7 @@ void answer_variance(Dispersion measure, const Context& context, Answers& answer
   const Rows rows(context);
   const DType dtype = real_dtype(rows.dtype());
   const Wide n = rows.length();
-  const double exact = context.c.args.real("correction", context.c.args.flag("unbiased", true));
+  const double exact = correction_of(context.c);
   // Like any Python number, the correction may be rounded to working precision.
   const double rounded = round_to(exact, working_dtype(dtype));
   for (int64_t row = 0; row < rows.count(); ++row) {
@@ -55,16 +59,15 @@ void differentiate_variance(Dispersion measure, Backward& call) {
   const Arithmetic& steps = call.steps;
   const Rows rows(call.forward);
   const Wide n = rows.length();
-  const Wide divisor = n - call.c.args.real("correction", call.c.args.flag("unbiased", true));
+  const Wide divisor = n - correction_of(call.c);
   const bool has_mean = call.forward.plan.results.size() > 1;
   for (int64_t row = 0; row < rows.count(); ++row) {
     const Moments moments = rows.moments(call.math, row);
     const Enclosure mean = call.math.stored(moments.mean());
     Enclosure grad = call.grad(row);
-    if (measure == &Moments::deviation && divisor > 0)
+    if (measure == &Moments::deviation)
       grad = call.chain(grad, steps.div({0.5}, call.math.stored(moments.deviation(divisor))));
-    const Enclosure scale =
-        divisor > 0 ? steps.widened(steps.constant(2 / divisor), 1) : unbounded(NAN);
+    const Enclosure scale = steps.widened(steps.constant(2 / divisor), 1);
     const Enclosure of_mean =
         has_mean ? call.chain(call.grad(row, 1), steps.widened({1 / n}, 2)) : Enclosure{};
     const Enclosure factor = call.incoming().empty() ? Enclosure{} : call.chain(grad, scale);

@@ -44,7 +44,7 @@ const Kernel& kernel_of(const Scope& scope) {
 // The operator's, with `moderate` decided for one case.
 Hints draw_hints(Draw& draw, const Operator& op, bool gradient) {
   Hints hints = op.hints;
-  hints.moderate = (gradient || hints.moderate) && draw.percent(94);
+  hints.moderate = (gradient || hints.moderate) && draw.percent(97);
   return hints;
 }
 

@@ -141,9 +141,24 @@ void whole_operands(Shrinker& s) {
   });
 }
 
+// Lists that go together are dropped whole here. shorter_lists() shortens them.
+void fewer_optional_slots(Shrinker& s) {
+  const std::vector<Slot>& slots = find_operator(s.current().op).slots;
+  for (size_t slot = slots.size(); slot-- > 0;) {
+    const size_t first = first_input(s.current(), slot);
+    if (!slots[slot].optional || !s.current().has(first)) continue;
+    s.attempt_edit([&](Case& c) {
+      if (slots[slot].list) c.erase_inputs(first + 1, c.list_length(first) - 1);
+      std::erase(c.lists, InputList{first, 1});
+      c.inputs[first] = None{};
+      refit(c);
+    });
+  }
+}
+
 // One of a list, or those that may be left out; two at once, for those that go together.
 void fewer_operands(Shrinker& s) {
-  if (find_operator(s.current().op).family == Family::Lists) return;  // see shorter_lists()
+  if (find_operator(s.current().op).family == Family::Lists) return fewer_optional_slots(s);
   for (const size_t count : {1, 2}) {
     for (size_t end = s.current().inputs.size(); end >= count; --end) {
       s.attempt_edit([&](Case& c) {

@@ -18,6 +18,15 @@ void fewer_gradients(Shrinker& s) {
     s.attempt_edit([&](Case& c) { c.grad_outputs[i] = None{}; });
 }
 
+void fewer_masked_gradients(Shrinker& s) {
+  if (s.current().args.find("output_mask") == nullptr) return;
+  for (size_t i = list_of(s.current(), "output_mask").size(); i-- > 0;) {
+    Shape mask = list_of(s.current(), "output_mask");
+    mask[i] = 0;
+    s.attempt_edit([&](Case& c) { c.args.set("output_mask", mask); });
+  }
+}
+
 // Lists that go together lose the same stretch.
 void shorter_lists(Shrinker& s) {
   const auto length = [&] { return s.current().lists.empty() ? 0 : s.current().lists[0].count; };
@@ -38,6 +47,7 @@ void shorter_lists(Shrinker& s) {
 
 void shrink_outputs(Shrinker& s) {
   fewer_gradients(s);
+  fewer_masked_gradients(s);
   shorter_lists(s);
 }
 

@@ -55,6 +55,8 @@ double oddities_of(const Case& c) {
   }
   count += static_cast<double>(c.requires_grad.size() +
                                2 * (c.tensors().size() - c.input_tensors().size() - c.out.size()));
+  if (c.args.find("output_mask") != nullptr)
+    count += static_cast<double>(std::ranges::count(list_of(c, "output_mask"), 1));
   count += c.form == Form::InPlace ? 4 : c.form == Form::Out ? 1 : 0;
   return count + (numel(loops.lengths) == 0 ? 2 : 0) + static_cast<double>(c.spelling) +
          c.positional + static_cast<double>(c.options.size() + c.args.size());
