@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "cli/aten_overloads.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "core/io/json.h"
@@ -120,11 +121,26 @@ std::string operators_text(const Listed& ops) {
   return plain_table(table);
 }
 
+std::string overloads_json(const Listed& ops) {
+  Json list = Json::array();
+  for (const auto& [overload, judges] : aten_overloads(ops))
+    list.push_back({{"name", overload}, {"operators", judges}});
+  return Json{{"version", 1}, {"overloads", list}}.dump(1) + "\n";
+}
+
+std::string overloads_text(const Listed& ops) {
+  Table table{{"overload", "operator"}};
+  for (const auto& [overload, judges] : aten_overloads(ops))
+    table.push_back({overload, join(judges, ", ")});
+  return plain_table(table);
+}
+
 }  // namespace
 
 int list_operators(const Options& options) {
   const Listed ops = by_family(options);
-  print_out(options.json       ? operators_json(ops)
+  print_out(options.aten       ? (options.json ? overloads_json : overloads_text)(ops)
+            : options.json     ? operators_json(ops)
             : options.markdown ? operators_markdown(ops)
                                : operators_text(ops));
   return kNothingNew;

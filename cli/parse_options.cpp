@@ -207,8 +207,8 @@ void add_commands(CLI::App& app, Options& o) {
   ops.add_option("--op", o.ops, "Only these operators")->type_name("A,B");
   ops.add_flag("--json", o.json, "As JSON");
   ops.add_flag("--markdown", o.markdown, "As a table in Markdown")->excludes("--json");
-  ops.add_flag("--aten", o.aten, "The ATen overloads that have an oracle, one to a line")
-      ->excludes("--json", "--markdown");
+  ops.add_flag("--aten", o.aten, "The ATen overloads that have an oracle, and their operators")
+      ->excludes("--markdown");
   CLI::App& devices =
       *app.add_subcommand("devices", "List the devices that can run here, and the planted faults");
   devices.add_option("--python", o.pythons, "The interpreter that has the framework")

@@ -64,10 +64,37 @@ int run_with_hook(Names command, const Path& folder, bool quiet) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+bool has_answer(const Case& c) {
+  const Plan plan = find_operator(c.op).plan(c);
+  return !plan.results.empty() && plan.invalid.empty();
+}
+
+// Random values in the recorded range lack the structure of the real ones: offsets ascend, a pooled
+// index lies in its window, and a target is a class or the ignored one.
+Case with_structure(Case c) {
+  Case fitted = c;
+  refit(fitted);
+  if (fitted.inputs.size() != c.inputs.size()) return c;
+  bool same_call = fitted.args == c.args;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    Tensor* recorded = c.tensor(i);
+    const Tensor* valid = fitted.tensor(i);
+    if (recorded == nullptr) continue;
+    if (valid == nullptr || valid->dtype != recorded->dtype) {
+      same_call = false;
+    } else if (valid->shape == recorded->shape && !overlaps_itself(*recorded)) {
+      recorded->contents = valid->contents;
+    }
+  }
+  // A shape may follow from values, as in a[mask] = b.
+  return same_call && !has_answer(c) && has_answer(fitted) ? fitted : c;
+}
+
 // Throws InputError, with the reason, for a call that has no oracle.
 Case as_seed(const Json& described, int64_t memory_limit) {
   if (described.is_string()) throw InputError(described.get<std::string>());
-  Case c = admit(from_aten(parse_case(described.dump(), memory_limit)), memory_limit);
+  Case c =
+      with_structure(admit(from_aten(parse_case(described.dump(), memory_limit)), memory_limit));
   const Plan plan = find_operator(c.op).plan(c);
   if (plan.results.empty()) throw InputError(plan.invalid + plan.meaningless);
   if (plan.unspecified) throw InputError("its result is unspecified");
@@ -76,14 +103,14 @@ Case as_seed(const Json& described, int64_t memory_limit) {
 
 void note_calls(const Json& line, const Path& corpus, int64_t memory_limit, Recording& recording) {
   const auto count = line["count"].get<int64_t>();
-  if (line["case"].is_null()) {
-    recording.left_out += count;
-    return;
-  }
   std::optional<Case> c;
   try {
     c = as_seed(line["case"], memory_limit);
   } catch (const InputError& error) {
+    if (!line["computes"].get<bool>()) {
+      recording.left_out += count;
+      return;
+    }
     Recording::Calls& calls = recording.uncovered[line["name"].get<std::string>()];
     calls.count += count;
     calls.why_not = error.what();

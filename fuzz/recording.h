@@ -19,7 +19,7 @@ struct Recording {
 
   std::map<std::string, Calls> covered;    // by operator
   std::map<std::string, Calls> uncovered;  // by PyTorch's own name
-  int64_t left_out = 0;                    // views, allocations and fills
+  int64_t left_out = 0;                    // views, allocations and fills without one
   int status = 0;                          // as a shell gives it
 };
 

@@ -7,6 +7,7 @@ import pytest
 from tool import ROOT, TORCH, succeed
 
 MODELS = ROOT / "tests" / "e2e" / "models.py"
+TRAINING = ROOT / "tests" / "e2e" / "training.py"
 
 
 def record(opsieve, *words):
@@ -35,17 +36,34 @@ def test_oracles_cover_a_forward_pass(opsieve, tmp_path, model, has):
     assert replayed.summary["cases"] == len(list((tmp_path / "calls").iterdir()))
 
 
+def test_oracles_cover_a_training_step(opsieve, tmp_path):
+    done, recorded = record(opsieve, TRAINING)
+    assert (done.status, recorded["no_oracle"]) == (0, {})
+    backward = "scaled_dot_product_attention conv2d batch_norm group_norm layer_norm max_pool2d"
+    has = {f"{op}_backward" for op in backward.split()}
+    has |= {"_foreach_addcdiv", "_foreach_norm", "_fused_adamw_", "_fused_sgd_", "slice", "arange"}
+    has |= {"index", "index_put", "embedding_bag", "embedding_bag_backward"}
+    assert has <= set(recorded["operators"])
+    rows = recorded["operators"]["select"]
+    assert rows["calls"] > 50 > 5 * rows["cases"]
+
+    cases = len(list((tmp_path / "calls").iterdir()))
+    checked = opsieve("check", *TORCH, "--corpus", "calls", "--cases", cases)
+    assert (checked.status, checked.summary["unsupported"]) == (0, 0), checked.stdout
+    assert set(checked.summary["operators"]) == set(recorded["operators"])
+
+
 SCRIPT = """
 import os, torch
 x = torch.tensor([[2.0, 9, 4], [3, 3, float("-inf")]]).t()
 for rate in (0.1, 0.2, 0.3):
-    torch.cumprod(x * rate, 0)
+    torch.digamma(x * rate)
 """
 
 
 def test_it_keeps_each_distinct_call_once_and_names_the_rest(opsieve, tmp_path):
     done = opsieve("record", "--", sys.executable, "-c", SCRIPT)
-    assert "no oracle yet  calls  why\ncumprod            3  no such operator" in done.stdout
+    assert "no oracle yet  calls  why\ndigamma            3  no such operator" in done.stdout
     assert "Oracles cover 3 of 6 calls (50.0%)" in done.stdout
     [file] = (tmp_path / "opsieve-corpus").iterdir()
     first, second = json.loads(file.read_text())["inputs"]
@@ -84,7 +102,7 @@ def test_atens_arguments_become_the_operators(opsieve, tmp_path):
     start = "import torch, torch.nn.functional as F\n"
     start += "x, index = torch.ones(2, 2, 3, 3), torch.zeros(3, dtype=torch.long)\n"
     _, recorded = record(opsieve, "-c", start + "\n".join(call for call, *_ in TRANSLATED))
-    assert recorded["covered"] == recorded["calls"] == len(TRANSLATED)
+    assert recorded["no_oracle"] == {}
     cases = [json.loads(file.read_text()) for file in (tmp_path / "calls").iterdir()]
     cases = {case["op"]: case for case in cases}
     for call, op, args in TRANSLATED:

@@ -16,12 +16,17 @@ from torch.utils._python_dispatch import TorchDispatchMode
 Arguments = dict[str, Any]
 
 # These change no value of a result. Each operator translates its other arguments: see ops/aten.h.
-IMMATERIAL = {"memory_format", "layout", "device", "pin_memory", "non_blocking", "out"}
+IMMATERIAL = {"memory_format", "layout", "device", "pin_memory", "non_blocking"}
+IMMATERIAL |= {"philox_seed", "philox_offset"}  # attention with dropout has no oracle anyway
 # Beside views and calls that take no tensor: allocations, fills, and questions about a tensor.
+# Such a call is kept if it has an oracle, and is not missed if it has none.
 NO_ARITHMETIC = re.compile(
     r".*_like|new_.*|set_|resize_|(fill|zero|uniform|normal|bernoulli)_|_unsafe_view|unsafe_split.*"
     r"|(t|transpose|(un)?squeeze|as_strided|detach)_|_local_scalar_dense|is_.*|sym_.*|_record_func.*"
 )
+# Where a view lies. A loop over a data set would make a new case of each row.
+PLACES = {"index", "start", "end", "storage_offset"}
+OPERAND_LISTS = {"List[Tensor]", "List[Optional[Tensor]]", "List[number]"}
 
 
 def layout_of(tensor: torch.Tensor) -> Arguments:
@@ -45,6 +50,18 @@ def with_values(tensor: torch.Tensor) -> Arguments:
     return described
 
 
+def with_any_values(tensor: torch.Tensor) -> Arguments:
+    """For a call that reads none: they may be uninitialized."""
+    high = 1 if tensor.dtype == torch.bool else 100
+    return {**layout_of(tensor), "random": {"low": 0, "high": high, "seed": tensor.numel()}}
+
+
+def text_of(value: object) -> str:
+    """Only the type of a handle, which is new in each call, or of a storage, which may be huge."""
+    plain = (int, float, complex, str, torch.dtype, torch.device, torch.layout, torch.memory_format)
+    return str(value) if isinstance(value, plain) else type(value).__name__
+
+
 def to_json(value: object, tensor: Callable[[torch.Tensor], object]) -> object:
     if isinstance(value, torch.Tensor):
         return tensor(value)
@@ -53,18 +70,34 @@ def to_json(value: object, tensor: Callable[[torch.Tensor], object]) -> object:
     if isinstance(value, complex):
         return {"scalar": [value.real, value.imag]}
     plain = isinstance(value, int) or (isinstance(value, float) and value - value == 0)
-    return value if plain else str(value)
+    return value if plain or value is None else text_of(value)
 
 
-def describe(name: str, args: Arguments) -> Arguments:
+def is_destination(argument: Any) -> bool:
+    """As `out` is, but for attention's backward, which reads a tensor of that name."""
+    alias = argument.alias_info
+    return bool(argument.kwarg_only and alias is not None and alias.is_write)
+
+
+def describe(schema: Any, args: Arguments, tensor: Callable[[torch.Tensor], object]) -> Arguments:
+    """A case file has lists of operands only among its inputs, so all up to the last go there."""
+    inputs: list[object] = []
+    named: Arguments = {}
+    for argument in schema.arguments:
+        if argument.name not in args or argument.name in IMMATERIAL or is_destination(argument):
+            continue
+        value: Any = to_json(args[argument.name], tensor)
+        if str(argument.type) in OPERAND_LISTS:
+            inputs += [*named.values(), value or None]
+            named = {}
+        elif str(argument.type) == "List[bool]":
+            named[argument.name] = [int(flag) for flag in value]
+        else:
+            named["input" if argument.name == "self" else argument.name] = value
+    name = schema.name.partition("::")[2]
     bare = name.removesuffix("_")
-    args = {key: value for key, value in args.items() if key not in IMMATERIAL}
-    if "self" in args:
-        args["input"] = args.pop("self")
-    inputs = [to_json(args.pop("tensors"), with_values)] if "tensors" in args else []
-    described = {key: to_json(value, with_values) for key, value in args.items()}
     form = "inplace" if name != bare else "function"
-    return {"version": 1, "op": bare, "call": form, "inputs": inputs, "args": described}
+    return {"version": 1, "op": bare, "call": form, "inputs": inputs, "args": named}
 
 
 def signature_of(value: object) -> object:
@@ -74,7 +107,7 @@ def signature_of(value: object) -> object:
         return value.dtype, strides and value.shape, strides
     if isinstance(value, (list, tuple)):
         return tuple(map(signature_of, value))
-    return float if isinstance(value, float) else str(value)
+    return float if isinstance(value, float) else text_of(value)
 
 
 def has_tensor(value: object) -> bool:
@@ -112,16 +145,17 @@ class Recorder(TorchDispatchMode):
         name = func._schema.name.partition("::")[2]
         computes = has_tensor([*args.values()]) and not is_view(func)
         computes = computes and not NO_ARITHMETIC.fullmatch(name)
-        key = (func, signature_of([*args.items()])) if computes else None
+        telling = [x for x in args.items() if x[0] not in PLACES] if is_view(func) else args.items()
+        key = (func, signature_of([*telling]))
         self.unwritten[key] += 1
         if key in self.lines:
             return
         case: object
         try:
-            case = describe(name, args) if computes else None
+            case = describe(func._schema, args, with_values if computes else with_any_values)
         except Exception as error:  # a sparse or meta tensor, say; the script must go on
             case = "its tensors cannot be read: " + str(error).partition("\n")[0]
-        self.lines[key] = {"name": name, "case": case}
+        self.lines[key] = {"name": name, "computes": computes, "case": case}
         self.write(key)  # at once, in case the script is killed
 
     def write(self, key: object) -> None:
