@@ -161,9 +161,7 @@ def confirm_number(case, lines):
     if (dtype.is_floating_point or dtype.is_complex) and torch.finfo(dtype).bits > 16:
         whole = right == round(right.real) if np.isfinite(right) else True
         of_one_term = case["op"] == "mean" and operands["a"].size == as_array(names[output]).size
-        is_one_step = (
-            case["op"].removeprefix("_foreach_") in ONE_STEP and "grad_outputs" not in case
-        )
+        is_one_step = exact.base_of(case["op"]) in ONE_STEP and "grad_outputs" not in case
         close = (2 if is_one_step else 64) * torch.finfo(dtype).eps * abs(true)
         assert whole or of_one_term or not abs(got - true) <= close, "it is close"
 

@@ -55,11 +55,14 @@ def one_of_each_list(inputs):
     return [[x[k] if isinstance(x, list) else x for x in inputs] for k in range(len(inputs[0]))]
 
 
+def base_of(op):
+    return "vector_norm" if op == "_foreach_norm" else op.removeprefix("_foreach_")
+
+
 def truth(op, inputs, args):
     with np.errstate(all="ignore"):
         if op.startswith("_foreach_"):
-            base = op.removeprefix("_foreach_").replace("norm", "vector_norm")
-            return [truth(base, each, args)[0] for each in one_of_each_list(inputs)]
+            return [truth(base_of(op), each, args)[0] for each in one_of_each_list(inputs)]
         if op in exact_optimizers.OPERATORS:
             step = exact_optimizers.OPERATORS[op]
             after = [step(*each, **args) for each in one_of_each_list(widened(op, inputs))]

@@ -83,7 +83,7 @@ def arange(_, end, start=0, step=1):
 def gather(x, index, dim):
     places = list(np.indices(np.atleast_1d(index).shape))
     places[dim] = index.astype(int)
-    return np.atleast_1d(x)[tuple(places)].reshape(index.shape)
+    return np.reshape(np.atleast_1d(x)[tuple(places)], index.shape)
 
 
 def index_select(x, index, dim):

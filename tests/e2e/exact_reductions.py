@@ -4,7 +4,22 @@ from fractions import Fraction
 
 import numpy as np
 from exact_elementwise import log_of_1_plus_exp
-from exact_numbers import WIDE, by_name, change, exp, expm1, log1p, place_of_greatest, sqrt, value
+from exact_numbers import (
+    WIDE,
+    by_name,
+    change,
+    exp,
+    expm1,
+    has_objects,
+    log1p,
+    place_of_greatest,
+    sqrt,
+    value,
+    with_value,
+)
+
+# The bits of the significand, and the exponent that frexp gives the least normal value.
+PRECISIONS = {"float16": (11, -13), "bfloat16": (8, -125), "float32": (24, -125)}
 
 
 def axes(x, dim):
@@ -42,6 +57,13 @@ def prod(x, dim=None, keepdim=False):
     return x.prod(axes(x, dim), keepdims=keepdim)
 
 
+def of_truths(reduce):
+    """For these an empty list names no dimension."""
+    return lambda x, dim=None, keepdim=False: reduce(
+        x != 0, () if dim == [] else axes(x, dim), keepdims=keepdim
+    )
+
+
 def running(function):
     return lambda x, dim, dtype=None: function(np.atleast_1d(x), dim).reshape(x.shape)
 
@@ -62,7 +84,7 @@ def running_extreme(sign):
     def along(x, dim):
         rows = np.moveaxis(np.atleast_1d(x), dim, -1)
         places = [i - place_of_greatest(sign * rows[..., i::-1]) for i in range(rows.shape[-1])]
-        places = np.concatenate(places, -1)
+        places = np.concatenate([np.zeros((*rows.shape[:-1], 0), int), *places], -1)
         results = (np.take_along_axis(rows, places, -1), places)
         return [np.moveaxis(y, -1, dim).reshape(x.shape) for y in results]
 
@@ -91,14 +113,26 @@ def pdist(x, p=2):
 
 def log_of_shifted_sum(x, dim):
     """The greatest value, and logsumexp less that."""
-    top = value(x).max(axes(x, dim), keepdims=True)
+    top = value(x).max(axes(x, dim), keepdims=True, initial=-np.inf)
     shifted = x - top
     at_top = value(shifted) == 0
     rest = total(np.where(at_top, expm1(shifted), exp(shifted)), dim, True)
     return top, log1p(rest + (total(at_top, dim, True) - 1))
 
 
+def cast(x, dtype):
+    """The values with the precision of a dtype. Slopes pass through."""
+    name = str(dtype).removeprefix("torch.")
+    if name not in PRECISIONS:
+        return x
+    bits, least_exponent = PRECISIONS[name]
+    spacing = np.ldexp(WIDE(1), np.maximum(np.frexp(value(x))[1], least_exponent) - bits)
+    rounded = np.rint(value(x) / spacing) * spacing
+    return np.asarray(with_value(x, rounded), object) if has_objects(x) else rounded
+
+
 def log_softmax(x, dim, dtype=None):
+    x = cast(x, dtype)
     top, rest = log_of_shifted_sum(x, dim)
     return x - top - rest
 
@@ -218,8 +252,8 @@ OPERATORS = {
     "amin": lambda x, dim=None, keepdim=False: x.min(axes(x, dim), keepdims=keepdim),
     "argmax": lambda x, dim=None, keepdim=False: x.argmax(dim, keepdims=keepdim),
     "argmin": lambda x, dim=None, keepdim=False: x.argmin(dim, keepdims=keepdim),
-    "any": lambda x, dim=None, keepdim=False: (x != 0).any(axes(x, dim), keepdims=keepdim),
-    "all": lambda x, dim=None, keepdim=False: (x != 0).all(axes(x, dim), keepdims=keepdim),
+    "any": of_truths(np.any),
+    "all": of_truths(np.all),
     "std_mean": with_mean(std),
     "var_mean": with_mean(var),
     "softmax": lambda x, **args: exp(log_softmax(x, **args)),

@@ -1,11 +1,17 @@
-"""The true value always passes, also where a product, a square or a sum on the way overflows."""
+"""The true value always passes: of every operator and gradient, and at the ends of the range."""
 
 import itertools
+import os
 import random
+import sys
 from pathlib import Path
 
+import pytest
+from confirm import WRONG_NUMBERS
 from tool import TORCH, tensor, write_case
 
+HERE = Path(__file__).parent
+EXACT_KERNELS = (*TORCH, "--impl", HERE / "exact_kernels.py")
 # The greatest power of 2 that each dtype holds.
 REACH = {"float16": 15, "bfloat16": 127, "float32": 127, "float64": 1023}
 UNARY = "reciprocal sqrt rsqrt exp log sin cos sinh tanh erf sigmoid silu gelu"
@@ -66,15 +72,53 @@ def draw_call(draw, dtype, shapes, args):
     return map(operand, shapes), {k: operand(v) if v == NUMBER else v for k, v in args.items()}
 
 
-def test_the_true_value_passes_at_the_ends_of_the_range(opsieve, tmp_path):
+def quick_and_full(name, quick, full):
+    return pytest.mark.parametrize(name, [quick, pytest.param(full, marks=pytest.mark.full)])
+
+
+@quick_and_full("each", 8, 50)
+def test_the_true_value_passes_at_the_ends_of_the_range(opsieve, tmp_path, each):
+    """There a product, a square or a sum on the way overflows."""
     draw = random.Random(1)
-    calls = list(itertools.product(CALLS, REACH, range(25)))
+    calls = list(itertools.product(CALLS, REACH, range(each)))
     for n, ((op, shapes, args), dtype, _) in enumerate(calls):
         inputs, args = draw_call(draw, dtype, shapes, args)
         write_case(tmp_path / "cases" / f"{n}.json", op, *inputs, args=args)
-    impl = ("--impl", Path(__file__).with_name("exact_kernels.py"))
-    done = opsieve("replay", *TORCH, *impl, "--shrink-time", 0.1, "cases")
+    done = opsieve("replay", *EXACT_KERNELS, "--shrink-time", 0.1, "cases")
     assert (done.status, done.summary["cases"]) == (0, len(calls)), done.stdout
+
+
+def search(opsieve, device, only, cases, env=None):
+    narrow = ("--dtype", "bfloat16,float32,float64", "--max-elements", 12, "--shrink-time", 0.01)
+    done = opsieve("check", *device, "--only", only, "--cases", cases, *narrow, env=env)
+    assert done.status in (0, 1), done.stdout + done.stderr
+    assert done.summary["unsupported"] < cases / 5
+    return done
+
+
+def without_a_verdict(done):
+    return {op for op, counts in done.summary["operators"].items() if counts["judged"] == 0}
+
+
+@quick_and_full("cases", 2000, 50_000)
+def test_the_true_value_of_each_operator_passes(opsieve, cases):
+    done = search(opsieve, EXACT_KERNELS, "calls", cases)
+    # The kernels have only the common rules of promotion.
+    assert not [f["text"] for f in done.findings if f["kind"] != "meta"]
+    assert without_a_verdict(done) <= {"ifmr", "dropout", "native_dropout"}
+
+
+@quick_and_full("cases", 1200, 30_000)
+def test_each_true_gradient_passes(opsieve, tmp_path, cases):
+    (tmp_path / "sitecustomize.py").write_text(
+        'import sys\nif "cpu:0" in sys.orig_argv: import exact_autograd\n'
+    )
+    device = ("--device", "torch:cpu:0", "--python", sys.executable)
+    env = {"PYTHONPATH": f"{tmp_path}{os.pathsep}{HERE}"}
+    done = search(opsieve, device, "gradients", cases, env)
+    # The forward calls are PyTorch's, and some of those raise.
+    assert not [f["text"] for f in done.findings if f["kind"] in WRONG_NUMBERS]
+    assert without_a_verdict(done) == {"dropout", "native_dropout"}
 
 
 def test_a_search_finds_a_bound_that_is_wrapped(opsieve, tmp_path):
