@@ -87,6 +87,17 @@ Listed by_family(const Options& options) {
   return ops;
 }
 
+Names required_of(const Operator& op) {
+  Names names;
+  for (const Slot& slot : op.slots) {
+    if (!slot.optional) names.push_back(slot.name);
+  }
+  for (const Param& param : op.params) {
+    if (param.required) names.push_back(param.name);
+  }
+  return names;
+}
+
 std::string operators_json(const Listed& ops) {
   Json list = Json::array();
   for (const Operator* op : ops) {
@@ -97,6 +108,8 @@ std::string operators_json(const Listed& ops) {
                     {"inputs", names_of(op->slots)},
                     {"keywords", keywords_of(*op)},
                     {"args", names_of(op->params)},
+                    {"required", required_of(*op)},
+                    {"gradient", op->gradient != nullptr},
                     {"calls", forms_of(*op)},
                     {"dtypes", dtypes}});
   }
@@ -105,11 +118,12 @@ std::string operators_json(const Listed& ops) {
 
 std::string operators_markdown(const Listed& ops) {
   std::string text =
-      "| Operator | Family | Inputs | Arguments | Calls | Dtypes |\n|---|---|---|---|---|---|\n";
+      "| Operator | Family | Inputs | Arguments | Calls | Dtypes | Gradient "
+      "|\n|---|---|---|---|---|---|---|\n";
   for (const Operator* op : ops) {
-    text += fmt::format("| `{}` | {} | {} | {} | {} | {} |\n", op->name, family_of(*op),
+    text += fmt::format("| `{}` | {} | {} | {} | {} | {} | {} |\n", op->name, family_of(*op),
                         join(names_of(op->slots), ", "), join(names_of(op->params), ", "),
-                        join(forms_of(*op), ", "), dtype_kinds(*op));
+                        join(forms_of(*op), ", "), dtype_kinds(*op), op->gradient ? "yes" : "");
   }
   return text;
 }

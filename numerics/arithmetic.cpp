@@ -200,8 +200,8 @@ Enclosure Arithmetic::pow(const Enclosure& base, const Enclosure& exponent) cons
                         std::pow(x.hi, exponent.lo), std::pow(x.hi, exponent.hi)},
                        x.or_nan || exponent.or_nan),
               accuracy_.function_ulps);
-  const bool by_exp2 = accuracy_.exp_by_exp2 && x.lo > 0 && power.is_finite();
-  return by_exp2 ? hull(power, exp(mul(exponent, log(x)))) : power;
+  const bool by_exp2 = accuracy_.exp_by_exp2 && x.hi > 0 && power.is_finite();
+  return by_exp2 ? hull(power, exp(mul(exponent, log(x.lo > 0 ? x : Enclosure{x.hi})))) : power;
 }
 
 Enclosure Arithmetic::sigmoid(const Enclosure& x) const {

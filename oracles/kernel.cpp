@@ -71,7 +71,7 @@ std::string refused_operands(const Kernel& kernel, const Case& c) {
     const Slot& slot = op.slots[place];
     if (place < kernel.given.size() && kernel.given[place] == !c.has(i))
       return fmt::format("calls {} '{}'", c.has(i) ? "with" : "without", slot.name);
-    const bool wants_number = i > 0 && slot.number && kernel.numbers == true;
+    const bool wants_number = slot.only_number || (i > 0 && slot.number && kernel.numbers == true);
     if (c.has(i) && kernel.numbers && (c.number(i) != nullptr) != wants_number)
       return fmt::format("a {} for '{}'", wants_number ? "tensor" : "number", slot.name);
     if (!kernel.broadcast && slot.broadcasts && c.tensor(i) != nullptr &&

@@ -179,7 +179,7 @@ std::optional<Kernel> read_kernel(const Json& entry) {
     k.expression = as_string(entry["expression"]);
     k.preamble = as_string(entry["preamble"]);
     k.survival_only = entry.value("survival_only", false);
-    if (op->gradient && op->results.size() == 1)
+    if (op->gradient)
       optional(entry, "gradient_dtypes", k.gradient_dtypes, one_or_more(dtype_named));
     std::erase_if(k.gradient_dtypes, [&](DType d) { return std::ranges::count(k.dtypes, d) == 0; });
     bind_expression(*op, k);

@@ -17,7 +17,10 @@ std::vector<Enclosure> Attention::recomputed_probabilities(const Backward& call,
   if (saved == nullptr) logits = probabilities_of(std::move(logits), may_be_nan);
   for (Enclosure& p : logits) {
     if (saved != nullptr) p = math_.stored(math_.exp(math_.sub(p, math_.read((*saved)[row]))));
-    if (p.hi != 0) p = math_.widened(p, p.hi, 4 * size + 4 * math_.accuracy().function_ulps);
+    // No forward pass saves a logsumexp that is so far below a logit.
+    if (saved != nullptr && p.hi > 64) p = unbounded(p.truth);
+    if (p.hi != 0 && p.is_finite())
+      p = math_.widened(p, p.hi, 4 * size + 4 * math_.accuracy().function_ulps);
     p.or_nan |= may_be_nan;
   }
   return logits;

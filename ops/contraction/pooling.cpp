@@ -70,9 +70,9 @@ Plan plan_adaptive_pool(const Case& c, int dims) {
 
 Plan plan_pool(const Case& c) {
   const int dims = pooled_dims(c);
+  // An adaptive average may be taken as a mean, of any rank.
   if (!has_window_rank(*c.tensor(0), dims))
-    return c.args.find("output_size") == nullptr ? kBadShapes
-                                                 : Plan{.meaningless = kBadShapes.invalid};
+    return c.op.starts_with("adaptive_avg") ? Plan{.meaningless = kBadShapes.invalid} : kBadShapes;
   Plan plan = c.args.find("output_size") != nullptr ? plan_adaptive_pool(c, dims)
                                                     : plan_sliding_pool(c, dims);
   if (!plan.results.empty() && c.args.flag("return_indices", false))

@@ -133,7 +133,13 @@ Enclosure softplus_slope(const Point& p) {
 
 Enclosure hardsigmoid(const Enclosure& x, const Context& k) {
   if (x.hi <= -3) return {.either_zero = true};
-  return k.math.div(clamped(k.math.add(x, {3}), 0, 6), {6});
+  const Enclosure top = k.math.div({6}, {6});
+  if (x.lo > 3) return top;
+  // ONNX defines it as x / 6 + 0.5.
+  Enclosure y = clamped(
+      hull(k.math.div(k.math.add(x, {3}), {6}), k.math.add(k.math.div(x, {6}), {0.5})), 0, top.hi);
+  y.truth = std::clamp<Wide>(y.truth, 0, 1);
+  return x.hi > 3 ? hull(y, top) : y;
 }
 
 Enclosure hardswish(const Enclosure& x, const Context& k) {
@@ -143,7 +149,9 @@ Enclosure hardswish(const Enclosure& x, const Context& k) {
 
 // `middle` from -3 to 3.
 Enclosure hard_slope(const Point& p, const Enclosure& middle, Wide above) {
-  return p.sided(p.x(), {-3}, {0}, p.sided(p.x(), {3}, middle, {above}));
+  return p.sided(
+      p.x(), {-3}, {0},
+      p.sided(p.x(), {3}, middle, above == 0 ? Enclosure{} : p.steps.widened({above}, 2)));
 }
 
 // The limits that `eps` keeps the input within. Without it they are 0 and 1.

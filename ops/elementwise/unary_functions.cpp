@@ -26,7 +26,15 @@ Operator function(const char* name, const char* summary, MathFunction exact, Lan
                   Slope slope, std::optional<Domain> domain = {}, const char* aten = "") {
   return unary(
       {.name = name, .summary = summary, .aten = {{aten}}, .hints = {.landmark = landmark}},
-      {[=](const Enclosure& x, const Context& k) { return k.math.function(exact, x); }},
+      {[=](const Enclosure& x, const Context& k) {
+        // One end of a range that leaves the domain at -1 or 1 says nothing.
+        const auto holds = [&](double edge) {
+          return std::abs(edge) == 1 && x.lo <= edge && edge <= x.hi;
+        };
+        return domain && x.lo < x.hi && (holds(domain->low) || holds(domain->high))
+                   ? unbounded(exact.wide(x.truth))
+                   : k.math.function(exact, x);
+      }},
       std::move(slope), domain);
 }
 

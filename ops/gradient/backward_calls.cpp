@@ -153,7 +153,8 @@ std::vector<Slot> statistics_slots(size_t operands, Shape (*shape)(const Case&),
     return ResultType{has_mean ? c.tensor(last)->dtype : working_dtype(c.tensor(0)->dtype),
                       shape(c)};
   };
-  const Slot scale = saved_slot("rstd", type, Domain{0.1, 8});
+  Slot scale = saved_slot("rstd", type, Domain{0.1, 8});
+  if (!has_mean) scale.dtypes = {DType::Float32, DType::Float64};
   return has_mean ? std::vector{saved_slot("mean", type), scale} : std::vector{scale};
 }
 
@@ -189,14 +190,26 @@ bool from_batch_norm_backward(Case& c) {
 
 Calls norm_calls() {
   const auto from_group_norm = [](Case& c) {
-    renaming("grad_out=grad_output group=num_groups N= C= HxW=")(c);
+    renaming("grad_out=grad_output group=num_groups n= c= hxw=")(c);
     add_bias_if_wanted(c);
     return true;
   };
+  const auto from_cudnn = [](Case& c) {
+    renaming("save_var=rstd epsilon=eps reservespace=")(c);
+    c.args.set("training", Number::of_bool(true));
+    c.args.set("output_mask", Shape{1, 1, 1});
+    return from_batch_norm_backward(c);
+  };
   const auto refuse_group_norm = [](const Case& c) {
-    return c.tensor(0)->contiguous() && c.tensor(3)->contiguous()
+    const Tensor& input = *c.tensor(0);
+    const Tensor& grad = *c.tensor(3);
+    const bool channels_last =
+        input.rank() == 4 && input.strides == grad.strides &&
+        input.strides == Shape{input.numel() / std::max<int64_t>(input.shape[0], 1), 1,
+                               input.shape[3] * input.shape[1], input.shape[1]};
+    return channels_last || (input.contiguous() && grad.contiguous())
                ? refuse_strided_statistics(c)
-               : "its input and gradient are contiguous";
+               : "its input and gradient are both contiguous or both channels_last";
   };
   return {
       {"layer_norm",
@@ -235,7 +248,8 @@ Calls norm_calls() {
        {.source = spelled(aten_call("native_batch_norm_backward",
                                     "{input}, {weight}, {running_mean}, {running_var}, {mean}, "
                                     "{rstd}, {training}, {eps}, {output_mask}")),
-        .aten = {{"native_batch_norm_backward", from_batch_norm_backward}},
+        .aten = {{"native_batch_norm_backward", from_batch_norm_backward},
+                 {"cudnn_batch_norm_backward miopen_batch_norm_backward", from_cudnn}},
         .gradients = {0, 3, 4},
         .saved = statistics_slots(5, [](const Case& c) { return Shape{length_of_dim(c, 1)}; }),
         .without = {"momentum"},
@@ -540,6 +554,8 @@ BackwardCall attention_call() {
     return ResultType{working_dtype(c.tensor(0)->dtype),
                       {shape.begin(), shape.end() - (shape.empty() ? 0 : 1)}};
   };
+  Slot logsumexp = saved_slot("logsumexp", of_rows, Domain{1, 6});
+  logsumexp.dtypes = {DType::Float32, DType::Float64};
   return {.source = spelled(aten_call("_scaled_dot_product_flash_attention_for_cpu_backward",
                                       "{query}, {key}, {value}, {out}, {logsumexp}, 0.0, "
                                       "{is_causal}, attn_mask={attn_mask}, scale={scale}")),
@@ -555,7 +571,7 @@ BackwardCall attention_call() {
                                [](const Case& c) {
                                  return ResultType{c.tensor(4)->dtype, c.tensor(4)->shape};
                                }),
-                    saved_slot("logsumexp", of_rows, Domain{1, 6})},
+                    logsumexp},
           .refit = refit_attention,
           .refusal = refuse_attention};
 }
@@ -574,7 +590,11 @@ Operators backward_operators(const Operators& forward) {
       calls.emplace_back(op.name, pool_call(op));
   }
   Operators all;
-  for (const auto& [name, call] : calls) all.push_back(backward_of(declared(forward, name), call));
+  for (const auto& [name, call] : calls) {
+    Operator& op = all.emplace_back(backward_of(declared(forward, name), call));
+    // clamp's limits may be tensors, and hardtanh's may not.
+    if (name == "clamp") op.slots[1].only_number = op.slots[2].only_number = true;
+  }
   return all;
 }
 

@@ -42,8 +42,8 @@ Plan plan_each(const Operator& base, const Case& c) {
   Plan plan;
   for (size_t k = 0; k < c.lists[0].count; ++k) {
     const Plan own = base.plan(call_for(base, c, k).first);
-    if (own.results.empty() || !own.invalid.empty())
-      return {.meaningless = own.invalid + own.meaningless};
+    if (!own.invalid.empty()) return {.invalid = own.invalid};
+    if (own.results.empty()) return {.meaningless = own.meaningless};
     if (k == 0) plan.common = own.common;
     plan.may_raise |= own.may_raise;
     plan.results.push_back(own.results[0]);

@@ -134,6 +134,10 @@ const char* why_no_step(const Case& c) {
         return "a list has a gap, or a step is no count";
     }
   }
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (c.has(i) && is_data(c, i) && overlaps_itself(*c.tensor(i)))
+      return "a tensor that it updates is expanded";
+  }
   for (const Tensor* t : {grad_scale(c), found_inf(c)}) {
     if (t != nullptr && t->numel() != 1) return "grad_scale or found_inf is no single value";
   }

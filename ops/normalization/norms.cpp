@@ -379,7 +379,7 @@ Operators norm_operators() {
                                   .refit = refit_channel_groups,
                                   .slices_agree = false},
                      .params = {required(shape_param("num_groups", None{}, 1, 4)), eps},
-                     .aten = {{"native_group_norm", renaming("group=num_groups N= C= HxW="), true},
+                     .aten = {{"native_group_norm", renaming("group=num_groups n= c= hxw="), true},
                               {"group_norm", renaming("cudnn_enabled=")}},
                      .hints = {.amplifies = true},
                      .plan = plan_group_norm,

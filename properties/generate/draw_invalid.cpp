@@ -42,6 +42,10 @@ void spoil_index(Draw& draw, Case& c, const Scope& /*scope*/) {
   }
 }
 
+void spoil_list(Draw& /*draw*/, Case& c, const Scope& /*scope*/) {
+  if (c.lists.size() > 1 && c.lists.back().count > 1) c.erase_inputs(c.lists.back().first, 1);
+}
+
 // In place where the result does not fit, or an `out` that cannot hold it.
 void spoil_destination(Draw& draw, Case& c, const Scope& /*scope*/) {
   const Operator& op = find_operator(c.op);
@@ -64,8 +68,11 @@ Case draw_invalid(Draw& draw, const Case& c, const Scope& scope) {
   const Operator& op = find_operator(c.op);
   for (int attempt = 0; attempt < 40; ++attempt) {
     Case spoiled = c;
-    draw.pick({spoil_arg, spoil_arg, spoil_shape, spoil_dtype, spoil_index, spoil_destination})(
-        draw, spoiled, scope);
+    const auto spoil = op.family == Family::Lists && draw.percent(30)
+                           ? spoil_list
+                           : draw.pick({spoil_arg, spoil_arg, spoil_shape, spoil_dtype, spoil_index,
+                                        spoil_destination});
+    spoil(draw, spoiled, scope);
     order_args(spoiled);
     if (signature_error(spoiled).empty() && !op.plan(spoiled).invalid.empty()) return spoiled;
   }

@@ -276,7 +276,9 @@ void plain_args(Shrinker& s) {
       if (param != nullptr && param->kind->is_mode && s.best().verdict.symptom() != Kind::Value) {
         for (const Arg& choice : param->choices) attempt(choice);
       }
-      while (std::ranges::any_of(plainer_args(*s.current().args.find(arg.name), s.current()),
+      // Refitting the call may have dropped the argument.
+      while (s.current().args.find(arg.name) != nullptr &&
+             std::ranges::any_of(plainer_args(*s.current().args.find(arg.name), s.current()),
                                  attempt)) {
       }
     }

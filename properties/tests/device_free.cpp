@@ -48,13 +48,13 @@ class TrueResults {
   };
 
   // Discards a case whose results are not specified, or are empty.
-  TrueResults(const Case& c, const Profile& profile)
+  TrueResults(const Operator& op, const Case& c, const Profile& profile)
       : plan_(plan_outputs(c)),
         staged_(stage(c)),
         context_{c, plan_, staged_, profile.accuracy(c.op, plan_.common)} {
     if (!plan_.invalid.empty()) refute("the generator made an invalid call: " + plan_.invalid, c);
     RC_PRE(plan_.meaningless.empty() && !plan_.unspecified);
-    reference_ = reference_for(context_);
+    reference_ = c.is_gradient() ? reference_for(context_) : op.reference(context_);
     for (const auto& [dtype, shape] : plan_.results) add_output(dtype, shape);
     for (const size_t i : updated_inputs(c, plan_)) {
       if (!c.is_gradient()) add_output(c.tensor(i)->dtype, c.tensor(i)->shape);
@@ -104,7 +104,7 @@ class TrueResults {
 void truth_is_inside_its_enclosure(const Subject& subject) {
   const Case c = small_case(subject.op);
   const Profile& profile = any_built_in_profile();
-  TrueResults truth(c, profile);
+  TrueResults truth(subject.op, c, profile);
   for (const TrueResults::Element& e : truth.elements) {
     const DType dtype = truth.dtype(e);
     if (e.accepted.contains(cast(e.accepted.truth, dtype))) continue;
@@ -130,7 +130,7 @@ Number grossly_changed(const Number& value, DType dtype) {
 void changed_element_fails(const Subject& subject) {
   static const Profile profile = Profile::load("default");
   const Case c = small_case(subject.op);
-  TrueResults truth(c, profile);
+  TrueResults truth(subject.op, c, profile);
   RC_PRE(truth.judged().wrong == 0);
   Draw draw = *draws();
   const auto& e = truth.elements[draw.between(0, std::ssize(truth.elements) - 1)];
@@ -154,7 +154,7 @@ void pairs_have_equal_answers(const Subject& subject) {
   const CasePair pair = *generator(subject.op, property, {.max_elements = 48});
   const auto answers = [&](const Case& c) {
     RC_PRE(subject.op.plan(c).invalid.empty());
-    return KeptResults(TrueResults(c, profile).outcome(), true);
+    return KeptResults(TrueResults(subject.op, c, profile).outcome(), true);
   };
   const auto& [first, second] = pair.cases;
   const Comparison comparison = compare_results(pair, {answers(first), answers(second)}, profile);

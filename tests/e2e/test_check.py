@@ -58,6 +58,10 @@ FAULTS = {
     "softmax-no-max": ("softmax", "value", 1),
     "mm-depth-tail": ("mm", "value", 34),
     "index-int8": ("index_select", "value", 258),
+    "exp-grad-expanded": ("exp", "value", 4),
+    "relu-grad-zero": ("relu", "value", 1),
+    "softmax-grad-tail": ("softmax", "value", 34),
+    "index-grad-overwrites": ("index_select", "value", 3),
 }
 
 

@@ -78,33 +78,10 @@ def test_a_failure_that_needs_a_used_worker_is_saved_with_its_earlier_call(opsie
     assert earlier["inputs"][0]["shape"] == [0]
 
 
-# What an operator cannot do without, beside its tensors.
-NEEDED = {
-    "to": "dtype",
-    "pad": "pad",
-    "topk": "k",
-    **dict.fromkeys(["max_pool2d", "avg_pool2d"], "kernel_size"),
-    **dict.fromkeys(["cumsum", "logsumexp", "softmax", "log_softmax"], "dim"),
-    **dict.fromkeys(["gather", "index_select", "scatter_add"], "dim"),
-    **{
-        f"{way}quantize_per_{part}": f"{own} quant_min quant_max dtype"
-        for way in ("", "de")
-        for part, own in (("tensor", "scale zero_point"), ("channel", "axis"))
-    },
-}
-OPTIONAL = ("weight", "bias", "attn_mask", "max")
-
-
 def barest(op):
-    inputs = [
-        name
-        for name in op["inputs"]
-        if name not in OPTIONAL
-        or (name == "weight" and op["name"].startswith(("conv", "embedding")))
-    ]
-    parameters = ", ".join([*inputs, *NEEDED.get(op["name"], "").split()])
-    first = "tensors[0]" if inputs == ["tensors"] else inputs[0]
-    return f"def {op['name']}({parameters}): return torch.full_like({first}, 3)\n"
+    first = op["required"][0]
+    tensor = f"{first}[0] if isinstance({first}, (list, tuple)) else {first}"
+    return f"def {op['name']}({', '.join(op['required'])}): return torch.full_like({tensor}, 3)\n"
 
 
 def test_a_wrong_kernel_with_the_fewest_parameters_is_shrunk_for_every_operator(opsieve, tmp_path):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from tool import ROOT, run, succeed
 
+pytestmark = pytest.mark.full
 KERNELS = "def mul(a, b):\n    return (a * b).clamp(max=1000)\n"
 TEST = """
 import opsieve

@@ -10,9 +10,11 @@ from tool import BUILD, ONE_FOR_EACH, ROOT, TORCH, run, tensor, write_case
 
 WRONG = ROOT / "tests" / "e2e" / "wrong"
 LISTED = json.loads(run(BUILD / "opsieve", "ops", "--json").stdout)["operators"]
-OPERATORS = [op["name"] for op in LISTED if op["name"] != "ifmr"]
+# The CPU has no kernel for these.
+OPERATORS = [op["name"] for op in LISTED if op["name"] not in ("ifmr", "rms_norm_backward")]
+DIFFERENTIABLE = [op["name"] for op in LISTED if op["gradient"]]
 # These damage PyTorch's heap, after which no run is the same twice.
-UNSTEADY = ["histc", "tril", "triu"]
+UNSTEADY = ["histc", "tril", "triu", "adaptive_max_pool3d_backward"]
 STEADY = [op for op in OPERATORS if op not in UNSTEADY]
 
 
@@ -28,14 +30,20 @@ def caught(opsieve, kind, names, *args):
 
 def test_zeros_fail_for_every_operator(opsieve):
     narrow = ("--dtype", ONE_FOR_EACH, "--max-elements", 30, "--cases", 12 * len(OPERATORS))
-    assert caught(opsieve, "zeros", OPERATORS, *narrow) == set(OPERATORS)
+    assert caught(opsieve, "zeros", OPERATORS, *narrow, "--only", "calls") == set(OPERATORS)
+
+
+def test_zeros_fail_for_every_gradient(opsieve):
+    narrow = ("--dtype", "float32", "--max-elements", 30, "--cases", 12 * len(DIFFERENTIABLE))
+    found = caught(opsieve, "gradients", DIFFERENTIABLE, *narrow, "--only", "gradients")
+    assert found == set(DIFFERENTIABLE)
 
 
 @pytest.mark.usefixtures("same_kernels_everywhere")
 def test_typical_wrong_versions_fail(opsieve):
     names = runpy.run_path(WRONG / "sitecustomize.py")["TYPICAL"]
     narrow = ("--dtype", "float32,bfloat16", "--max-elements", 300, "--cases", 200 * len(names))
-    assert caught(opsieve, "typical", names, *narrow) == set(names)
+    assert caught(opsieve, "typical", names, *narrow, "--only", "calls") == set(names)
 
 
 def check_each(opsieve, ops, cases, *args):

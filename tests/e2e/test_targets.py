@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from tool import REGRESSIONS, ROOT, run
 
+pytestmark = pytest.mark.full
 TARGETS = ROOT / "build-sanitize"
 FAMILIES = {
     "elementwise": {"mul", "div", "exp", "relu", "where", "to", "copy_", "clone"},
@@ -66,7 +67,6 @@ def test_the_reader_takes_any_bytes(tmp_path):
     fuzz_the_reader(TARGETS / "fuzz_case_file", tmp_path, "-runs=3000")
 
 
-@pytest.mark.full
 def test_clusterfuzzlite_builds_targets_and_the_reader_lasts_ten_minutes(tmp_path):
     out = tmp_path / "out"
     flags = "-O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all"

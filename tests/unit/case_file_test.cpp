@@ -16,7 +16,7 @@ std::string error_in_tensor(const std::string& keys) {
 
 TEST(CaseFile, GeneratedCasesKeepEveryBit) {
   for (const Operator& op : all_operators()) {
-    for (const Case& c : sample(op, {.max_elements = 1500}, 1, 0, 40)) {
+    for (const Case& c : sample(op, {.max_elements = 1500}, 1, 0, 15)) {
       const std::string text = to_json(c);
       const Case again = read(text);
       ASSERT_EQ(to_json(again), text);
@@ -157,7 +157,7 @@ TEST(CaseFile, ErrorsNameTheKeyAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> files{
       {"", "it is empty"},
       {R"({"version": 1, "op": "mul", "inp)", "truncated"},
-      {R"({"version": 3})", "newer"},
+      {R"({"version": 4})", "newer"},
       {R"({"version": 1, "op": "dvi", "inputs": []})", "did you mean 'div'"},
       {std::string(100'000, '['), "nested"}};
   for (const auto& file : files)

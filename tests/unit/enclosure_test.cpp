@@ -100,7 +100,8 @@ class Widened {
 };
 
 TEST(Enclosures, ThoseOfWidenedInputsHoldThoseOfThePointsInside) {
-  const Names without_bounds{"topk", "sort", "ifmr", "_int_mm"};
+  const Names without_bounds{"topk",      "sort",  "ifmr",  "_int_mm",       "full",
+                             "full_like", "fill_", "zero_", "_foreach_zero_"};
   const Names profiles = Profile::built_in();
   for (const Operator& op : all_operators()) {
     if (op.family == Family::Own) continue;
@@ -128,7 +129,7 @@ TEST(Enclosures, ThoseOfWidenedInputsHoldThoseOfThePointsInside) {
         }
       }
     }
-    if (std::ranges::count(without_bounds, op.name) == 0) {
+    if (std::ranges::count(without_bounds, op.name) == 0 && !op.hints.exact_inputs) {
       EXPECT_GT(bounded, 0) << op.name;
     }
   }
@@ -233,6 +234,8 @@ TEST(QuickPath, CountsAsTheFullSetOfAcceptedValuesDoes) {
     if (op.family == Family::Own || op.family == Family::Selection ||
         op.family == Family::Calibration)
       continue;
+    // What these accept for one element depends on what the device gave for others.
+    if (op.hints.random || op.name == "grid_sample_backward") continue;
     uint64_t turn = 0;
     for (const Case& c : sample(op, {.max_elements = 12}, 9, 0, 30)) {
       const Plan plan = op.plan(c);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ops/outputs.h"
 #include "ops/signature.h"
 
 namespace opsieve {
@@ -16,7 +17,7 @@ const Profile& built_in(const std::string& name) {
 }  // namespace
 
 Case case_of(std::string_view keys) {
-  return admit(parse_case(R"({"version": 1, )" + std::string(keys) + "}"));
+  return admit(parse_case(R"({"version": 3, )" + std::string(keys) + "}"));
 }
 
 Case regression(const std::string& name) {
@@ -41,17 +42,16 @@ Tensor vector_of(DType dtype, Values values) {
 }
 
 Accepted accepted(const Case& c, int output, int64_t index, const std::string& profile) {
-  const Operator& op = find_operator(c.op);
-  const Plan plan = op.plan(c);
+  const Plan plan = plan_outputs(c);
   const Staged staged = stage(c);
-  return op.reference({c, plan, staged, accuracy_for(c, plan.common, built_in(profile))})
+  return reference_for({c, plan, staged, accuracy_for(c, plan.common, built_in(profile))})
       ->accepted(output, index);
 }
 
 Answer::Answer(const Case& c, const std::vector<Values>& results)
     : c(c), staged(stage(c)), memory(staged.memory().begin(), staged.memory().end()) {
   outcome.memory = memory;
-  const Plan plan = find_operator(c.op).plan(c);
+  const Plan plan = plan_outputs(c);
   for (size_t i = 0; i < results.size(); ++i) {
     const auto& [dtype, shape] = plan.results.at(i);
     EXPECT_EQ(std::ssize(results[i]), numel(shape));

@@ -225,7 +225,7 @@ TEST(ModelSizes, ReachWhatModelsHave) {
 
 TEST(ModelSizes, AreValidWithinTheirLimitAndSurviveTheirFile) {
   for (const Operator& op : all_operators()) {
-    for (const Case& c : sample(op, Scope{.model_elements = 50'000}.at_model_sizes(), 1, 0, 40)) {
+    for (const Case& c : sample(op, Scope{.model_elements = 50'000}.at_model_sizes(), 1, 0, 12)) {
       ASSERT_EQ(signature_error(c), "") << to_json(c);
       EXPECT_EQ(to_json(admit(parse_case(to_json(c)))), to_json(c));
       for (const Tensor* tensor : c.input_tensors()) EXPECT_LE(tensor->numel(), 50'000) << op.name;

@@ -49,7 +49,10 @@ def gradients(
     call: wire.Call, inputs: Sequence[Any], results: Sequence[Any], incoming: Sequence[Any]
 ) -> list[torch.Tensor]:
     outputs, grads = zip(*((y, grad) for y, grad in zip(results, incoming) if grad is not None))
-    found = torch.autograd.grad(outputs, [inputs[i] for i in call.requires_grad], grads)
+    leaves = tuple(inputs[i] for i in call.requires_grad)
+    # torch.autograd.grad ends in this call, but first imports SymPy: seconds in each new worker.
+    engine = torch.autograd.Variable._execution_engine
+    found = engine.run_backward(outputs, grads, False, False, leaves, False, accumulate_grad=False)
     return [*found, *(results if call.is_random else ())]
 
 

@@ -1,6 +1,6 @@
 """Typical wrong versions of PyTorch's operators, for the device `torch:cpu:0` alone.
 
-$WRONG is "zeros" or "typical", a colon, and the operators.
+$WRONG is "zeros", "typical" or "gradients", a colon, and the operators.
 """
 
 import math
@@ -15,7 +15,7 @@ F = torch.nn.functional
 
 def zeros(right, *args, **keys):
     results = right(*args, **keys)
-    for result in results if isinstance(results, tuple) else [results]:
+    for result in results if isinstance(results, (tuple, list)) else [results]:
         result.zero_()
     return results
 
@@ -97,6 +97,16 @@ def typical(formula):
     return wrong
 
 
+def spoil_returned(frame, event, returned):
+    """For the gradients, and for the operators that are called by an expression of their own."""
+    if event != "return" or frame.f_back is None or frame.f_back.f_code.co_name != "invoke":
+        return
+    if frame.f_code.co_name == ("gradients" if kind == "gradients" else "<lambda>"):
+        for result in returned if isinstance(returned, (tuple, list)) else [returned]:
+            if result is not None:
+                result.data.fill_(not result.any())
+
+
 def replace(name, wrong):
     for owner in (torch, F, torch.Tensor, torch.ops.quantized_decomposed):
         right = getattr(owner, name, None)
@@ -111,5 +121,7 @@ def replace(name, wrong):
 
 if "cpu:0" in sys.orig_argv:
     kind, _, names = os.environ["WRONG"].partition(":")
-    for name in names.split(","):
+    if kind != "typical":
+        sys.setprofile(spoil_returned)
+    for name in names.split(",") if kind != "gradients" else ():
         replace(name, zeros if kind == "zeros" else typical(TYPICAL[name]))
