@@ -3,28 +3,46 @@
 import sys
 
 import pytest
-from confirm import confirm_all
+from confirm import confirm_all, unconfirmed
 from tool import REGRESSIONS, tensor, write_case
+
+WITHOUT_FLOATS = {"jax": "bitwise", "mlx": "bitwise", "ort": ("bitwise", "logical", "remainder")}
 
 
 def on(device):
     return ("--device", f"{device}:cpu", "--python", sys.executable)
 
 
+def is_unexplained_error(finding):
+    """MLX refuses some empty arrays, and its pools some strided ones."""
+    known = "empty" in finding["trigger"] or "AsStrided" in finding["got"]
+    return finding["kind"] == "error" and not known
+
+
+def confirm_all_but_near_misses(done):
+    """As exp(x) - 1, elu loses any number of places, and the second reference allows it 64."""
+    left, printed = unconfirmed(done, sys.executable)
+    assert done.findings
+    assert {(f["op"], f["kind"]) for f in left} <= {("elu", "precision")}, printed
+
+
+@pytest.mark.parametrize("half", [0, pytest.param(1, marks=pytest.mark.full)])
 @pytest.mark.parametrize(("device", "each"), [("jax", 4), ("mlx", 40), ("ort", 40)])
-def test_every_claim_runs_and_each_finding_is_confirmed(opsieve, device, each):
-    claimed = opsieve("ops", *on(device)).stdout.splitlines()[1:]
+def test_every_claim_runs_and_each_finding_is_confirmed(opsieve, device, each, half):
+    claimed = opsieve("ops", *on(device)).stdout.splitlines()[1 + half :: 2]
     ops = ",".join(line.split()[0] for line in claimed)
     narrow = ("--op", ops, "--dtype", "float32", "--max-elements", 40, "--shrink-time", 0.3)
-    done = opsieve("check", *on(device), *narrow, "--cases", each * len(claimed))
+    done = opsieve("check", *on(device), *narrow, "--only", "calls", "--cases", each * len(claimed))
     assert len(claimed) > 40
     judged = {op: counts["judged"] for op, counts in done.summary["operators"].items()}
-    lacking = [op for op in ops.split(",") if not judged.get(op)]
-    # ONNX's Mod is for integers. JAX's few cases may all be of a call that is not judged.
-    assert len(lacking) <= {"jax": 10, "mlx": 0, "ort": 1}[device], lacking
-    assert not [f for f in done.findings if f["kind"] == "error" and "empty" not in f["trigger"]]
+    # These are claimed for integers alone: the bitwise operators, and ONNX's logic and Mod.
+    floats = [op for op in ops.split(",") if not op.startswith(WITHOUT_FLOATS[device])]
+    lacking = [op for op in floats if not judged.get(op)]
+    # JAX's few cases may all be of a call that is not judged.
+    assert len(lacking) <= (10 if device == "jax" else 0), lacking
+    assert not [f for f in done.findings if is_unexplained_error(f)]
     if done.findings or device != "jax":  # its few cases may show no defect
-        confirm_all(done, sys.executable)
+        confirm_all_but_near_misses(done)
 
 
 @pytest.mark.parametrize(
@@ -44,6 +62,50 @@ def test_a_known_defect_has_a_repro_in_the_frameworks_own_terms(opsieve, device,
     for word in ("torch", "torch.compile", "division_rounding", "disable_ftz"):
         assert (word in repro) == (device == "inductor")
     confirm_all(done, sys.executable)
+
+
+def write_gradient(path, op, values, **keys):
+    x = tensor("float32", [len(values)], values=values, requires_grad=True)
+    shape = [] if op == "amax" else [len(values)]
+    return write_case(path, op, x, grad_outputs=[tensor("float32", shape, fill=3)], **keys)
+
+
+@pytest.mark.parametrize(
+    ("device", "name", "got"),
+    [
+        ("jax", "reciprocal-gradient", "a_grad[0] = -inf"),  # -1 / 1e-19**2 is -1e38
+        ("mlx", "slice-gradient", "a_grad[2] = 1.0"),  # a[1::2] does not hold a[2]
+    ],
+)
+def test_a_gradient_is_judged_and_a_wrong_one_is_found(opsieve, tmp_path, device, name, got):
+    write_gradient(tmp_path / "cases" / "smooth.json", "log", [0.5, 2, 7])
+    write_gradient(tmp_path / "cases" / "kink.json", "abs", [0, -1])  # JAX has 1, PyTorch 0
+    write_gradient(tmp_path / "cases" / "tie.json", "amax", [2, 2, 1])
+    wrong = REGRESSIONS / device / f"{name}.json"
+    done = opsieve("replay", *on(device), "--shrink-time", 1e-9, "cases", wrong)
+    assert sum(counts["gradients"] for counts in done.summary["operators"].values()) == 4
+    assert [(f["source"], f["got"]) for f in done.findings] == [(str(wrong), got)]
+    repro = (done.out / done.findings[0]["repro"]).read_text()
+    assert ("vjp" in repro, "def pool" in repro) == (True, False)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("device", "cases"), [("jax", 400), ("mlx", 4000)])
+def test_every_gradient_runs_and_each_finding_is_confirmed(opsieve, device, cases):
+    narrow = ("--dtype", "float32", "--max-elements", 40, "--shrink-time", 0.3)
+    done = opsieve("check", *on(device), *narrow, "--only", "gradients", "--cases", cases)
+    assert sum(counts["gradients"] > 0 for counts in done.summary["operators"].values()) > 60
+    assert not [f for f in done.findings if is_unexplained_error(f)]
+    if done.findings or device != "jax":
+        confirm_all_but_near_misses(done)
+
+
+def test_a_view_may_be_a_copy(opsieve, tmp_path):
+    case = write_case(
+        tmp_path / "a.json", "reshape", tensor("float32", [4]), args={"shape": [2, 2]}
+    )
+    done = opsieve("replay", *on("ort"), case)
+    assert (done.status, done.summary["cases"]) == (0, 1)
 
 
 def test_a_difference_of_convention_is_unsupported(opsieve, tmp_path):
@@ -98,7 +160,8 @@ def test_inductor_must_refuse_what_eager_refuses(opsieve, tmp_path):
 
 
 def test_inductor_compiles_once_for_many_values_and_past_the_recompile_limit(opsieve, tmp_path):
-    done = opsieve("check", *on("inductor"), "--op", "neg", "--dtype", "float32", "--cases", 256)
+    narrow = ("--op", "neg", "--dtype", "float32", "--cases", 256)
+    done = opsieve("check", *on("inductor"), "--only", "calls", *narrow)
     assert (done.status, done.summary["cases"]) == (0, 256)
     # Eager PyTorch gets these right, so one that fell back would pass. The limit is 8.
     for n in range(1, 11):

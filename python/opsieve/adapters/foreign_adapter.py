@@ -31,12 +31,25 @@ FLOATS = ["float16", "bfloat16", "float32", "float64"]
 SIGNED = ["int8", "int16", "int32", "int64"]
 INTEGERS = ["uint8", *SIGNED]
 REALS = INTEGERS + FLOATS
+# For calls whose definition is PyTorch's only to the precision of float32.
+UP_TO_FLOAT32 = FLOATS[:-1]
+BITS = ["bool", *INTEGERS]
 ORDERED = ["bool", *REALS]
 # For calls with a `dim`: PyTorch takes 0 and -1 for a 0-dim tensor, but NumPy takes neither.
 NOT_0_DIM = {"ranks": [1, 2, 3, 4, 5, 6]}
 # The limits of a claim that also hold for calls which are sent only to see that it survives.
 HARD_LIMITS = ("args", "contiguous", "numbers", "invalid")
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+# No caller can tell these frameworks' views from copies, so each counts as the view that is due.
+VIEWS = ("slice", "select", "diagonal", "permute", "expand", "reshape", "as_strided", "split")
+# NumPy's name for each of these functions of one float.
+FUNCTIONS = {
+    **{op: op for op in ("expm1", "log2", "log10", "log1p", "tan", "cosh")},
+    **{f"a{op}": f"arc{op}" for op in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+}
+# For a preamble: an index along one dimension, and a window's argument for each dimension.
+AT = "def at(x, dim, index): return (slice(None),) * (dim % x.ndim) + (index,)\n"
+EACH = "def each(dims, x): return tuple(np.broadcast_to(x, dims).tolist())\n"
 
 
 class Claim(NamedTuple):
@@ -44,10 +57,36 @@ class Claim(NamedTuple):
     expression: str
     dtypes: list[str]
     takes: dict[str, object]
+    has_gradient: bool = True
 
 
 def claim(op: str, expression: str, dtypes: list[str], **takes: object) -> Claim:
     return Claim(op, expression, dtypes, takes)
+
+
+def forward_only(made: Claim) -> Claim:
+    """For a call with several results, which `gradients` does not take."""
+    return made._replace(has_gradient=False)
+
+
+def as_in_numpy(module: str, dtypes: list[str]) -> Iterator[Claim]:
+    """The operators that NumPy has too, for a module that follows it."""
+    for op in ("and", "or", "xor"):
+        yield claim(f"bitwise_{op}", f"{module}.bitwise_{op}(a, b)", BITS)
+    yield claim("bitwise_not", "~a", BITS)
+    yield claim("isnan", f"{module}.isnan(a)", dtypes)
+    for op in ("floor", "ceil"):
+        yield claim(op, f"{module}.{op}(a)", REALS)
+    # The sign of NaN is NaN, where PyTorch has 0.
+    yield claim("sign", f"{module}.sign(a)", REALS, finite=True)
+    yield claim("repeat", f"{module}.tile(a, {{repeats}})", dtypes)
+    yield claim("permute", f"{module}.transpose(a, {{dims}})", dtypes)
+    yield claim("reshape", f"{module}.reshape(a, {{shape}})", dtypes)
+    size = f"{module}.broadcast_shapes(a.shape, tuple(map(abs, {{size}})))"  # -1 keeps a length
+    yield claim("expand", f"{module}.broadcast_to(a, {size})", dtypes)
+    yield claim("diagonal", f"{module}.diagonal(a, {{offset}}, {{dim1}}, {{dim2}})", dtypes)
+    ends = "np.cumsum({split_sizes})[:-1].tolist()"
+    yield forward_only(claim("split", f"{module}.split(a, {ends}, {{dim}})", dtypes, **NOT_0_DIM))
 
 
 def in_own_dtype(op: str, expression: str, dtypes: list[str]) -> Iterator[Claim]:
@@ -64,7 +103,8 @@ def transfer_dtype(dtype: str) -> str:
 class ForeignAdapter:
     NAME: str
     # Defines array(values, dtype, shape), view(storage, shape, strides, offset) and wait(result);
-    # and with GRADIENT_DTYPES, gradients(function, inputs, incoming).
+    # and with GRADIENT_DTYPES, gradients(function, inputs, incoming), which waits too. A repro
+    # leaves out any other function that it does not call.
     PREAMBLE: str
     CLAIMS: Iterable[Claim]
     DTYPES: list[str]  # all that it has
@@ -100,12 +140,12 @@ class ForeignAdapter:
             return {"function": self.NAME, **call, "takes": takes}
 
         judged, sent = [], {}
-        for op, expression, dtypes, own in self.CLAIMS:
+        for op, expression, dtypes, own, has_gradient in self.CLAIMS:
             takes = {**self.LIMITS, **own}
             # Each framework promotes dtypes and Python numbers in its own way.
             unpromoted = {"mixed_dtypes": False, "numbers": False, **takes}
             judged.append(entry(op, expression, dtypes=dtypes, **unpromoted))
-            if self.GRADIENT_DTYPES:
+            if self.GRADIENT_DTYPES and has_gradient:
                 judged[-1]["gradient_dtypes"] = self.GRADIENT_DTYPES
             limits = {"invalid": True, **{key: takes[key] for key in HARD_LIMITS if key in takes}}
             sent[op, expression] = entry(op, expression, dtypes=self.DTYPES, **limits)
@@ -149,6 +189,6 @@ class ForeignAdapter:
         reply.begin(Status.RETURNED, False, len(results))
         for dtype, bits in results:
             number = self.dtype_numbers[dtype]
-            at = reply.add_result(number, False, False, bits.shape, bits.nbytes)
+            at = reply.add_result(number, False, call.op in VIEWS, bits.shape, bits.nbytes)
             reply.memory[at : at + bits.nbytes] = bits.tobytes()
         return Status.RETURNED

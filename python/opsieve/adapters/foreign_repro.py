@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
+import re
 
 from opsieve.adapters.finding import Runs
 from opsieve.adapters.repro import CallWriter, expand
@@ -19,9 +21,24 @@ def source_of(call: wire.Call) -> str:
     return f"gradients(lambda {leaves}: {call.callee}, [{leaves}], grad)" if leaves else call.callee
 
 
+def without_unused(preamble: str, used: str) -> str:
+    """Drops each function that neither `used` nor a later function that stays has a name for."""
+    lines = preamble.splitlines(keepends=True)
+    for node in reversed(ast.parse(preamble).body):
+        if isinstance(node, ast.FunctionDef):
+            first = min([node.lineno, *(x.lineno for x in node.decorator_list)])
+            place = slice(first - 1, node.end_lineno)
+            if re.search(rf"(?<![\w.]){node.name}\b", used):
+                used += "".join(lines[place])
+            else:
+                del lines[place]
+    return "".join(lines)
+
+
 class ForeignWriter(CallWriter):
     def preamble(self) -> list[str]:
-        return [comment(self.finding.description), self.finding.preamble]
+        used = " ".join(["array view wait", *(source_of(x.call) for x in self.finding.calls), ""])
+        return [comment(self.finding.description), without_unused(self.finding.preamble, used)]
 
     def contiguous(self, variable: str, runs: Runs, placed: wire.Placed) -> list[str]:
         parts = []
@@ -46,4 +63,4 @@ class ForeignWriter(CallWriter):
         return f"{names} = {source_of(self.call)}"
 
     def wait(self) -> str:
-        return f"wait({self.outputs[0]})"
+        return "" if self.leaves else f"wait({self.outputs[0]})"

@@ -10,21 +10,32 @@ import mlx.core as mx
 import numpy as np
 
 from opsieve.adapters.foreign_adapter import (
+    AT,
     COMPARISONS,
+    EACH,
     FLOATS,
+    FUNCTIONS,
     INTEGERS,
     NOT_0_DIM,
     ORDERED,
     REALS,
+    UP_TO_FLOAT32,
     Claim,
     ForeignAdapter,
+    as_in_numpy,
     claim,
+    forward_only,
     in_own_dtype,
 )
 
 INEXACT = [*FLOATS, "complex64"]
 NUMBERS = INTEGERS + INEXACT
 ALL = ["bool", *NUMBERS]
+POOL = """\
+def pool(layer, x, dims, size, stride, padding):
+    window = each(dims, size), each(dims, stride or size), each(dims, padding)
+    return mx.moveaxis(layer(*window)(mx.moveaxis(x, 1, -1)), -1, 1)
+"""
 
 
 def elementwise() -> Iterator[Claim]:
@@ -46,13 +57,47 @@ def elementwise() -> Iterator[Claim]:
         yield claim(op, f"mx.{op}(a)", ORDERED)
     for op in ("erf", "sigmoid"):
         yield claim(op, f"mx.{op}(a)", ORDERED)
+    for op, name in FUNCTIONS.items():
+        yield claim(op, f"mx.{name}(a)", ORDERED)
+    yield claim("atan2", "mx.arctan2(a, b)", ORDERED)
+    for op in ("and", "or"):
+        yield claim(f"logical_{op}", f"mx.logical_{op}(a, b)", ORDERED)
+    yield claim("logical_not", "mx.logical_not(a)", ORDERED)
+    yield claim("isinf", "mx.isinf(a)", ORDERED)
     yield claim("where", "mx.where(a, b, c)", ALL)
     yield claim("clamp", "mx.clip(a, b, c)", REALS)
     yield claim("clone", "mx.contiguous(a)", ALL)
 
 
+def layers() -> Iterator[Claim]:
+    # It is the greater of a and slope * a, which is another function for a slope above 1.
+    yield claim("leaky_relu", "nn.leaky_relu(a)", FLOATS)
+    yield claim("elu", "nn.elu(a, {alpha})", FLOATS)
+    yield claim("hardswish", "nn.hardswish(a)", FLOATS)
+    # Above 20, PyTorch's is the identity.
+    yield claim("softplus", "nn.softplus(a)", UP_TO_FLOAT32)
+    yield claim("mse_loss", "nn.losses.mse_loss(a, b, {reduction})", FLOATS, broadcast=False)
+    for dims in (1, 2, 3):
+        window = f"{dims}, {{kernel_size}}, {{stride}}, {{padding}}"
+        for op in ("max", "avg"):
+            pooled = f"pool(nn.{op.title()}Pool{dims}d, a, {window})"
+            yield claim(f"{op}_pool{dims}d", pooled, FLOATS, ranks=[dims + 2], invalid=False)
+
+
+def movements() -> Iterator[Claim]:
+    # Its slices take 32 bits.
+    part = "slice(*slice({start}, {end}, {step}).indices(a.shape[{dim}]))"
+    yield claim("slice", f"a[at(a, {{dim}}, {part})]", ALL)
+    yield claim("select", "a[at(a, {dim}, {index})]", ALL, invalid=False)
+    strided = "mx.as_strided(a, {size}, {stride}, {offset})"
+    yield claim("as_strided", strided, ALL, contiguous=True, invalid=False)
+
+
 def claims() -> Iterator[Claim]:
     yield from elementwise()
+    yield from layers()
+    yield from as_in_numpy("mx", ALL)
+    yield from movements()
     yield claim("cat", "mx.concatenate({tensors}, {dim})", ALL)
     yield claim("stack", "mx.stack({tensors}, {dim})", ALL)
     for op in ("tril", "triu"):
@@ -73,31 +118,45 @@ def claims() -> Iterator[Claim]:
     for op in ("max", "min"):
         yield claim(f"a{op}", f"mx.{op}(a, {along})", ORDERED, **NOT_0_DIM)
         yield claim(f"arg{op}", f"mx.arg{op}(a, {along}).astype(mx.int64)", REALS, **NOT_0_DIM)
+        both = f"mx.{op}(a, {along}), mx.arg{op}(a, {along}).astype(mx.int64)"
+        yield forward_only(claim(op, both, REALS, **NOT_0_DIM))
     for op in ("var", "std"):
         yield claim(op, f"mx.{op}(a, {along}, ddof=1)", INEXACT, **NOT_0_DIM)
         yield claim(op, f"mx.{op}(a, {along})", INEXACT, args={"correction": 0}, **NOT_0_DIM)
     yield claim("logsumexp", f"mx.logsumexp(a, {along})", ORDERED, **NOT_0_DIM)
     yield claim("softmax", "mx.softmax(a, {dim})", FLOATS, **NOT_0_DIM)
     ordered = "mx.sort(a, {dim}), mx.argsort(a, {dim}).astype(mx.int64)"
-    yield claim("sort", ordered, ORDERED, **NOT_0_DIM)
-    for op in ("mm", "bmm"):
+    yield forward_only(claim("sort", ordered, ORDERED, **NOT_0_DIM))
+    yield claim("prod", f"mx.prod(a, {along})", ["int64", *FLOATS], **NOT_0_DIM)
+    yield claim("cumprod", "mx.cumprod(a, {dim})", ["int64", *FLOATS], **NOT_0_DIM)
+    # Over two axes it is the norm of a matrix.
+    for dim in (0, -1):
+        norm = f"mx.linalg.norm(a, {{ord}}, {dim}, {{keepdim}})"
+        yield claim("vector_norm", norm, FLOATS, args={"dim": [dim]}, **NOT_0_DIM)
+    for op in ("mm", "bmm", "matmul"):
         yield claim(op, "a @ b", FLOATS)
+    yield claim("baddbmm", "mx.addmm(a, b, c)", FLOATS)
+    yield claim("linear", "(a @ b.T + c)", ["float32", "float64"])
 
 
 class Adapter(ForeignAdapter):
     NAME = "MLX"
-    PREAMBLE = """\
+    PREAMBLE = f"""\
 import mlx.core as mx
+import mlx.nn as nn
 import numpy as np
 
 mx.set_default_device(mx.cpu)
+mx.disable_compile()  # else an activation runs the C++ compiler for each dtype and layout
 wait, view = mx.eval, mx.as_strided
 def array(values, dtype, shape):
     if dtype == "bfloat16": return array(values, "float32", shape).astype(mx.bfloat16)
     kept = mx.float64 if dtype == "float64" else None
     return mx.array(np.array(values, dtype).reshape(shape), kept)
-def gradients(function, inputs, incoming): return mx.vjp(function, inputs, [incoming])[1]
-"""
+def gradients(function, inputs, incoming):
+    wait(results := mx.vjp(function, inputs, [incoming])[1])
+    return results
+{AT}{EACH}{POOL}"""
     GRADIENT_DTYPES = ("float32", "float64")
     CLAIMS = tuple(claims())
     DTYPES = ALL
@@ -115,6 +174,7 @@ def gradients(function, inputs, incoming): return mx.vjp(function, inputs, [inco
         return mx.array(bits, getattr(mx, dtype.replace("bool", "bool_")))
 
     def download(self, result: Any) -> tuple[str, Any]:
+        mx.eval(result)  # an error aborts the process if it is NumPy that asks for the values
         dtype = str(result.dtype).rpartition(".")[2]
         if dtype != "bfloat16":
             return dtype, np.array(result)

@@ -9,12 +9,14 @@ from typing import Any
 import onnxruntime
 
 from opsieve.adapters.foreign_adapter import (
+    EACH,
     FLOATS,
     INTEGERS,
     NOT_0_DIM,
     ORDERED,
     REALS,
     SIGNED,
+    UP_TO_FLOAT32,
     Claim,
     ForeignAdapter,
     claim,
@@ -23,6 +25,11 @@ from opsieve.adapters.foreign_adapter import (
 
 # Each claim has the dtypes that ONNX allows its node, though ONNX Runtime lacks kernels for some.
 LONG = ["int32", "int64"]
+WINDOW = """\
+def window(dims, size, stride, padding):
+    given = {"kernel_shape": size, "strides": stride or size}
+    return {"pads": each(dims, padding) * 2, **{key: each(dims, x) for key, x in given.items()}}
+"""
 
 
 def node(op: str, name: str, rest: str, dtypes: list[str], **takes: object) -> Claim:
@@ -48,13 +55,82 @@ def elementwise() -> Iterator[Claim]:
     yield node("abs", "Abs", "a", REALS)
     for op in ("round", "reciprocal", "sqrt", "exp", "log", "sin", "cos", "sinh", "tanh", "erf"):
         yield node(op, op.title(), "a", FLOATS)
+    for op in ("floor", "ceil", "tan", "cosh", "asin", "acos", "atan", "asinh", "acosh", "atanh"):
+        yield node(op, op.title(), "a", FLOATS)
+    # ONNX does not give the sign of NaN.
+    yield node("sign", "Sign", "a", REALS, finite=True)
+    yield node("isnan", "IsNaN", "a", FLOATS)
+    yield node("isinf", "IsInf", "a", FLOATS)
+    for op, operands in {"and": "a, b", "or": "a, b", "xor": "a, b", "not": "a"}.items():
+        yield node(f"logical_{op}", op.title(), operands, ["bool"])
+        yield node(f"bitwise_{op}", f"Bitwise{op.title()}", operands, INTEGERS)
+    yield node("where", "Where", "a, b, c", ORDERED)
+
+
+def activations() -> Iterator[Claim]:
     yield node("sigmoid", "Sigmoid", "a", FLOATS)
     yield node("gelu", "Gelu", "a, approximate={approximate}", FLOATS)
-    yield node("where", "Where", "a, b, c", ORDERED)
+    # An attribute is a float32, and HardSwish is defined by HardSigmoid's.
+    yield node("leaky_relu", "LeakyRelu", "a, alpha=float({negative_slope})", UP_TO_FLOAT32)
+    yield node("elu", "Elu", "a, alpha=float({alpha})", UP_TO_FLOAT32)
+    yield node("hardsigmoid", "HardSigmoid", "a, alpha=1 / 6", UP_TO_FLOAT32)
+    yield node("hardswish", "HardSwish", "a", UP_TO_FLOAT32)
+    # It makes 0 of NaN, which PyTorch keeps.
+    above = "a, alpha=float({threshold})"
+    yield node("threshold", "ThresholdedRelu", above, UP_TO_FLOAT32, finite=True)
+    # Above 20, PyTorch's is the identity.
+    yield node("softplus", "Softplus", "a", UP_TO_FLOAT32)
+
+
+def movements() -> Iterator[Claim]:
+    order = "a, perm=tuple(dim % a.ndim for dim in {dims})"
+    yield node("permute", "Transpose", order, ORDERED, **NOT_0_DIM)
+    yield node("reshape", "Reshape", "a, ints({shape}), allowzero=1", ORDERED)
+    yield node("expand", "Expand", "a, abs(ints({size}))", ORDERED)  # -1 keeps a length
+    padded = "np.array(a, ndmin=len({repeats}))"
+    yield node("repeat", "Tile", f"{padded}, ints({{repeats}})", ORDERED)
+    ends = "*(np.full(len({dims}), x) for x in (-1, -(2**63)))"
+    back = f"a, {ends}, ints({{dims}}), np.full(len({{dims}}), -1)"
+    yield node("flip", "Slice", back, ORDERED, **NOT_0_DIM)
+    part = "*slice({start}, {end}).indices(a.shape[{dim}])[:2], {dim}, {step}"
+    yield node("slice", "Slice", f"a, *map(axes, ({part}))", ORDERED)
+    yield node("select", "Gather", "a, ints({index}), axis={dim}", ORDERED)
+    parts = "a, ints({split_sizes}), axis={dim}, outputs=len({split_sizes})"
+    yield node("split", "Split", parts, ORDERED)
+    yield claim("nonzero", 'run("NonZero", a).T', ORDERED, **NOT_0_DIM)
+    # PyTorch's source may be larger than its index.
+    scattered = "a, b, c[tuple(map(slice, b.shape))].copy(), axis={dim}"
+    limits = {"empty": False, **NOT_0_DIM}
+    yield node("scatter", "ScatterElements", scattered, ORDERED, **limits)
+    for ours, theirs in {"sum": "add", "prod": "mul", "amax": "max", "amin": "min"}.items():
+        rest = f'{scattered}, reduction="{theirs}"'
+        yield node(
+            "scatter_reduce", "ScatterElements", rest, REALS, args={"reduce": ours}, **limits
+        )
+
+
+def contractions() -> Iterator[Claim]:
+    for op in ("mm", "bmm", "matmul"):
+        yield node(op, "MatMul", "a, b", FLOATS)
+    yield node("linear", "Gemm", "a, b, c, transB=1", FLOATS, ranks=[2])
+    # With ceil_mode, opset 20 keeps a last window that starts in the padding. A dilated window may
+    # hold only padding, for which it defines no greatest value.
+    for dims in (1, 2, 3):
+        window = f"a, **window({dims}, {{kernel_size}}, {{stride}}, {{padding}})"
+        batch = {"ranks": [dims + 2]}
+        yield node(f"max_pool{dims}d", "MaxPool", window, FLOATS, **batch)
+        counted = f"{window}, count_include_pad={{count_include_pad}}"
+        yield node(f"avg_pool{dims}d", "AveragePool", counted, FLOATS, **batch)
+        for op, name in {"max": "GlobalMaxPool", "avg": "GlobalAveragePool"}.items():
+            whole = {"output_size": 1}
+            yield node(f"adaptive_{op}_pool{dims}d", name, "a", FLOATS, args=whole, **batch)
 
 
 def claims() -> Iterator[Claim]:
     yield from elementwise()
+    yield from activations()
+    yield from movements()
+    yield from contractions()
     yield node("cat", "Concat", "*{tensors}, axis={dim}", ORDERED)
     yield node("tril", "Trilu", "a, ints({diagonal}), upper=0", ORDERED)
     yield node("triu", "Trilu", "a, ints({diagonal}), upper=1", ORDERED)
@@ -79,8 +155,11 @@ def claims() -> Iterator[Claim]:
     yield node("topk", "TopK", top, REALS, **NOT_0_DIM)
     for op, name in {"softmax": "Softmax", "log_softmax": "LogSoftmax"}.items():
         yield node(op, name, "a, axis={dim}", FLOATS, **NOT_0_DIM)
-    for op in ("mm", "bmm"):
-        yield node(op, "MatMul", "a, b", FLOATS)
+    yield node("prod", "ReduceProd", along, ["int64", *FLOATS], **NOT_0_DIM)
+    for order in (1, 2):
+        yield node(
+            "vector_norm", f"ReduceL{order}", along, FLOATS, args={"ord": order}, **NOT_0_DIM
+        )
 
 
 class Adapter(ForeignAdapter):
@@ -126,12 +205,14 @@ def ints(x): return np.array(x, "int64")
 def axes(dims): return ints(() if dims is None else dims).reshape(-1)
 def wait(result): pass
 """
+    PREAMBLE += EACH + WINDOW
     CLAIMS = tuple(claims())
     DTYPES = ORDERED
     LIMITS = MappingProxyType({"contiguous": True, "numbers": False})
     # Only PyTorch's cat leaves out an empty vector among arrays of other shapes.
     UNSUPPORTED_ERROR = (
         "NOT_IMPLEMENTED|Type Error: Type|Ranks of input data|the reference input rank"
+        "|data type is not supported"
     )
 
     def __init__(self, device: str) -> None:
