@@ -65,16 +65,20 @@ GradientRule spreading(bool divides) {
   };
 }
 
-// The running sums of the incoming gradient, from the other end.
+// The running sums of the incoming gradient, from the other end. With `dtype=`, that may be cast to
+// the input's dtype before it is added up.
 void differentiate_cumsum(Backward& call) {
-  const bool narrow = call.forward.accuracy.scan_in_dtype && is_half(call.math.dtype());
-  const Arithmetic math = narrow ? call.math.in_dtype() : call.math;
+  const DType own = call.c.tensor(0)->dtype;
+  const bool casts = float_limits(own).unit > float_limits(call.math.dtype()).unit;
+  const Arithmetic plain = casts ? Arithmetic(own, call.forward.accuracy) : call.math;
+  const bool narrow = call.forward.accuracy.scan_in_dtype && is_half(plain.dtype());
+  const Arithmetic math = narrow ? plain.in_dtype() : plain;
   const Rows rows(call.forward);
   for (int64_t row = 0; row < rows.count(); ++row) {
     const std::vector<int64_t> places = rows.places(row);
     Sum sum(math);
     for (auto index = places.rbegin(); index != places.rend(); ++index) {
-      sum.add(call.incoming()[*index]);
+      casts ? sum.add(plain.read_cast(call.incoming()[*index])) : sum.add(call.incoming()[*index]);
       sum.note_running_total();
       call.set(0, *index, narrow ? sum.narrow_running_total() : sum.running_total());
     }

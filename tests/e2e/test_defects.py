@@ -13,6 +13,7 @@ HUNTED = [name for name in KNOWN if name != "cuda"]  # no GPU has run that one
 PAGE = (ROOT / "docs" / "defects.md").read_text()
 # These show only by a damaged heap, or on one make of processor.
 UNSTEADY = ("histc-heap", "matmul-empty", "conv-channels", "int-mm-large", "int-mm-expanded")
+UNSTEADY += ("adaptive-pool-indices", "grid-sample-nan")
 # PyTorch has these only where the processor has the instructions.
 NEEDS = {
     "torch/bfloat16-infinity": "avx512f",

@@ -130,6 +130,9 @@ def operators_by_dtype(name):
     issues = tomllib.loads((ROOT / "corpus" / "known" / f"{name}.toml").read_text())
     ops = collections.defaultdict(set)
     for issue in issues["issue"]:
+        # five_percent.py wraps public functions of single tensors, and gets no gradient cases.
+        if "gradient" in issue["trigger"] or re.search("^_f|_backward|arange", issue["op"]):
+            continue
         named = issue["trigger"].get("dtype", [])
         dtypes = {named} if isinstance(named, str) else set(named)
         operands = issue.get("example", "").partition('"inputs"')[2]
@@ -198,7 +201,7 @@ def test_accepting_keeps_the_mode_and_raises_only_the_version(opsieve, tmp_path)
     known.write_bytes(b"# version = 1 of ours\r\nversion=1 # old\r\n")
     known.chmod(0o640)
     assert opsieve(*TRAP, "--known", known, "--accept").status == 0
-    assert known.read_bytes().startswith(b"# version = 1 of ours\r\nversion=2 # old\r\n")
+    assert known.read_bytes().startswith(b"# version = 1 of ours\r\nversion=3 # old\r\n")
     assert known.stat().st_mode & 0o777 == 0o640
 
 

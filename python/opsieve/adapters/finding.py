@@ -22,6 +22,7 @@ class Invocation(NamedTuple):
     call: wire.Call  # as the adapter received it
     buffers: list[Contents]
     results: list[str]  # their names
+    updated: list[int]  # the inputs that it changes beside its results
     returns_list: bool  # even of one result
     may_run_in_parallel: bool  # so the number of threads can change its results
     may_multiply_matrices: bool

@@ -59,6 +59,9 @@ class CallWriter(abc.ABC):
         self.operands = {**self.inputs, **self.out, **self.incoming}
         self.tensors = {k: x for k, x in self.operands.items() if isinstance(x, wire.Placed)}
         self.destinations = [*self.out] or [*self.inputs][: self.call.written_in_place]
+        self.written = [
+            *dict.fromkeys([*self.destinations, *map(wire.input_name, invocation.updated)])
+        ]
         self.storages: dict[int, str] = {}  # the variable of each buffer that has one
 
     @abc.abstractmethod
@@ -121,6 +124,8 @@ class CallWriter(abc.ABC):
         if placed.buffer not in self.storages:
             self.storages[placed.buffer] = f"{variable}_storage"
             runs = merged(front + elements + back if guarded else elements + self.padding(back))
+            if guarded and variable in self.written:  # a stray `+=` would leave a NaN as it is
+                runs = merged([("7.0" if x == literal(float("nan")) else x, n) for x, n in runs])
             flat = placed._replace(shape=(count_of(runs),))
             lines = self.contiguous(self.storages[placed.buffer], runs, flat)
         view = self.view(self.storages[placed.buffer], placed, count_of(front) if guarded else 0)

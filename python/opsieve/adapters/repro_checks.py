@@ -57,7 +57,7 @@ def memory(writer: CallWriter, failure: Failure) -> list[str]:
     storages = writer.storages.values()
     lines = [f"{storage}_before = {storage}.clone()" for storage in storages]
     lines += ["try:", f"    {writer.statement()}", "except RuntimeError:", "    pass"]
-    for placed in (writer.tensors[name] for name in writer.destinations):
+    for placed in (writer.tensors[name] for name in writer.written):
         storage = writer.storages[placed.buffer]
         guard = count_of(writer.invocation.buffers[placed.buffer].front)
         before, after = (writer.view(x, placed, guard) for x in (f"{storage}_before", storage))

@@ -192,4 +192,5 @@ class ImplWriter(TorchWriter):
         if not written:
             return f"{results} = {call}"
         # A kernel need not return what it was given to write to.
-        return f"returned = {call}; {results} = ({written}{',' * self.invocation.returns_list}) if returned is None else returned"
+        given = f"[{written}]" if self.invocation.returns_list else f"({written})"
+        return f"returned = {call}; {results} = {given} if returned is None else returned"
