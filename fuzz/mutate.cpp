@@ -159,11 +159,12 @@ bool fits(const Scope& scope, const Case& c) {
     return t->extent() <= 16 * kUsualLargest + scope.max_elements;
   };
   // A call whose inputs are all on the host says nothing about the device.
-  if (!scope.has(c) || mixes_devices(c) || std::ranges::all_of(c.input_tensors(), &Tensor::host))
+  if (!signature_error(c).empty() || !scope.has(c) || mixes_devices(c) ||
+      std::ranges::all_of(c.input_tensors(), &Tensor::host))
     return false;
   const Plan plan = plan_outputs(c);
-  return signature_error(c).empty() && std::ranges::all_of(c.input_tensors(), within) &&
-         plan.invalid.empty() && plan.meaningless.empty() && !plan.unspecified &&
+  return std::ranges::all_of(c.input_tensors(), within) && plan.invalid.empty() &&
+         plan.meaningless.empty() && !plan.unspecified &&
          volume(plan.results[0].shape) <= std::max<double>(scope.max_elements, 128);
 }
 

@@ -60,6 +60,7 @@ class Answers {
   std::optional<int64_t> wanted() const {
     return wanted_ ? std::optional(wanted_->second) : std::nullopt;
   }
+  int wanted_output() const { return wanted_ ? wanted_->first : 0; }
   bool is_sampled() const { return sampled_; }
   void leave_unanswered() { sampled_ = true; }
 

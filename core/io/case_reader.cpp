@@ -326,10 +326,9 @@ void read_operands(const Json& object, Case& c, int64_t memory_limit) {
   for (const Described& tensor : out)
     reading(tensor.place, [&] { c.out.push_back(read_layout(*tensor.json, memory_limit)); });
   for (const Described& tensor : incoming) {
-    reading(tensor.place, [&] {
-      c.grad_outputs.push_back(tensor.json->is_null() ? Input(None{})
-                                                      : read_layout(*tensor.json, memory_limit));
-    });
+    Input& given = c.grad_outputs.emplace_back(None{});
+    if (!tensor.json->is_null())
+      reading(tensor.place, [&] { given = read_layout(*tensor.json, memory_limit); });
   }
   read_requires_grad(inputs, c);
   if ((c.form == Form::Out) == c.out.empty())

@@ -106,12 +106,14 @@ void take_steps(const Context& context, Answers& answers) {
   const bool skips = found_inf(c) != nullptr && found_inf(c)->at(0).re == 1;
   const size_t count = c.lists[0].count;
   for (size_t k = 0; k < count; ++k) {
+    if (answers.wanted() && answers.wanted_output() % count != k) continue;
     const OptimizerStep step(context, k);
     std::vector<std::pair<size_t, DenseInput>> lists;
     for (size_t slot = 0; slot < updated_lists(c); ++slot) {
       if (has_list(c, slot)) lists.emplace_back(slot, dense_input(context, input_for(c, slot, k)));
     }
     for (int64_t i = 0; i < lists[0].second.size(); ++i) {
+      if (answers.wanted().value_or(i) != i) continue;
       OptimizerStep::State state;
       for (const auto& [slot, values] : lists) state[slot] = context.math.read(values[i]);
       const bool defined = skips || (std::ranges::all_of(state, &Enclosure::is_finite) &&

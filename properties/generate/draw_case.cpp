@@ -150,6 +150,7 @@ Case draw_variations(Draw& draw, Case c, const Scope& scope) {
     } else if (tensors.size() >= 2 && draw.percent(5)) {
       draw_aliasing(draw, c);
     }
+    if (c.is_gradient()) refit_followers(c);  // a result's shape may follow a mask's values
   }
   if (draw.percent(50)) c = draw_call_form(draw, std::move(c), scope);
   // Only a large call is split among threads.

@@ -97,10 +97,10 @@ void draw_inputs(Draw& draw, const Operator& op, const Hints& hints, const Scope
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const size_t place = slot_number(c, i);
     const Slot& slot = op.slots[place];
-    const std::optional<bool> given =
-        place < takes.given.size() ? takes.given[place] : std::nullopt;
+    const bool is_fixed = place < takes.given.size() && takes.given[place].has_value();
     if (!c.has(i)) continue;  // the geometry has left it out
-    if (slot.optional && !slot.list && (given ? !*given : draw.percent(scope.large ? 50 : 35))) {
+    if (slot.optional && !slot.list &&
+        (is_fixed ? takes.given[place] == false : draw.percent(scope.large ? 50 : 35))) {
       c.inputs[i] = None{};
     } else if (Tensor* tensor = c.tensor(i)) {
       tensor->dtype = draw_slot_dtype(draw, slot, has_data ? other_dtype : dtype);
