@@ -16,8 +16,10 @@ void Sum::add(const Enclosure& term) {
   or_nan_ |= term.or_nan;
   if (term.lo != term.hi && !std::isnan(term.lo)) {
     unbounded_ |= !std::isfinite(term.hi - term.lo) || !std::isfinite(term.truth);
-    below_ += std::max<Wide>(term.truth - term.lo, 0);
-    above_ += std::max<Wide>(term.hi - term.truth, 0);
+    // Rounded outward, or an end that is far nearer to 0 than the true value would lose digits.
+    constexpr Wide kOutward = 1 + 0x1p-60L;
+    below_ += kOutward * std::max<Wide>(term.truth - term.lo, 0);
+    above_ += kOutward * std::max<Wide>(term.hi - term.truth, 0);
   }
   const auto narrow = static_cast<double>(term.truth);
   last_bit_ = term.lo == term.hi && narrow == term.truth ? std::min(last_bit_, last_bit_of(narrow))

@@ -121,6 +121,9 @@ Json failure_json(const Confirmed& example) {
             {"expected", verdict.expected},
             {"wording", verdict.wording},
             {"flaky", example.flaky.has_value()},
+            // A NaN from ordinary values may have been read from beside an operand.
+            {"guarded", check == "memory" || (verdict.kind == Kind::Value && verdict.tally.first &&
+                                              std::isnan(verdict.tally.first->got.re))},
             {"types", Json::array()}};
   for (const auto& [dtype, shape] : verdict.results)
     json["types"].push_back({{"dtype", name(dtype)}, {"shape", shape}});

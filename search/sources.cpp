@@ -31,7 +31,8 @@ bool is_case_file(const Path& path) {
 }
 
 double time_weight(const Operator& op) {
-  size_t weight = std::min<size_t>(op.slots.size(), 2);
+  // An operator on lists has a kernel for each kind of later operand, and its calls are slow.
+  size_t weight = std::min<size_t>(op.slots.size(), op.family == Family::Lists ? 4 : 2);
   for (const Param& param : op.params) weight *= param.kind->is_mode ? param.choices.size() : 1;
   return static_cast<double>(weight);
 }

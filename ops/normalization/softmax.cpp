@@ -140,8 +140,11 @@ std::vector<Enclosure> log_softmax_gradient(const Arithmetic& math, std::span<co
   for (const Enclosure& g : grad) sum.add(g);
   const Enclosure total = sum.total();
   std::vector<Enclosure> gradient;
-  for (size_t i = 0; i < y.size(); ++i)
-    gradient.push_back(math.sub(grad[i], math.mul(math.exp(y[i]), total)));
+  for (size_t i = 0; i < y.size(); ++i) {
+    const Enclosure each = math.sub(grad[i], math.mul(math.exp(y[i]), total));
+    // A saved result above 0 is the logarithm of no probability.
+    gradient.push_back(y[i].lo > 0 ? unbounded(each.truth) : each);
+  }
   return gradient;
 }
 

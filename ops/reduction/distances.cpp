@@ -65,7 +65,8 @@ void differentiate_vector_norm(Backward& call) {
     const std::vector<Enclosure> slopes = norm_slopes(call, x, p, p_norm(call.math, x, p));
     for (size_t i = 0; i < x.size(); ++i) {
       // grad / norm^(p - 1) may underflow before it meets |x|^(p - 1).
-      const Wide power = std::isinf(p) || p == 1 || x[i].contains_zero() ? 0 : std::pow(x[i].magnitude(), p - 1);
+      const Wide power =
+          std::isinf(p) || p == 1 || x[i].contains_zero() ? 0 : std::pow(x[i].magnitude(), p - 1);
       call.set(0, places[i], call.steps.widened(call.chain(call.grad(row), slopes[i]), 0, power));
     }
   }
@@ -110,7 +111,11 @@ class RowPairs {
 
   // By a matrix product it is the root of |a|² + |b|² - 2·a·b, whose terms cancel.
   Enclosure distance(int64_t index) const {
-    const Enclosure direct = p_norm(math_, difference(index), p_);
+    const std::vector<Enclosure> apart = difference(index);
+    Enclosure direct = p_norm(math_, apart, p_);
+    // Nothing says whether a NaN counts as a difference.
+    direct.or_nan |=
+        std::ranges::any_of(apart, [](const Enclosure& x) { return std::isnan(x.truth); });
     if (!by_product_) return direct;
     const auto [a, b] = starts(index);
     Wide size = 0;

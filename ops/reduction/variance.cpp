@@ -10,7 +10,9 @@
 namespace opsieve {
 namespace {
 
-double correction_of(const Case& c) { return c.args.real("correction", c.args.flag("unbiased", true)); }
+double correction_of(const Case& c) {
+  return c.args.real("correction", c.args.flag("unbiased", true));
+}
 
 Plan plan_variance(const Case& c) {
   const DType dtype = c.tensor(0)->dtype;
@@ -54,6 +56,22 @@ void answer_variance(Dispersion measure, const Context& context, Answers& answer
   }
 }
 
+bool is_constant(const std::vector<Enclosure>& row) {
+  return std::ranges::all_of(
+      row, [&](const Enclosure& x) { return x.is_finite() && x.lo == row[0].hi && x.is_point(); });
+}
+
+// A deviation has a kink where its row is constant, and PyTorch gives 0 there. A mean that rounds
+// makes both `centred` and the deviation noise; that one is then at least a rounding of each x.
+Enclosure slope_of_constant_row(const Backward& call, const Enclosure& x, const Enclosure& centred,
+                                Wide n, Wide divisor) {
+  if (call.forward.accuracy.any_subgradient) return unbounded(0);
+  if (centred.magnitude() == 0) return {};
+  const Wide reach =
+      2 * centred.magnitude() / (call.math.working().unit * x.magnitude() * std::sqrt(n * divisor));
+  return {0, -reach, reach};
+}
+
 // 2·(x - mean) / divisor, which for a deviation is divided by twice that; and 1 / n for the mean.
 void differentiate_variance(Dispersion measure, Backward& call) {
   const Arithmetic& steps = call.steps;
@@ -71,10 +89,15 @@ void differentiate_variance(Dispersion measure, Backward& call) {
     const Enclosure of_mean =
         has_mean ? call.chain(call.grad(row, 1), steps.widened({1 / n}, 2)) : Enclosure{};
     const Enclosure factor = call.incoming().empty() ? Enclosure{} : call.chain(grad, scale);
+    const bool at_kink = measure == &Moments::deviation && is_constant(rows.read(call.math, row));
     for (const int64_t index : rows.places(row)) {
-      const Enclosure own = call.incoming().empty()
-                                ? Enclosure{}
-                                : call.chain(factor, steps.sub(call.read(0, index), mean));
+      const Enclosure x = call.read(0, index);
+      const Enclosure centred = steps.sub(x, mean);
+      const Enclosure own =
+          call.incoming().empty() ? Enclosure{}
+          : at_kink
+              ? call.chain(call.grad(row), slope_of_constant_row(call, x, centred, n, divisor))
+              : call.chain(factor, centred);
       call.set(0, index, has_mean ? steps.add(own, of_mean) : own);
     }
   }

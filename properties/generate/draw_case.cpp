@@ -90,10 +90,12 @@ Case draw_call_form(Draw& draw, Case c, const Scope& scope) {
   const Operator& op = find_operator(c.op);
   c = as_function(std::move(c));
   const Plan plan = op.plan(c);
+  // Optimizers update their lists in place.
+  const int in_place = op.family == Family::Lists ? 50 : 3;
   const auto form =
       c.is_gradient()
           ? Form::Function
-          : draw.weighted<Form>({{3, Form::Function}, {3, Form::InPlace}, {4, Form::Out}});
+          : draw.weighted<Form>({{3, Form::Function}, {in_place, Form::InPlace}, {4, Form::Out}});
   if (form == Form::InPlace && op.has_in_place && !plan.results.empty() &&
       can_be_written(c.tensor(0), plan.results[0])) {
     c.form = form;

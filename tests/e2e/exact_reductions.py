@@ -6,6 +6,7 @@ import numpy as np
 from exact_elementwise import log_of_1_plus_exp
 from exact_numbers import (
     WIDE,
+    Dual,
     by_name,
     change,
     exp,
@@ -50,7 +51,12 @@ def with_mean(spread):
 
 
 def std(x, **args):
-    return sqrt(var(x, **args))
+    """A constant row has a kink, from which it grows as the deviation of the changes."""
+    variance = var(x, **args)
+    if not has_objects(x):
+        return sqrt(variance)
+    one = np.frompyfunc(lambda v, slope: Dual(0, slope) if v == 0 else sqrt(v), 2, 1)
+    return one(variance, np.sqrt(var(change(x), **args)))
 
 
 def prod(x, dim=None, keepdim=False):

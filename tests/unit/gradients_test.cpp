@@ -128,6 +128,28 @@ TEST(Gradients, TiesOfAWindowShareInAnyWayThatKeepsTheTotal) {
   EXPECT_FALSE(passes(c, {floats({2, 1, 1})}));
 }
 
+TEST(Gradients, TiesOfASortMayGetIncomingGradientsOfAnySize) {
+  const Case c = case_of(R"("op": "sort", "inputs": [
+      {"dtype": "float64", "shape": [2], "fill": 1, "requires_grad": true}],
+      "grad_outputs": [{"dtype": "float64", "shape": [2], "values": [1, -1e-11]}, null])");
+  EXPECT_TRUE(passes(c, {floats({-1e-11, 1})}));
+  EXPECT_FALSE(passes(c, {floats({1, 1})}));
+}
+
+TEST(Gradients, ThatOfTheDeviationOfAConstantRowIsNoNan) {
+  const Case c = case_of(R"("op": "std", "inputs": [
+      {"dtype": "float32", "shape": [2], "fill": 3, "requires_grad": true}],
+      "grad_outputs": [{"dtype": "float32", "shape": [], "fill": 1}])");
+  EXPECT_TRUE(passes(c, {floats({0, 0})}));
+  EXPECT_FALSE(passes(c, {floats({NAN, NAN})}));
+}
+
+TEST(Gradients, ASavedLogProbabilityAboveZeroGivesNoBound) {
+  const Case c = case_of(R"("op": "log_softmax_backward", "args": {"dim": 0}, "inputs": [
+      {"dtype": "float32", "shape": [1], "fill": 100}, {"dtype": "float32", "shape": [1], "fill": 1}])");
+  EXPECT_EQ(Answer(c, {floats({NAN})}).verdict().status, Verdict::Status::Vacuous);
+}
+
 TEST(Gradients, AnIncomingInfinityMustNotComeOutFinite) {
   const Case c = case_of(R"("op": "exp", "inputs": [
       {"dtype": "float16", "shape": [1], "fill": 0, "requires_grad": true}],

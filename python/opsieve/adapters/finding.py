@@ -63,6 +63,7 @@ class Failure(NamedTuple):
     expected: str
     wording: str  # that the error must contain
     flaky: bool
+    guarded: bool  # the operands need the poison that lay around them
     types: list[ResultType]
     element: WrongElement | None
     selection: Selection | None

@@ -124,7 +124,8 @@ class CallWriter(abc.ABC):
         if placed.buffer not in self.storages:
             self.storages[placed.buffer] = f"{variable}_storage"
             runs = merged(front + elements + back if guarded else elements + self.padding(back))
-            if guarded and variable in self.written:  # a stray `+=` would leave a NaN as it is
+            # A stray `+=` would leave a NaN as it is.
+            if variable in self.written and guarded and self.finding.failure.check == "memory":
                 runs = merged([("7.0" if x == literal(float("nan")) else x, n) for x, n in runs])
             flat = placed._replace(shape=(count_of(runs),))
             lines = self.contiguous(self.storages[placed.buffer], runs, flat)

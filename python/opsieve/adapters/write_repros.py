@@ -25,7 +25,7 @@ def script(finding: Finding) -> str:
         lines += ["except Exception as error:", "    print(error)"]
     lines += last.settings(in_force)
     failure = finding.failure
-    body = last.build_operands(guarded=failure.check == "memory")
+    body = last.build_operands(guarded=failure.guarded and last.IS_TORCH)
     body += CHECKS[failure.check](last, failure)
     if failure.flaky:
         lines.append(f"for _ in range({FLAKY_TRIES}):  # it fails only sometimes")
