@@ -12,7 +12,7 @@ constexpr double kQuickMargin = 1 - 0x1p-14;
 Enclosure spanning(Wide truth, std::initializer_list<Wide> ends, bool or_nan) {
   if (std::ranges::any_of(ends, [](Wide end) { return std::isnan(end); })) {
     const bool all = std::ranges::all_of(ends, [](Wide end) { return std::isnan(end); });
-    return all ? Enclosure{truth} : unbounded(truth);
+    return all ? Enclosure{truth, truth, truth, !std::isnan(truth)} : unbounded(truth);
   }
   return {truth, std::min(ends), std::max(ends), or_nan || std::isnan(truth)};
 }

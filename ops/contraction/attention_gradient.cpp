@@ -4,6 +4,21 @@
 
 namespace opsieve {
 
+constexpr int64_t kMostScores = 1 << 21;
+
+Values Attention::logsumexps() const {
+  Values all;
+  const int64_t rows = query_.size() / depth_;
+  for (int64_t row = 0; row < rows && rows * keys_ <= kMostScores; ++row) {
+    bool may_be_nan = false;
+    Wide sum = 0;
+    for (const Enclosure& logit : logits_of(row, may_be_nan)) sum += std::exp(logit.truth);
+    const auto log = static_cast<float>(std::log(sum));
+    all.push_back(Number::of_float(std::isfinite(log) ? log : 0));
+  }
+  return all;
+}
+
 // A fused kernel takes them from the saved logsumexp, as exp(logit - logsumexp).
 std::vector<Enclosure> Attention::recomputed_probabilities(const Backward& call,
                                                            int64_t row) const {
@@ -62,7 +77,6 @@ std::vector<Enclosure> Attention::score_gradients(
 }
 
 void Attention::differentiate(Backward& call) const {
-  constexpr int64_t kMostScores = 1 << 21;
   const int64_t rows = query_.size() / depth_;
   for (const size_t input : {0, 1, 2, 3})
     call.accumulate(input, Adding::InWorkingPrecision,

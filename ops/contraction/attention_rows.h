@@ -16,6 +16,8 @@ class Attention {
   void answer(const Shape& shape, Answers& answers) const;
   // In attention_gradient.cpp.
   void differentiate(Backward& call) const;
+  // What a forward pass saves for each row. Empty for a call that is too long to differentiate.
+  Values logsumexps() const;
 
  private:
   void answer_row(int64_t row, const std::vector<int64_t>& columns, Answers& answers) const;

@@ -1,6 +1,7 @@
 // How ATen spells each backward operator. The forward operator's gradient rule judges it.
 #include <fmt/core.h>
 
+#include "ops/contraction/attention_rows.h"
 #include "ops/contraction/pools.h"
 #include "ops/declarations.h"
 #include "ops/geometry/index.h"
@@ -532,6 +533,19 @@ void refit_attention(Case& c) {
   refit_followers(c);
 }
 
+// With another logsumexp the probabilities may be far above 1, and say nothing. Many rows share
+// their greatest.
+void use_true_logsumexp(Draw& /*draw*/, Case& c, size_t input) {
+  const Plan plan = find_operator(c.op).plan(c);
+  const Staged staged = stage(c);
+  const Plan forward{.common = plan.common, .results = {{plan.common, c.tensor(4)->shape}}};
+  const Values rows = Attention({c, forward, staged}).logsumexps();
+  if (rows.empty()) return;
+  c.tensor(input)->contents = std::ssize(rows) <= kMostListed
+                                  ? Contents{rows}
+                                  : Contents{std::ranges::max(rows, {}, &Number::re)};
+}
+
 // CUDA's kernels also take a random state and sequence offsets, and one pads the logsumexp.
 bool from_attention_backward(Case& c) {
   renaming(
@@ -556,6 +570,7 @@ BackwardCall attention_call() {
   };
   Slot logsumexp = saved_slot("logsumexp", of_rows, Domain{1, 6});
   logsumexp.dtypes = {DType::Float32, DType::Float64};
+  logsumexp.draw_hard = use_true_logsumexp;
   return {.source = spelled(aten_call("_scaled_dot_product_flash_attention_for_cpu_backward",
                                       "{query}, {key}, {value}, {out}, {logsumexp}, 0.0, "
                                       "{is_causal}, attn_mask={attn_mask}, scale={scale}")),

@@ -41,7 +41,7 @@ class GridPoint {
           math_.widened({moved.truth + middle, moved.lo + middle, moved.hi + middle},
                         moved.magnitude() + lengths_[axis], 8);
       is_defined &= given.is_finite() && coordinates_[axis].hi - coordinates_[axis].lo < 0.25;
-      if (is_defined) taps_[axis] = taps_at(math_, filter, coordinates_[axis], boundary(axis));
+      if (is_defined) taps_[axis] = taps_along(axis);
     }
   }
 
@@ -64,6 +64,15 @@ class GridPoint {
   bool is_defined = true;  // it is finite, and near enough for its pixel to be known
 
  private:
+  FilterTaps taps_along(size_t axis) const {
+    FilterTaps taps = taps_at(math_, filter, coordinates_[axis], boundary(axis));
+    // A coordinate that is padded onto the first pixel also reads the second, with a weight of 0.
+    const auto is_first = [](const FilterTap& tap) { return tap.place == 0; };
+    if (filter == Filter::Linear && lengths_[axis] > 1 && std::ranges::all_of(taps, is_first))
+      taps.push_back({1, {}});
+    return taps;
+  }
+
   // For each unit of the grid.
   Wide pixels(size_t axis) const { return Wide(lengths_[axis] - aligned_) / 2; }
 

@@ -62,7 +62,7 @@ def test_on_pytorch_a_family_shares_a_process(ctest):
     done = ctest(".", "-LE", "device-free", cases=40, **settings)
     assert (done.returncode, listed(done)) == (0, ["selection.properties"])
     assert "torch:cpu lacks 1 operator" in done.stderr
-    assert len(re.findall(r"OK \] (topk|sort)\.", done.stdout)) == 12
+    assert len(re.findall(r"OK \] (topk|sort)\.", done.stdout)) == 14
 
 
 def test_a_device_that_will_not_start_fails_the_label(ctest):

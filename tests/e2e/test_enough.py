@@ -78,10 +78,16 @@ def test_a_failure_that_needs_a_used_worker_is_saved_with_its_earlier_call(opsie
     assert earlier["inputs"][0]["shape"] == [0]
 
 
+# These need one of their optional parameters.
+ONE_MORE = {"clamp": ["min"], "batch_norm": ["training"], "batch_norm_backward": ["training"]}
+ONE_MORE["interpolate"] = ["size"]
+
+
 def barest(op):
-    first = op["required"][0]
+    parameters = [*op["required"], *ONE_MORE.get(op["name"], [])]
+    first = parameters[0]
     tensor = f"{first}[0] if isinstance({first}, (list, tuple)) else {first}"
-    return f"def {op['name']}({', '.join(op['required'])}): return torch.full_like({tensor}, 3)\n"
+    return f"def {op['name']}({', '.join(parameters)}): return torch.full_like({tensor}, 3)\n"
 
 
 def test_a_wrong_kernel_with_the_fewest_parameters_is_shrunk_for_every_operator(opsieve, tmp_path):

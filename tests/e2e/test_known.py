@@ -164,7 +164,9 @@ def test_no_built_in_entry_excuses_a_kernel_that_is_5_percent_off(opsieve, name,
     # There the known defects are wholly wrong results, and every failure shrinks to one of them.
     gross = {"layer_norm", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"}
     hidden = gross if (name, dtype) == ("torch-1.13.1", "bfloat16") else set()
-    assert {f["op"] for f in new(done) if f["kind"] == "value"} == ops - hidden
+    # It rounds its coordinates to 16 bits, which alone is often more than 5% off.
+    either = {"grid_sample"} if "float16" in dtype else set()
+    assert {f["op"] for f in new(done) if f["kind"] == "value"} - either == ops - hidden - either
 
 
 def test_a_built_in_list_is_never_hidden(opsieve, tmp_path):

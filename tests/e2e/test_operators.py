@@ -22,7 +22,7 @@ def caught(opsieve, kind, names, *args):
     """Those whose wrong version gives wrong numbers where PyTorch's own does not."""
     ops = ",".join(names)
     devices = ("--device", "torch:cpu:0", "--against", "torch:cpu", "--python", sys.executable)
-    env = {"PYTHONPATH": WRONG, "WRONG": f"{kind}:{ops}"}
+    env = {"PYTHONPATH": WRONG, "WRONG": kind}
     done = opsieve("check", *devices, "--op", ops, "--shrink-time", 0.001, *args, env=env)
     numbers = ("value", "special", "range", "precision")
     return {f["op"] for f in done.findings if not f["shared"] and f["kind"] in numbers}
@@ -30,12 +30,13 @@ def caught(opsieve, kind, names, *args):
 
 def test_zeros_fail_for_every_operator(opsieve):
     narrow = ("--dtype", ONE_FOR_EACH, "--max-elements", 30, "--cases", 12 * len(OPERATORS))
-    assert caught(opsieve, "zeros", OPERATORS, *narrow, "--only", "calls") == set(OPERATORS)
+    found = caught(opsieve, "zeros", OPERATORS, *narrow, "--only", "calls")
+    assert found == set(OPERATORS) - {"split"}  # zeros in its views change its input: `memory`
 
 
 def test_zeros_fail_for_every_gradient(opsieve):
     narrow = ("--dtype", "float32", "--max-elements", 30, "--cases", 12 * len(DIFFERENTIABLE))
-    found = caught(opsieve, "gradients", DIFFERENTIABLE, *narrow, "--only", "gradients")
+    found = caught(opsieve, "zeros", DIFFERENTIABLE, *narrow, "--only", "gradients")
     assert found == set(DIFFERENTIABLE)
 
 

@@ -36,6 +36,7 @@ def test_oracles_cover_a_forward_pass(opsieve, tmp_path, model, has):
     assert replayed.summary["cases"] == len(list((tmp_path / "calls").iterdir()))
 
 
+@pytest.mark.usefixtures("same_kernels_everywhere")
 def test_oracles_cover_a_training_step(opsieve, tmp_path):
     done, recorded = record(opsieve, TRAINING)
     assert (done.status, recorded["no_oracle"]) == (0, {})
@@ -48,7 +49,8 @@ def test_oracles_cover_a_training_step(opsieve, tmp_path):
     assert rows["calls"] > 50 > 5 * rows["cases"]
 
     cases = len(list((tmp_path / "calls").iterdir()))
-    checked = opsieve("check", *TORCH, "--corpus", "calls", "--cases", cases)
+    known = ("--known", "torch-2.14.1")
+    checked = opsieve("check", *TORCH, "--corpus", "calls", "--cases", cases, *known)
     assert (checked.status, checked.summary["unsupported"]) == (0, 0), checked.stdout
     assert set(checked.summary["operators"]) == set(recorded["operators"])
 

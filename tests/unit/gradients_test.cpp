@@ -150,6 +150,17 @@ TEST(Gradients, ASavedLogProbabilityAboveZeroGivesNoBound) {
   EXPECT_EQ(Answer(c, {floats({NAN})}).verdict().status, Verdict::Status::Vacuous);
 }
 
+TEST(Gradients, AProbabilityThatMayOverflowMayMakeNanOfAZero) {
+  const std::string one = R"({"dtype": "float16", "shape": [1, 1, 1, 1], "fill": 1}, )";
+  const Case c = case_of(R"("op": "scaled_dot_product_attention_backward", "inputs": [)" + one +
+                         one + one + R"(null,
+      {"dtype": "float16", "shape": [1, 1, 1, 1], "fill": 0}, )" +
+                         one + R"(
+      {"dtype": "float32", "shape": [1, 1, 1], "fill": -20}])");
+  EXPECT_TRUE(accepted(c, 2).contains(Number::of_float(NAN)));
+  EXPECT_FALSE(accepted(c, 2).contains(Number::of_float(1)));
+}
+
 TEST(Gradients, AnIncomingInfinityMustNotComeOutFinite) {
   const Case c = case_of(R"("op": "exp", "inputs": [
       {"dtype": "float16", "shape": [1], "fill": 0, "requires_grad": true}],

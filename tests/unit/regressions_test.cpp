@@ -111,6 +111,14 @@ TEST(Regression, StdMean) {
   EXPECT_FALSE(check("ok-std-mean-negative-correction", INFINITY, 1.5));
 }
 
+TEST(Regression, ANanBesideAPaddedCoordinateMaySpread) {
+  const Case c = case_of(R"("op": "grid_sample", "args": {"padding_mode": "border"}, "inputs": [
+      {"dtype": "float32", "shape": [1, 1, 1, 2], "values": [1, "nan"]},
+      {"dtype": "float32", "shape": [1, 1, 1, 2], "values": [-1, 0]}])");
+  EXPECT_TRUE(accepted(c).contains(Number::of_float(1)));
+  EXPECT_TRUE(accepted(c).contains(Number::of_float(NAN)));
+}
+
 TEST(Regression, TiesAreFree) {
   const Case c = regression("ok-topk-ties");
   for (const int64_t second : {0, 2, 5}) {

@@ -1,6 +1,6 @@
 """Typical wrong versions of PyTorch's operators, for the device `torch:cpu:0` alone.
 
-$WRONG is "zeros", "typical" or "gradients", a colon, and the operators.
+$WRONG is "zeros" for all operators and gradients, or "typical".
 """
 
 import math
@@ -8,16 +8,8 @@ import os
 import sys
 
 import torch
-import torch.ao.quantization.fx._decomposed
 
 F = torch.nn.functional
-
-
-def zeros(right, *args, **keys):
-    results = right(*args, **keys)
-    for result in results if isinstance(results, (tuple, list)) else [results]:
-        result.zero_()
-    return results
 
 
 def running_in_16_bits(x, dim):
@@ -97,18 +89,31 @@ def typical(formula):
     return wrong
 
 
-def spoil_returned(frame, event, returned):
-    """For the gradients, and for the operators that are called by an expression of their own."""
-    if event != "return" or frame.f_back is None or frame.f_back.f_code.co_name != "invoke":
-        return
-    if frame.f_code.co_name == ("gradients" if kind == "gradients" else "<lambda>"):
+def with_zeros(invoke):
+    """A result of only zeros becomes ones. A gradient is copied first: it may be the incoming one."""
+
+    def wrong(self, function, call, operands):
+        returned = invoke(self, function, call, operands)
+        if call.grad_outputs:
+            returned = [x.clone() for x in returned]
         for result in returned if isinstance(returned, (tuple, list)) else [returned]:
-            if result is not None:
-                result.data.fill_(not result.any())
+            result.data.copy_(torch.tensor(not result.to(torch.complex64).any()))
+        return returned
+
+    return wrong
+
+
+def wait_for_the_adapter(frame, event, _):
+    """The worker loads its modules after this one."""
+    if event == "call" and frame.f_code.co_name == "__init__":
+        adapter = type(frame.f_locals.get("self"))
+        if adapter.__name__ == "TorchAdapter":
+            adapter.invoke = with_zeros(adapter.invoke)
+            sys.setprofile(None)
 
 
 def replace(name, wrong):
-    for owner in (torch, F, torch.Tensor, torch.ops.quantized_decomposed):
+    for owner in (torch, F, torch.Tensor):
         right = getattr(owner, name, None)
 
         def replaced(*args, right=right, **keys):
@@ -119,9 +124,8 @@ def replace(name, wrong):
             setattr(owner, name, replaced)
 
 
-if "cpu:0" in sys.orig_argv:
-    kind, _, names = os.environ["WRONG"].partition(":")
-    if kind != "typical":
-        sys.setprofile(spoil_returned)
-    for name in names.split(",") if kind != "gradients" else ():
-        replace(name, zeros if kind == "zeros" else typical(TYPICAL[name]))
+if "cpu:0" in sys.orig_argv and os.environ["WRONG"] == "zeros":
+    sys.setprofile(wait_for_the_adapter)
+elif "cpu:0" in sys.orig_argv:
+    for name, formula in TYPICAL.items():
+        replace(name, typical(formula))
