@@ -206,7 +206,7 @@ Names argument_texts(const Case& c, const Args& args, const Names& keywords) {
 
 std::string call_text(const Case& c) {
   const Operator& op = find_operator(c.op);
-  const std::string callee = callee_of(op, c);
+  std::string callee = callee_of(op, c);
   if (op.source) return callee;
   if (c.spelling == Spelling::Operator) return join(argument_texts(c, {}, {}), " " + callee + " ");
   const Names parts = argument_texts(c, c.args, keywords_of(op));

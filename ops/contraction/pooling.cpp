@@ -85,6 +85,7 @@ void answer_pooled_index(const Context& context, const DenseInput& input,
                          const std::vector<int64_t>& places, int64_t image, int64_t index,
                          Answers& answers) {
   std::vector<Enclosure> values;
+  values.reserve(places.size());
   for (const int64_t place : places) values.push_back(context.math.read(input[place]));
   const std::vector<int64_t> tied = places_of_greatest(values);
   Accepted& accepted = answers.begin();

@@ -53,6 +53,7 @@ struct Declared {
     const Plan own = forward.plan(forward_case(c));
     if (own.results.empty() || !own.invalid.empty())
       return {.meaningless = own.invalid + own.meaningless};
+    if (own.unspecified) return {.meaningless = "its forward call has no defined result"};
     if (c.tensor(forward.slots.size())->dtype != own.results[0].dtype)
       return {.meaningless = "grad_output has another dtype than the result"};
     Plan plan{.may_raise = own.may_raise, .common = own.common};
@@ -130,7 +131,7 @@ struct Declared {
   // Any part of three results is a slice.
   std::string source(const Case& c) const {
     const std::vector<size_t> places = returned(c);
-    const std::string whole = call.source(c);
+    std::string whole = call.source(c);
     if (!call.masked || places.empty() || places.size() == call.gradients.size()) return whole;
     if (places.size() == 1) return fmt::format("{}[{}]", whole, places[0]);
     return fmt::format("{}[{}:{}{}]", whole, places[0], places[1] + 1,

@@ -66,7 +66,7 @@ std::string incoming_error(const Case& c) {
 
 Plan plan_gradients(const Case& c) {
   const Operator& op = find_operator(c.op);
-  const Plan forward = op.plan(c);
+  Plan forward = op.plan(c);
   if (!forward.invalid.empty() || !forward.meaningless.empty()) return forward;
   if (std::string why = misfit(c, forward.results); !why.empty()) return {.meaningless = why};
   const auto is_unusual = [](const Tensor* t) {

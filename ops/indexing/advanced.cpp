@@ -199,8 +199,13 @@ void nonzero(const Context& context, Answers& answers) {
 
 Plan plan_masked_scatter(const Case& c) {
   const Tensor& input = *c.tensor(0);
-  if (!conforms(c)) return kBadShapes;
-  if (input.shape != loop_lengths(c)) return {.meaningless = "the mask is larger than the input"};
+  const Shape& mask_shape = c.tensor(1)->shape;
+  for (int back = 1; back <= std::min(input.rank(), rank_of(mask_shape)); ++back) {
+    const auto [a, b] = std::pair(input.shape.end()[-back], mask_shape.end()[-back]);
+    if (a != b && a != 1 && b != 1) return kBadShapes;
+  }
+  if (!broadcasts_to(mask_shape, input.shape))
+    return {.meaningless = "there is no oracle for an input that is broadcast to its mask"};
   if (c.tensor(2)->numel() < input.numel()) {
     const Staged mask = staged_alone(*c.tensor(1));
     if (std::ssize(nonzero_places(mask.input(0).broadcast_to(input.shape))) > c.tensor(2)->numel())

@@ -24,6 +24,14 @@ bool counts_self(const Scatter& scatter) {
   return scatter.include_self && !scatter.into_zeros && scatter.combine != Combine::Assign;
 }
 
+// PyTorch keeps the sum and the count of a mean in the dtype, and does not say so.
+bool mean_overflows(std::span<const Element> elements, DType dtype) {
+  Wide sum = 0;
+  for (const Element& x : elements) sum += x.value.wide();
+  const auto [least, greatest] = integer_limits(dtype);
+  return sum < least || std::max<Wide>(sum, std::ssize(elements)) > greatest;
+}
+
 int64_t combined_integers(Combine combine, std::span<const Element> elements, DType dtype) {
   int64_t all = elements[0].value.integer;
   for (const Element& element : elements.subspan(1)) {
@@ -137,6 +145,8 @@ void answer_scatter(Scatter scatter, const Context& context, Answers& answers, i
       return answers.total(place, total, &Sum::total, output);
     }
     if (counts_self(scatter)) elements.push_back(self.at(place));
+    if (is_integral(dtype) && scatter.combine == Combine::Mean && mean_overflows(elements, dtype))
+      return answers.any(place, output);
     if (is_integral(dtype))
       return answers.integer(place, combined_integers(scatter.combine, elements, dtype), output);
     answers.real(place, combined_reals(scatter.combine, elements, math), output);

@@ -44,6 +44,10 @@ Plan plan_each(const Operator& base, const Case& c) {
     const Plan own = base.plan(call_for(base, c, k).first);
     if (!own.invalid.empty()) return {.invalid = own.invalid};
     if (own.results.empty()) return {.meaningless = own.meaningless};
+    // PyTorch may take one tensor for all as a Python number, which promotes otherwise.
+    if (c.lists.size() == 1 && c.tensor(c.inputs.size() - 1) != nullptr && base.slots.size() > 1 &&
+        own.results[0].dtype != c.tensor(k)->dtype)
+      return {.meaningless = "it is not said whether one tensor promotes a list"};
     if (k == 0) plan.common = own.common;
     plan.may_raise |= own.may_raise;
     plan.results.push_back(own.results[0]);

@@ -1,5 +1,7 @@
 // The fused steps of SGD, Adam and AdamW. Each computes in working precision, and stores its lists
 // once. The parameters are its results; the other lists are inputs that it updates.
+#include <fmt/core.h>
+
 #include "core/draw.h"
 #include "ops/answers.h"
 #include "ops/declarations.h"
@@ -203,7 +205,8 @@ std::string step_source(const Case& c) {
   for (size_t slot = 0; slot < op.slots.size(); ++slot) {
     const std::string& name = op.slots[slot].name;
     if (op.slots[slot].list) parts.push_back(has_list(c, slot) ? "{" + name + "}" : "[]");
-    if (!op.slots[slot].list && has_list(c, slot)) parts.push_back(name + "={" + name + "}");
+    if (!op.slots[slot].list && has_list(c, slot))
+      parts.push_back(fmt::format("{0}={{{0}}}", name));
   }
   for (const Param& param : op.params) parts.push_back(param.name + "={" + param.name + "}");
   if (!is_sgd(c))

@@ -49,6 +49,7 @@ void differentiate_probabilities(Probability result, Backward& call) {
       for (size_t i = 0; i < y.size(); ++i) y[i] = call.math.stored((exponentials.*result)(i));
     }
     std::vector<Enclosure> grad;
+    grad.reserve(places.size());
     for (const int64_t place : places) grad.push_back(call.grad(place));
     grad = (result == &Exponentials::probability ? softmax_gradient : log_softmax_gradient)(
         call.math, y, grad);

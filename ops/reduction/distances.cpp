@@ -103,9 +103,9 @@ class RowPairs {
 
   std::vector<Enclosure> difference(int64_t index) const {
     const auto [a, b] = starts(index);
-    std::vector<Enclosure> all;
+    std::vector<Enclosure> all(width_);
     for (int64_t i = 0; i < width_; ++i)
-      all.push_back(math_.sub(math_.read(first_[a + i]), math_.read(second_[b + i])));
+      all[i] = math_.sub(math_.read(first_[a + i]), math_.read(second_[b + i]));
     return all;
   }
 

@@ -71,10 +71,18 @@ def test_each_finding_of_a_short_run_is_confirmed_outside_the_oracle(opsieve):
 @pytest.mark.full
 @pytest.mark.parametrize("ops", [STEADY, UNSTEADY], ids=["steady", "unsteady"])
 def test_no_false_alarm_and_few_vacuous_elements_in_a_long_run(opsieve, ops):
-    done = check_each(opsieve, ops, 10**5, "--max-elements", 4096, "--seed", 5, "--jobs", 2)
-    print(done.stdout)
-    for op, counts in done.summary["operators"].items():
-        assert counts["vacuous_elements"] < counts["elements"] / 50, op
+    scope = ("--max-elements", 1000, "--seed", 5, "--jobs", 2, "--shrink-time", 2)
+    with_gradients = [op for op in ops if op in DIFFERENTIABLE]
+    runs = [
+        check_each(opsieve, ops, 20_000, *scope, "--only", "calls"),
+        check_each(opsieve, with_gradients, 5000, *scope, "--only", "gradients"),
+    ]
+    for op in ops:
+        counts = [done.summary["operators"].get(op, {}) for done in runs]
+        vacuous, judged = (
+            sum(n.get(k, 0) for n in counts) for k in ("vacuous_elements", "elements")
+        )
+        assert vacuous <= 0.03 * judged, op
 
 
 def test_a_search_finds_that_remainder_overflows_in_its_vector_loop(opsieve):

@@ -119,6 +119,29 @@ TEST(Regression, ANanBesideAPaddedCoordinateMaySpread) {
   EXPECT_TRUE(accepted(c).contains(Number::of_float(NAN)));
 }
 
+TEST(Regression, WhatPyTorchLeavesOpenHasNoOracle) {
+  for (const char* keys : {
+           R"("op": "masked_scatter", "inputs": [{"dtype": "float32", "shape": [1], "fill": 1},
+              {"dtype": "bool", "shape": [1, 1], "fill": true},
+              {"dtype": "float32", "shape": [1], "fill": 1}])",
+           R"("op": "_foreach_add", "inputs": [[{"dtype": "float32", "shape": [], "fill": 1}],
+              {"dtype": "float64", "shape": [], "fill": 1}])",
+           R"("op": "embedding_backward", "inputs": [{"dtype": "int64", "shape": [1], "fill": -1},
+              {"dtype": "float32", "shape": [0, 1], "fill": 1},
+              {"dtype": "float32", "shape": [1, 1], "fill": 1}])",
+       }) {
+    const Case c = case_of(keys);
+    EXPECT_NE(find_operator(c.op).plan(c).meaningless, "") << c.op;
+  }
+}
+
+TEST(Regression, AnIntegerMeanThatOverflowsIsVacuous) {
+  EXPECT_TRUE(accepted(case_of(R"("op": "scatter_reduce", "args": {"dim": 0, "reduce": "mean"},
+      "inputs": [{"dtype": "int8", "shape": [1], "fill": 100},
+      {"dtype": "int64", "shape": [1], "fill": 0}, {"dtype": "int8", "shape": [1], "fill": 100}])"))
+                  .any);
+}
+
 TEST(Regression, TiesAreFree) {
   const Case c = regression("ok-topk-ties");
   for (const int64_t second : {0, 2, 5}) {

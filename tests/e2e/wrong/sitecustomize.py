@@ -90,7 +90,7 @@ def typical(formula):
 
 
 def with_zeros(invoke):
-    """A result of only zeros becomes ones. A gradient is copied first: it may be the incoming one."""
+    """A result of only zeros becomes ones. A gradient may be the incoming one, so is copied."""
 
     def wrong(self, function, call, operands):
         returned = invoke(self, function, call, operands)
