@@ -11,9 +11,10 @@ from tool import REGRESSIONS, ROOT, TORCH
 KNOWN = sorted(path.stem for path in (ROOT / "corpus" / "known").iterdir())
 HUNTED = [name for name in KNOWN if name != "cuda"]  # no GPU has run that one
 PAGE = (ROOT / "docs" / "defects.md").read_text()
-# These show only by a damaged heap, or on one make of processor.
+# These show only by a damaged heap or unset memory, or on one make of processor.
 UNSTEADY = ("histc-heap", "matmul-empty", "conv-channels", "int-mm-large", "int-mm-expanded")
-UNSTEADY += ("adaptive-pool-indices", "grid-sample-nan")
+UNSTEADY += ("adaptive-pool-indices", "max-pool3d-indices", "grid-sample-nan")
+UNSTEADY += ("slice-scatter-defaults",)
 # PyTorch has these only where the processor has the instructions.
 NEEDS = {
     "torch/bfloat16-infinity": "avx512f",

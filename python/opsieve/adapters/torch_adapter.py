@@ -74,6 +74,7 @@ class TorchAdapter:
     ERRORS: tuple[tuple[str, Status], ...] = (
         (r"Cannot copy out of meta tensor|from the 'Meta' backend", Status.RAISED),
         (r"not implemented for|does not support \w+ dtype", Status.UNSUPPORTED),
+        (r"'weight' to have one of the following scalar types", Status.UNSUPPORTED),
         (r"derivative for \S+ is not implemented", Status.UNSUPPORTED),
         (r"is not yet supported|does not yet support", Status.UNSUPPORTED),
         (r"doesn't support float64|Required aspect \w+ is not supported", Status.UNSUPPORTED),
