@@ -113,6 +113,13 @@ std::string check_for(const Case& c, const Verdict& verdict) {
   }
 }
 
+// A NaN from ordinary values may come from beside an operand. In 8 bits it is an overflow.
+bool may_have_read_poison(const Case& c, const Verdict& verdict) {
+  return verdict.kind == Kind::Value && verdict.tally.first &&
+         std::isnan(verdict.tally.first->got.re) &&
+         std::ranges::none_of(c.tensors(), is_float8, &Tensor::dtype);
+}
+
 Json failure_json(const Confirmed& example) {
   const auto& [c, verdict] = static_cast<const Failure&>(example);
   const std::string check = check_for(c, verdict);
@@ -121,9 +128,7 @@ Json failure_json(const Confirmed& example) {
             {"expected", verdict.expected},
             {"wording", verdict.wording},
             {"flaky", example.flaky.has_value()},
-            // A NaN from ordinary values may have been read from beside an operand.
-            {"guarded", check == "memory" || (verdict.kind == Kind::Value && verdict.tally.first &&
-                                              std::isnan(verdict.tally.first->got.re))},
+            {"guarded", check == "memory" || may_have_read_poison(c, verdict)},
             {"types", Json::array()}};
   for (const auto& [dtype, shape] : verdict.results)
     json["types"].push_back({{"dtype", name(dtype)}, {"shape", shape}});

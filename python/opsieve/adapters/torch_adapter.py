@@ -75,6 +75,7 @@ class TorchAdapter:
         (r"Cannot copy out of meta tensor|from the 'Meta' backend", Status.RAISED),
         (r"not implemented for|does not support \w+ dtype", Status.UNSUPPORTED),
         (r"'weight' to have one of the following scalar types", Status.UNSUPPORTED),
+        (r"expected Tensor as element 0 in argument", Status.UNSUPPORTED),  # an overload for lists
         (r"derivative for \S+ is not implemented", Status.UNSUPPORTED),
         (r"is not yet supported|does not yet support", Status.UNSUPPORTED),
         (r"doesn't support float64|Required aspect \w+ is not supported", Status.UNSUPPORTED),
