@@ -164,6 +164,7 @@ std::pair<Enclosure, Enclosure> logit_limits(const Arithmetic& math, const Case&
 Enclosure logit(const Enclosure& given, const Context& k) {
   const auto [low, high] = logit_limits(k.math, k.c);
   const bool clamps = k.c.args.get<Number>("eps") != nullptr;
+  if (low.truth > high.truth) return unbounded(0);  // nothing says which limit wins
   const Enclosure x = clamps ? clamped(minimum(maximum(given, low), high), 0, 1) : given;
   if (std::isnan(x.lo) || x.hi < 0 || x.lo > 1) return {NAN};
   if (x.lo < 0 || x.hi > 1) return unbounded(std::log(x.truth / (1 - x.truth)));
@@ -172,6 +173,7 @@ Enclosure logit(const Enclosure& given, const Context& k) {
 
 Enclosure logit_slope(const Point& p) {
   const auto [low, high] = logit_limits(p.call.math, p.call.c);
+  if (low.truth > high.truth) return unbounded(0);
   const Enclosure outside =
       p.call.c.args.get<Number>("eps") != nullptr ? Enclosure{} : unbounded(NAN);
   const Enclosure inside = p.steps.div({1}, p.steps.mul(p.x(), p.steps.sub({1}, p.x())));

@@ -155,6 +155,8 @@ def confirm_number(case, lines):
     true, greatest = true_range(case, operands, results, output, tuple(json.loads(place or "[]")))
     if greatest is not true and true < greatest:
         true = beside_a_kink(true, greatest, got, dtype, lines[-1])
+    if case["op"] == "clamp" and not dtype.is_floating_point:  # a limit may be outside the dtype
+        true = min(max(true, torch.iinfo(dtype).min), torch.iinfo(dtype).max)
     right = nearest(true, dtype)
     assert not fails(lines[-1], {"got": right}), f"the repro refuses the true value, {right}"
     # A 16-bit result is computed in float32, so it is the nearest value or one as near.

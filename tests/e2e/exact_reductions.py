@@ -98,7 +98,7 @@ def running_extreme(sign):
 
 
 def vector_norm(x, ord=2, dim=None, keepdim=False):
-    sizes = np.asarray(abs(x))
+    sizes, ord = np.asarray(abs(x)), float(ord)
     if ord == 0:
         return total(value(x) != 0, dim, keepdim).astype(WIDE)
     if np.isinf(ord):

@@ -142,6 +142,12 @@ TEST(Regression, AnIntegerMeanThatOverflowsIsVacuous) {
                   .any);
 }
 
+TEST(Regression, ALogitWhoseLimitsCrossMayTakeEither) {
+  const Accepted y = accepted(case_of(R"("op": "logit", "args": {"eps": 1},
+      "inputs": [{"dtype": "float32", "shape": [1], "fill": 0}])"));
+  EXPECT_TRUE(y.contains(Number::of_float(INFINITY)) && y.contains(Number::of_float(-INFINITY)));
+}
+
 TEST(Regression, TiesAreFree) {
   const Case c = regression("ok-topk-ties");
   for (const int64_t second : {0, 2, 5}) {

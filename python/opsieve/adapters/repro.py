@@ -124,9 +124,6 @@ class CallWriter(abc.ABC):
         if placed.buffer not in self.storages:
             self.storages[placed.buffer] = f"{variable}_storage"
             runs = merged(front + elements + back if guarded else elements + self.padding(back))
-            # A stray `+=` or maximum would leave a NaN as it is.
-            if variable in self.written and guarded and self.finding.failure.check == "memory":
-                runs = merged([("-7.0" if x == literal(float("nan")) else x, n) for x, n in runs])
             flat = placed._replace(shape=(count_of(runs),))
             lines = self.contiguous(self.storages[placed.buffer], runs, flat)
         view = self.view(self.storages[placed.buffer], placed, count_of(front) if guarded else 0)

@@ -8,8 +8,16 @@ from collections.abc import Callable
 from opsieve.adapters.finding import Failure, WrongElement
 from opsieve.adapters.repro import CallWriter, count_of
 from opsieve.adapters.source import comment, literal, message
+from opsieve.worker import wire
 
 HANG_SECONDS = 60
+# For each float dtype, the integer dtype of its size and the bits of a signalling NaN.
+SIGNALLING_NANS = {
+    "float16": ("int16", 0x7D00),
+    "bfloat16": ("int16", 0x7FA0),
+    "float32": ("int32", 0x7FA0_0000),
+    "float64": ("int64", 0x7FF4_0000_0000_0000),
+}
 
 
 def call_and_wait(writer: CallWriter) -> str:
@@ -52,10 +60,21 @@ def raises(writer: CallWriter, failure: Failure) -> list[str]:
     ]
 
 
+def signalling_gaps(writer: CallWriter) -> list[str]:
+    """A stray update, such as `*= 1`, would leave a quiet NaN as it is."""
+    lines = []
+    for placed in (writer.tensors[name] for name in writer.written):
+        if nan := SIGNALLING_NANS.get(wire.DTYPES[placed.dtype].name):
+            x = writer.storages[placed.buffer]
+            lines.append(f"{x}.view(torch.{nan[0]})[{x}.isnan()] = {nan[1]:#x}  # a signalling NaN")
+    return lines
+
+
 def memory(writer: CallWriter, failure: Failure) -> list[str]:
     """The call writes to its destinations alone."""
     storages = writer.storages.values()
-    lines = [f"{storage}_before = {storage}.clone()" for storage in storages]
+    lines = signalling_gaps(writer)
+    lines += [f"{storage}_before = {storage}.clone()" for storage in storages]
     lines += ["try:", f"    {writer.statement()}", "except RuntimeError:", "    pass"]
     for placed in (writer.tensors[name] for name in writer.written):
         storage = writer.storages[placed.buffer]
