@@ -12,7 +12,8 @@ namespace {
 
 TEST(Mutator, ChainsOfEditsStayWellFormedInScopeAndMostlyValid) {
   Draw draw(1);
-  const Scope scope{{DType::Float16, DType::Float64, DType::Int8, DType::Complex64, DType::Float8E5M2}, 300};
+  const Scope scope{
+      {DType::Float16, DType::Float64, DType::Int8, DType::Complex64, DType::Float8E5M2}, 300};
   const Mutation m{draw, scope, {}};
   Case other = regression("ok-topk-ties");
   for (const Operator& op : all_operators()) {
