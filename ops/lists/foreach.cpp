@@ -101,6 +101,10 @@ void draw_operand_lists(const Operator& base, Draw& draw, const ShapeLimits& lim
   const Operator& op = find_operator(c.op);
   draw_leading_list(draw, limits, loops, c);
   for (size_t slot = 1; slot < op.slots.size(); ++slot) {
+    if (op.slots[slot].optional && draw.percent(20)) {
+      c.inputs.emplace_back(None{});
+      continue;
+    }
     const bool is_number =
         op.slots[slot].only_number || (op.slots[slot].number && draw.percent(50));
     const Input each = is_number ? Input(Number{}) : blank_operand(op, slot, {});

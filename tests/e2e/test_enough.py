@@ -78,13 +78,18 @@ def test_a_failure_that_needs_a_used_worker_is_saved_with_its_earlier_call(opsie
     assert earlier["inputs"][0]["shape"] == [0]
 
 
-# These need one of their optional parameters.
+# These need some of their optional parameters.
 ONE_MORE = {"clamp": ["min"], "batch_norm": ["training"], "batch_norm_backward": ["training"]}
-ONE_MORE["interpolate"] = ["size"]
+ONE_MORE |= {"interpolate": ["size"], "index": ["indices"], "index_put": ["indices"]}
+ONE_MORE |= {"hardtanh_backward": ["min", "max"], "pad_backward": ["mode"]}
+ONE_MORE |= {"interpolate_backward": ["size"]}
 
 
 def barest(op):
-    parameters = [*op["required"], *ONE_MORE.get(op["name"], [])]
+    needed = [*op["required"], *ONE_MORE.get(op["name"], [])]
+    # Inputs go by position, so one that is needed brings those before it.
+    last = max(i for i, name in enumerate(op["inputs"]) if name in needed)
+    parameters = [*dict.fromkeys([*op["inputs"][: last + 1], *needed])]
     first = parameters[0]
     tensor = f"{first}[0] if isinstance({first}, (list, tuple)) else {first}"
     return f"def {op['name']}({', '.join(parameters)}): return torch.full_like({tensor}, 3)\n"

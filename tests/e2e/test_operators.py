@@ -64,8 +64,9 @@ def check_each(opsieve, ops, cases, *args):
 def test_each_finding_of_a_short_run_is_confirmed_outside_the_oracle(opsieve):
     done = check_each(opsieve, STEADY, 150, "--max-elements", 600)
     for op, counts in done.summary["operators"].items():
-        # The CPU lacks several of the scalings.
-        assert counts["judged"] > (50 if op == "_scaled_mm" else 100), op
+        # For these the CPU lacks several scalings, dtypes or layouts.
+        is_partial = op in ("_scaled_mm", "avg_pool3d") or op.endswith("_backward")
+        assert counts["judged"] > (50 if is_partial else 100), op
 
 
 @pytest.mark.full
