@@ -46,7 +46,7 @@ std::vector<Enclosure> Attention::recomputed_probabilities(const Backward& call,
 std::vector<Enclosure> Attention::score_gradients(
     const Backward& call, int64_t row, const std::vector<Enclosure>& probabilities) const {
   const DenseInput& grad = call.incoming();
-  const DenseInput* out = call.saved("out");
+  const DenseInput* out = call.saved("output");
   std::vector<Enclosure> gradients(keys_);
   Sum mean(math_);
   Wide size = 0;

@@ -88,7 +88,7 @@ ONE_MORE |= {"interpolate_backward": ["size"]}
 def barest(op):
     needed = [*op["required"], *ONE_MORE.get(op["name"], [])]
     # Inputs go by position, so one that is needed brings those before it.
-    last = max(i for i, name in enumerate(op["inputs"]) if name in needed)
+    last = max(i for i, x in enumerate(op["inputs"]) if x in needed and x not in op["keywords"])
     parameters = [*dict.fromkeys([*op["inputs"][: last + 1], *needed])]
     first = parameters[0]
     tensor = f"{first}[0] if isinstance({first}, (list, tuple)) else {first}"

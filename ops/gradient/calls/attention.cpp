@@ -46,7 +46,8 @@ void use_true_logsumexp(Draw& /*draw*/, Case& c, size_t input) {
 // CUDA's kernels also take a random state and sequence offsets, and one pads the logsumexp.
 bool from_attention_backward(Case& c) {
   renaming(
-      "grad_out=grad_output grad_out_=grad_output attn_bias=attn_mask philox_seed= philox_offset= "
+      "out=output grad_out=grad_output grad_out_=grad_output attn_bias=attn_mask philox_seed= "
+      "philox_offset= "
       "cum_seq_q= cum_seq_k= max_q= max_k= grad_input_mask=")(c);
   const Tensor* query = tensor_arg(c, "query");
   const Tensor* key = tensor_arg(c, "key");
@@ -71,7 +72,7 @@ BackwardCall attention_call() {
   logsumexp.dtypes = {DType::Float32, DType::Float64};
   logsumexp.draw_hard = use_true_logsumexp;
   return {.source = spelled(aten_call("_scaled_dot_product_flash_attention_for_cpu_backward",
-                                      "{query}, {key}, {value}, {out}, {logsumexp}, 0.0, "
+                                      "{query}, {key}, {value}, {output}, {logsumexp}, 0.0, "
                                       "{is_causal}, attn_mask={attn_mask}, scale={scale}")),
           .aten = {{"_scaled_dot_product_flash_attention_for_cpu_backward "
                     "_scaled_dot_product_flash_attention_backward "
@@ -81,7 +82,7 @@ BackwardCall attention_call() {
                     from_attention_backward}},
           .gradients = {0, 1, 2},
           .masked = false,
-          .saved = {saved_slot("out",
+          .saved = {saved_slot("output",
                                [](const Case& c) {
                                  return ResultType{c.tensor(4)->dtype, c.tensor(4)->shape};
                                }),
