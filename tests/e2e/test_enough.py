@@ -79,14 +79,18 @@ def test_a_failure_that_needs_a_used_worker_is_saved_with_its_earlier_call(opsie
 
 
 # These need some of their optional parameters.
-ONE_MORE = {"clamp": ["min"], "batch_norm": ["training"], "batch_norm_backward": ["training"]}
-ONE_MORE |= {"interpolate": ["size"], "index": ["indices"], "index_put": ["indices"]}
-ONE_MORE |= {"hardtanh_backward": ["min", "max"], "pad_backward": ["mode"]}
-ONE_MORE |= {"interpolate_backward": ["size"]}
+ALSO_NEEDED = {
+    "clamp": ["min"],
+    "hardtanh_backward": ["min", "max"],
+    "pad_backward": ["mode"],
+    **{op: ["training"] for op in ("batch_norm", "batch_norm_backward")},
+    **{op: ["size"] for op in ("interpolate", "interpolate_backward")},
+    **{op: ["indices"] for op in ("index", "index_put")},
+}
 
 
 def barest(op):
-    needed = [*op["required"], *ONE_MORE.get(op["name"], [])]
+    needed = [*op["required"], *ALSO_NEEDED.get(op["name"], [])]
     # Inputs go by position, so one that is needed brings those before it.
     last = max(i for i, x in enumerate(op["inputs"]) if x in needed and x not in op["keywords"])
     parameters = [*dict.fromkeys([*op["inputs"][: last + 1], *needed])]
