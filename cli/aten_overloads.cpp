@@ -46,7 +46,7 @@ constexpr auto kOverloadRows = std::to_array<OverloadRow>({
      "repeat replication_pad1d replication_pad2d replication_pad3d round rsqrt scalar_tensor "
      "scatter_add select_backward select_scatter sigmoid sign silu sin sinh slice_backward "
      "slice_scatter softplus special_erf special_expit special_logit special_logsumexp sqrt stack "
-     "tan tanh threshold tril triu trunc zero",
+     "tan tanh threshold tril triu trunc zero new_ones new_zeros ones ones_like zeros zeros_like",
      "default out"},
     {"_batch_norm_impl_index _embedding_bag_backward _foreach_abs_ _foreach_acos_ _foreach_asin_ "
      "_foreach_atan_ _foreach_ceil_ _foreach_copy_ _foreach_cos_ _foreach_cosh_ _foreach_erf_ "
@@ -127,7 +127,8 @@ constexpr auto kOverloadRows = std::to_array<OverloadRow>({
     {"arange", "default start start_step out start_out"},
     {"div", "Scalar Scalar_mode Tensor Tensor_mode Scalar_mode_out Scalar_out out out_mode"},
     {"div_", "Scalar Scalar_mode Tensor Tensor_mode"},
-    {"fill_", "Scalar"},
+    {"fill", "Tensor Tensor_out"},
+    {"fill_", "Scalar Tensor"},
     {"floor_divide", "default Scalar Scalar_out out"},
     {"mean", "default dim dtype_out out"},
     {"norm", "Scalar ScalarOpt_dim Scalar_out out"},
@@ -185,7 +186,8 @@ std::map<std::string, Names> aten_overloads(const std::vector<const Operator*>& 
       });
       if (judges.empty()) continue;
       for (const std::string& overload : split(row.overloads, ' '))
-        listed[fmt::format("{}.{}", name, overload)] = judges;
+        listed[fmt::format("aten::{}{}", name, overload == "default" ? "" : "." + overload)] =
+            judges;
     }
   }
   return listed;

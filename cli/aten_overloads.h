@@ -7,7 +7,8 @@
 
 namespace opsieve {
 
-// From an overload, as in "add.Tensor", to those of `ops` that judge it. A convolution has several.
+// From an overload, as in "aten::add.Tensor", to those of `ops` that judge it. A convolution has
+// several.
 std::map<std::string, Names> aten_overloads(const std::vector<const Operator*>& ops);
 
 }  // namespace opsieve

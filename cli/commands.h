@@ -8,6 +8,7 @@ namespace opsieve {
 // check, fuzz, replay, shrink and triage.
 int run_cases(const Options& options);
 
+int audit(const Options& options);
 int record(const Options& options);
 int minimize(const Options& options);
 int merge(const Options& options);

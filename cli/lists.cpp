@@ -143,10 +143,9 @@ std::string overloads_json(const Listed& ops) {
 }
 
 std::string overloads_text(const Listed& ops) {
-  Table table{{"overload", "operator"}};
-  for (const auto& [overload, judges] : aten_overloads(ops))
-    table.push_back({overload, join(judges, ", ")});
-  return plain_table(table);
+  std::string text;
+  for (const auto& [overload, judges] : aten_overloads(ops)) text += overload + "\n";
+  return text;
 }
 
 }  // namespace

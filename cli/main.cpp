@@ -17,6 +17,7 @@ int dispatch(int argc, const char* const* argv) {
   if (options->command == "judge") return judge_given(*options);
   if (options->command == "ops") return list_operators(*options);
   if (options->command == "devices") return list_devices(*options);
+  if (options->command == "audit") return audit(*options);
   if (options->command == "record") return record(*options);
   if (options->command == "minimize") return minimize(*options);
   if (options->command == "merge") return merge(*options);

@@ -34,7 +34,13 @@ struct Options {
   Path remember;
   bool stop_early = false;
   bool exhaustive = false;
-  Names script;  // the command to record
+  Names script;  // the command to record or audit
+  std::string steps;
+  Names modules;
+  std::string budget;
+  bool every_call = false;
+  bool keep_calls = false;
+  bool attach = false;
   int jobs = 1;
   double shrink_time = ShrinkLimits{}.seconds;
   int64_t memory_limit = kDefaultMemoryLimit;

@@ -85,6 +85,20 @@ void add_device(CLI::App& app, Options& o, bool several) {
   add_reading(app, o);
 }
 
+void add_reporting(CLI::App& app, Options& o) {
+  app.add_option("--shrink-time", o.shrink_time,
+                 "The most to spend on shrinking one failure (default 10)")
+      ->check(seconds())
+      ->type_name("SECONDS");
+  app.add_option(
+         "--known", o.known,
+         "Issues already known: a file, or " + join_or(built_in_known()) + "; it may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
+  app.add_option("--out", o.out, "Where results go (default opsieve-out)")->type_name("DIR");
+  app.add_flag("--json", o.json, "Print the summary as JSON, and nothing else");
+}
+
 void add_running(CLI::App& app, Options& o, bool several) {
   add_device(app, o, several);
   app.add_option("--against", o.against,
@@ -119,17 +133,7 @@ void add_running(CLI::App& app, Options& o, bool several) {
   app.add_option("--jobs", o.jobs, "Workers to run at once (default 1)")
       ->transform(whole_number(1, 1024))
       ->type_name("J");
-  app.add_option("--shrink-time", o.shrink_time,
-                 "The most to spend on shrinking one failure (default 10)")
-      ->check(seconds())
-      ->type_name("SECONDS");
-  app.add_option(
-         "--known", o.known,
-         "Issues already known: a file, or " + join_or(built_in_known()) + "; it may be repeated")
-      ->allow_extra_args(false)
-      ->type_name("FILE");
-  app.add_option("--out", o.out, "Where results go (default opsieve-out)")->type_name("DIR");
-  app.add_flag("--json", o.json, "Print the summary as JSON, and nothing else");
+  add_reporting(app, o);
 }
 
 void add_search(CLI::App& app, Options& o, const std::string& by_default) {
@@ -139,6 +143,37 @@ void add_search(CLI::App& app, Options& o, const std::string& by_default) {
   app.add_flag("--stop-early", o.stop_early, "End at the first new finding");
   app.add_option("--shard", o.shard, "Be machine I of N that share the search")->type_name("I/N");
   add_running(app, o, false);
+}
+
+void add_audit(CLI::App& audit, Options& o) {
+  audit.add_option("COMMAND", o.script);
+  audit.add_option("--steps", o.steps, "Only these steps, counted from 0: 5, 100-120 or 100-")
+      ->type_name("RANGE");
+  audit.add_option("--op", o.ops, "Only these operators, by our names or ATen's")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  audit.add_option("--module", o.modules, "Only within these modules, by path or class")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  audit.add_option("--budget", o.budget, "The most time to cost a process: seconds, or as in 20%")
+      ->type_name("TIME");
+  audit.add_flag("--every-call", o.every_call, "Go on judging a signature that has passed");
+  audit.add_flag("--keep-calls", o.keep_calls, "Store each finding's whole call, with its data");
+  audit.add_option("--impl", o.impl, "Repeat a failure with this file's function, if it has one")
+      ->check(CLI::ExistingFile.description(""))
+      ->type_name("FILE.py");
+  audit.add_option("--timeout", o.timeout, "When a small call counts as hung, as it is repeated")
+      ->check(seconds())
+      ->type_name("SECONDS");
+  // The Python package's: see python/opsieve/auditing.py.
+  audit.add_flag("--attach", o.attach)->group("");
+  add_reading(audit, o);
+  audit.get_option("--memory-limit")
+      ->description("Skip a call whose inputs, or results, take more (default 2GiB)");
+  add_reporting(audit, o);
+  audit.positionals_at_end();
 }
 
 void add_corpus_commands(CLI::App& corpus, Options& o) {
@@ -193,6 +228,10 @@ void add_commands(CLI::App& app, Options& o) {
   show.add_option("FILE", o.paths)->required()->expected(1);
   add_reading(show, o);
 
+  add_audit(*app.add_subcommand("audit",
+                                "Name the first wrong call of a script: audit -- python train.py"),
+            o);
+
   CLI::App& record = *app.add_subcommand(
       "record", "Keep the PyTorch calls of a script as cases: record -- python train.py");
   record.add_option("COMMAND", o.script)->required();
@@ -207,8 +246,7 @@ void add_commands(CLI::App& app, Options& o) {
   ops.add_option("--op", o.ops, "Only these operators")->type_name("A,B");
   ops.add_flag("--json", o.json, "As JSON");
   ops.add_flag("--markdown", o.markdown, "As a table in Markdown")->excludes("--json");
-  ops.add_flag("--aten", o.aten, "The ATen overloads that have an oracle, and their operators")
-      ->excludes("--markdown");
+  ops.add_flag("--aten", o.aten, "The ATen overloads that have an oracle")->excludes("--markdown");
   CLI::App& devices =
       *app.add_subcommand("devices", "List the devices that can run here, and the planted faults");
   devices.add_option("--python", o.pythons, "The interpreter that has the framework")
@@ -230,7 +268,7 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   app.set_version_flag("--version", "opsieve " OPSIEVE_VERSION);
   app.footer(
       "Exit status: 0 nothing new; 1 a new finding; 2 wrong usage or unreadable input;\n"
-      "3 the device would not start, or too few cases were checked.");
+      "3 the device would not start, too few cases were checked, or the script failed.");
   app.require_subcommand(1);
   add_commands(app, o);
   if (argc > 1 && argv[1][0] != '-') {

@@ -52,9 +52,13 @@ void Args::erase(std::string_view name) {
 }
 
 NamedArg parse_option(std::string_view name, std::string_view value) {
-  const Names options{"threads", "jit_compile", "cudnn"};
-  if (const std::string& option = options[choose("device option", name, options)];
-      option != "threads") {
+  const Names options{"threads", "jit_compile", "cudnn", "precision", "flush_denormal"};
+  const std::string& option = options[choose("device option", name, options)];
+  if (option == "precision") {
+    const Names choices{"tf32", "bf16", "reduced_precision_reduction", "fp16_accumulation"};
+    return {option, choices[choose(option, value, choices)]};
+  }
+  if (option != "threads") {
     const size_t word = choose(option + " value", value, {"false", "true", "0", "1"});
     return {option, Number::of_bool(word % 2 == 1)};
   }

@@ -14,7 +14,33 @@ void poison(std::byte* begin, int64_t size, uint16_t bits) {
   }
 }
 
+template <size_t kSize>
+void copy_strided(const View& view, std::byte* to) {
+  Cursor cursor(view.shape, view.strides);
+  for (int64_t left = view.numel(); left > 0; --left, cursor.next(), to += kSize)
+    std::memcpy(to, view.data + cursor.offset() * kSize, kSize);
+}
+
+// The first element of a contiguous stretch, over all of it.
+void repeat_first(std::byte* first, int64_t size, int64_t all) {
+  for (; size < all; size *= 2) std::memcpy(first + size, first, std::min(size, all - size));
+}
+
 }  // namespace
+
+void View::copy_to(std::byte* first) const {
+  if (is_contiguous(shape, strides)) {
+    std::copy_n(data, numel() * size_of(dtype), first);
+    return;
+  }
+  switch (size_of(dtype)) {
+    case 1: return copy_strided<1>(*this, first);
+    case 2: return copy_strided<2>(*this, first);
+    case 4: return copy_strided<4>(*this, first);
+    case 8: return copy_strided<8>(*this, first);
+    default: return copy_strided<16>(*this, first);
+  }
+}
 
 Staged::Staged(const Case& c)
     : call{.op = c.op,
@@ -65,6 +91,10 @@ Staged::Staged(const Staged& whole, std::span<const size_t> inputs)
 View Staged::view(const Placed& tensor) const {
   const int64_t begin = call.buffers[tensor.buffer].begin + tensor.offset * size_of(tensor.dtype);
   return {tensor.dtype, tensor.shape, tensor.strides, memory_.get() + begin};
+}
+
+void Staged::overwrite_input(size_t index, const View& elements) {
+  elements.copy_to(memory_.get() + (input(index).data - memory_.get()));
 }
 
 void Staged::add_input(const Tensor& tensor) {
@@ -121,8 +151,16 @@ void Staged::write(const Tensor& tensor, const Placed& place) {
   if (const auto* values = std::get_if<Values>(&contents.base)) {
     write_all([&](int64_t i) { return (*values)[i]; });
   } else if (const auto* packed = std::get_if<Packed>(&contents.base)) {
+    if (tensor.contiguous() && packed->dtype == tensor.dtype && contents.set.empty()) {
+      std::ranges::copy(packed->bytes, first);
+      return;
+    }
     write_all([&](int64_t i) { return packed->at(i); });
   } else if (const auto* fill = std::get_if<Number>(&contents.base)) {
+    if (tensor.contiguous() && tensor.numel() > 0 && contents.set.empty()) {
+      store(*fill, tensor.dtype, first);
+      return repeat_first(first, size, size * tensor.numel());
+    }
     write_all([&](int64_t) { return *fill; });
   } else if (const auto* random = std::get_if<Random>(&contents.base)) {
     Cursor counter(tensor.shape, random->window.strides);

@@ -65,6 +65,8 @@ struct View {
   View broadcast_to(const Shape& whole) const {
     return {dtype, whole, broadcast_strides(shape, strides, rank_of(whole)), data};
   }
+  // In row-major order.
+  void copy_to(std::byte* first) const;
 };
 
 // A call, with the memory that holds its tensors.
@@ -80,6 +82,8 @@ class Staged {
   View view(const Placed& tensor) const;
   View input(size_t index) const { return view(std::get<Placed>(call.inputs.at(index))); }
 
+  // Gives a contiguous input the elements of a view of the same dtype and shape.
+  void overwrite_input(size_t index, const View& elements);
   // Adds a contiguous input that the case does not list.
   void add_input(const Tensor& tensor);
   // Adds room for a result, full of poison.

@@ -1,6 +1,14 @@
 #pragma once
 
+#include <cstdint>
+
 namespace opsieve {
+
+// How much of a large result is judged, and which part.
+struct Sampling {
+  double terms = 0;  // 0 leaves it to the call
+  uint64_t seed = 0;
+};
 
 // How accurate one call must be: a profile, as it applies to one operator and dtype.
 struct Accuracy {
@@ -17,13 +25,21 @@ struct Accuracy {
   double longest_chain = 0x1p20;      // the most additions that one term of a sum goes through
   bool overflow_to_nan = false;       // float8_e4m3fn may overflow to NaN, and not saturate
   bool short_accumulator = false;     // sums of 8-bit floats' products may keep only 14 bits
-  // Not from the profile: the values were not chosen one by one, so probabilistic bounds apply.
+  // Not from the profile, but from the option `precision`: with tf32, the operands may be cut to
+  // bfloat16; and how often a product's running total may be stored in its 16-bit dtype.
+  bool bf16_factors = false;
+  double stored_totals = 0;
+  // Nor this: the values were not chosen one by one, so probabilistic bounds apply.
   bool random_data = false;
   // Nor this: the case is one of many that were generated, so a smaller sample of it will do.
   bool searching = false;
   // Nor this: the framework is not PyTorch, so what that documents for kinks and ties does not
   // bind.
   bool any_subgradient = false;
+  Sampling sampling;
+
+  // From one value that a cut operand may have to the next, relative to the power of two below.
+  double factor_spacing() const { return bf16_factors ? 0x1p-7 : 0x1p-10; }
 };
 
 }  // namespace opsieve

@@ -103,7 +103,7 @@ Enclosure Arithmetic::read_factor(const Enclosure& x) const {
   Enclosure factor = read(x);
   if (!accuracy_.tf32 || !factor.is_finite()) return factor;
   const auto spacing = [&](Wide end) {
-    return std::ldexp(Wide{kTf32Spacing},
+    return std::ldexp(Wide{accuracy_.factor_spacing()},
                       std::ilogb(std::max<Wide>(std::abs(end), working_.min_normal)));
   };
   factor.lo = std::floor(factor.lo / spacing(factor.lo)) * spacing(factor.lo);

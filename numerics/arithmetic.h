@@ -22,9 +22,6 @@ Wide off_tie(Wide result, DType dtype, auto residual) {
   return side == 0 ? result : std::nextafter(result, side * INFINITY);
 }
 
-// From one TF32 value to the next, relative to the power of two below them.
-inline constexpr double kTf32Spacing = 0x1p-10;
-
 // A function of the C library, such as {expl, exp}.
 struct MathFunction {
   Wide (*wide)(Wide);

@@ -54,9 +54,11 @@ class DenseInput {
   DenseInput() = default;
   // A view with ranges must be contiguous.
   explicit DenseInput(const InputView& view) : values_(view.numel()), ranges_(view.ranges) {
+    const bool floats = category(view.dtype) == Category::Float;
     Cursor cursor(view.shape, view.strides);
     for (double& value : values_) {
-      value = load(view.dtype, view.address(cursor.offset())).real();
+      const std::byte* element = view.address(cursor.offset());
+      value = floats ? load_float(view.dtype, element) : load(view.dtype, element).real();
       cursor.next();
     }
   }

@@ -126,9 +126,10 @@ Enclosure Exponentials::stored_probability(size_t i) const {
   const Enclosure p = probability(i);
   const FloatLimits& own = float_limits(math_.dtype());
   const bool tf32 = math_.accuracy().tf32;
-  const Wide least_subnormal = tf32 ? own.min_normal * kTf32Spacing : own.min_subnormal;
+  const Wide least_subnormal =
+      tf32 ? own.min_normal * math_.accuracy().factor_spacing() : own.min_subnormal;
   const Wide least = math_.accuracy().flush_subnormals ? own.min_normal : least_subnormal;
-  const Wide unit = tf32 ? kTf32Spacing : own.unit;
+  const Wide unit = tf32 ? math_.accuracy().factor_spacing() : own.unit;
   return clamped(math_.widened(p, (unit * p.hi + least) / math_.working().unit, 2), 0, 2);
 }
 

@@ -81,7 +81,9 @@ Enclosure Sum::scaled_total(const Enclosure& scale) const {
   const Enclosure product =
       math_.mul(scale, bounded(roundings() * size(), false, likely(rescaled)));
   // A factor that is scaled first is cut to TF32 afterwards.
-  const Wide cut = math_.accuracy().tf32 && rescaled ? 2 * kTf32Spacing / math_.working().unit : 0;
+  const Wide cut = math_.accuracy().tf32 && rescaled
+                       ? 2 * math_.accuracy().factor_spacing() / math_.working().unit
+                       : 0;
   Enclosure scaled = math_.widened(math_.widened(product, scale.magnitude() * size(), 8 + cut), 0,
                                    wide_.factors + narrow_.factors);
   scaled.or_nan |=
@@ -110,6 +112,16 @@ Enclosure Sum::narrow_running_total() const {
   return bounded(partial_sums);
 }
 
+// Split-K rounds the sum of each run of neighbouring terms, and the total after adding it. Neither
+// is greater than the range of the running totals.
+Wide Sum::stored_totals_error() const {
+  const Wide stores = std::min<Wide>(math_.accuracy().stored_totals, count_ - 1);
+  if (!products_ || stores <= 0) return 0;
+  const FloatLimits& own = float_limits(math_.dtype());
+  const Wide range = greatest_ - least_;
+  return range > own.max ? INFINITY : 2 * stores * (own.unit * range + own.min_subnormal);
+}
+
 Enclosure Sum::bounded(Wide partial_sums, bool may_be_exact, const LikelyError& likely) const {
   const FloatLimits& working = math_.working();
   const Wide sum = truth();
@@ -127,11 +139,13 @@ Enclosure Sum::bounded(Wide partial_sums, bool may_be_exact, const LikelyError& 
   const Wide grain = std::ldexp(Wide{1}, std::clamp(last_bit_, -3000, 3000));
   const bool exact = may_be_exact && grain >= math_.underflow() && size() * working.unit <= grain;
   const bool underflows = products_ || math_.accuracy().flush_subnormals;
+  const Wide stored = stored_totals_error();
+  if (std::isinf(stored)) return unbounded(sum);
   const auto reach = [&](double truncation) -> Wide {
-    if (exact) return 0;
+    if (exact) return stored;
     // The 2^-10 is for the reference's own sum, which is at least 2^11 times as precise.
     return (1 + 0x1p-10) * working.unit * std::fmin(partial_sums, likely.rounding + truncation) +
-           (underflows ? count_ * math_.underflow() : 0);
+           (underflows ? count_ * math_.underflow() : 0) + stored;
   };
   const Enclosure bound{
       sum, sum - below_ - reach(likely.down), sum + above_ + reach(likely.up), or_nan_, false,

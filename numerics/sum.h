@@ -51,7 +51,8 @@ class Sum {
     }
     last_bit_ = std::min(last_bit_, last_bit_of(x) + last_bit_of(y));
   }
-  // A scan calls this after each term, since the range of the totals so far bounds its error.
+  // A scan calls this after each term, and so does a product with Accuracy::stored_totals, since
+  // the range of the totals so far bounds its error.
   void note_running_total();
 
   // Within u·m·Σ|x|, or the probabilistic bound where that is less. It is exact if all terms are
@@ -130,6 +131,7 @@ class Sum {
   // NaN where the probabilistic bound does not apply.
   LikelyError likely(bool rescaled) const;
   // The error is at most u times the sum of the magnitudes of all partial sums.
+  Wide stored_totals_error() const;
   Enclosure bounded(Wide partial_sums, bool may_be_exact = true,
                     const LikelyError& likely = {NAN, NAN, NAN}) const;
 

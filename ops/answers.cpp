@@ -39,6 +39,7 @@ class FormulaReference final : public Reference {
 // more is spent on them than on random or constant ones, unless the whole result is screened.
 double terms_to_judge(const Context& context, double terms, bool screened) {
   constexpr double kWhole = 0x1p28;
+  if (context.accuracy.sampling.terms > 0) return context.accuracy.sampling.terms;
   int64_t listed = 0;
   for (const Tensor* tensor : context.c.input_tensors()) {
     if (tensor->contents.is_list()) listed = std::max(listed, tensor->numel());
@@ -156,7 +157,7 @@ std::vector<int64_t> Answers::sample(const Shape& shape, int64_t terms, bool scr
       static_cast<int64_t>(terms_to_judge(context_, each * volume(shape), screened) / each);
   const int64_t count = wanted_ ? INT64_MAX : std::max(affordable, kFewest);
   sampled_ |= count < numel(shape);
-  return sample_places(shape, count);
+  return sample_places(shape, count, context_.accuracy.sampling.seed);
 }
 
 std::vector<int64_t> Answers::rows(const Shape& shape, int64_t terms) {

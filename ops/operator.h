@@ -147,6 +147,8 @@ struct Operator {
   std::function<Plan(const Case&)> plan;
   std::function<std::unique_ptr<Reference>(const Context&)> reference;
   GradientRule gradient;  // null if it is not differentiable: see gradient/backward.h
+  // The operator whose results ATen's kernels return after this one's: see gradient/saved.h.
+  std::string saves;
   // Completes the call with what the device needs and the case leaves implicit.
   std::function<void(const Case&, Staged&)> derive;
   Args options;                 // of the device, where the case does not set them

@@ -18,6 +18,7 @@ struct Case;
 struct ResultType {
   DType dtype = DType::Float32;
   Shape shape;
+  bool operator==(const ResultType&) const = default;
 };
 
 // The open interval where an operator and its derivative are defined and well conditioned.

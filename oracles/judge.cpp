@@ -221,6 +221,22 @@ Verdict judge_own(const Case& c, Plan& plan, const Staged& staged, Outcome outco
   return judge_outcome({c, plan, staged, accuracy, measured}, outcome);
 }
 
+// PyTorch's switches that trade precision for speed.
+void allow_options(const Case& c, DType common, Accuracy& accuracy) {
+  constexpr double kMostSplits = 32;
+  accuracy.flush_subnormals |= c.options.flag("flush_denormal", false);
+  const auto* precision = c.options.get<std::string>("precision");
+  if (precision == nullptr || find_operator(c.op).family != Family::Contraction) return;
+  if (common == DType::Float32) {
+    accuracy.bf16_factors = *precision == "bf16";
+    accuracy.tf32 |= accuracy.bf16_factors || *precision == "tf32";
+  } else if (*precision == "fp16_accumulation" && common == DType::Float16) {
+    accuracy.stored_totals = INFINITY;
+  } else if (*precision == "reduced_precision_reduction" && is_half(common)) {
+    accuracy.stored_totals = kMostSplits;
+  }
+}
+
 }  // namespace
 
 std::string type_text(DType dtype, const Shape& shape) { return name(dtype) + to_text(shape); }
@@ -232,6 +248,7 @@ std::string element_name(const Case& c, int output, const Shape& shape, int64_t 
 // A file lists the values of a view that overlaps, and its verdict must not change with that.
 Accuracy accuracy_for(const Case& c, DType common, const Profile& profile) {
   Accuracy accuracy = profile.accuracy(c.op, common);
+  if (!c.options.empty()) allow_options(c, common, accuracy);
   const Tensor* largest = nullptr;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (is_data(c, i) && (largest == nullptr || c.tensor(i)->numel() > largest->numel()))
@@ -252,6 +269,7 @@ Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const
   accuracy.random_data |= circumstances.real_data;
   accuracy.searching = circumstances.searching;
   accuracy.any_subgradient = circumstances.any_subgradient;
+  accuracy.sampling = circumstances.sampling;
   Verdict verdict = op.family == Family::Own && outcome.status == Outcome::Status::Returned
                         ? judge_own(c, plan, staged, outcome, accuracy)
                         : judge_outcome({c, plan, staged, accuracy}, outcome);

@@ -12,13 +12,15 @@ struct Circumstances {
   bool real_data = false;  // the values come from a user's program, and not from a search
   bool searching = false;  // as in Accuracy
   bool any_subgradient = false;
+  Sampling sampling;
 };
 
 // Decides whether the outcome is one that a correct device may give for the case.
 Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile,
               Circumstances circumstances = {});
 
-// The profile as it applies to the case, which is computed in `common`.
+// The profile, and the options that allow less precision, as they apply to the case, which is
+// computed in `common`.
 Accuracy accuracy_for(const Case& c, DType common, const Profile& profile);
 
 // "float32[2, 3]"

@@ -79,6 +79,7 @@ Damage describe(const Case& c, const Call& call, int buffer, int64_t byte) {
 std::optional<Damage> find_damage(const Context& context, std::span<const std::byte> after,
                                   bool raised) {
   const Staged& before = context.staged;
+  if (after.data() == before.memory().data()) return std::nullopt;
   const Call& call = before.call;
   const std::vector<ResultType>& results = context.plan.results;
   std::vector<const Placed*> destinations;

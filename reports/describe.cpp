@@ -6,7 +6,7 @@
 
 #include "ops/signature.h"
 #include "oracles/judge.h"
-#include "reports/reports.h"
+#include "reports/audit_report.h"
 
 namespace opsieve {
 namespace {
@@ -152,8 +152,11 @@ Table describe_case(const Case& c, const Kernels& kernels) {
 Table describe_finding(const Run& run, const Finding& finding) {
   const Verdict& verdict = finding.example.verdict;
   Table rows = describe_case(finding.example.c, finding.kernels);
-  rows.insert(rows.begin(), finding.source.empty() ? Row{"when", finding.trigger.text()}
-                                                   : Row{"file", finding.source});
+  if (!finding.source.empty()) {
+    rows.insert(rows.begin(), {"file", finding.source});
+  } else if (!finding.first_seen || finding.trigger.learned) {
+    rows.insert(rows.begin(), {"when", finding.trigger.text()});
+  }
   std::string observed = verdict.observed;
   if (verdict.tally.wrong > 1)
     observed += fmt::format(" ({} of {} are wrong)", with_commas(verdict.tally.wrong),
@@ -166,8 +169,16 @@ Table describe_finding(const Run& run, const Finding& finding) {
     rows.push_back(
         {"rate", fmt::format("it failed again in {} of {} runs", rate->failures, rate->runs)});
   }
-  if (!finding.unshrunk.empty() && finding.source.empty())
+  if (finding.example.repeats == false) {
+    rows.push_back({"alone", "it does not repeat: in a fresh process, " + finding.unshrunk});
+  } else if (!finding.unshrunk.empty() && finding.source.empty()) {
     rows.push_back({"shrunk", "not fully, since " + finding.unshrunk});
+  }
+  if (finding.first_seen) {
+    const Table first = describe_sighting(*finding.first_seen);
+    rows.insert(rows.begin(), first.begin(), first.end());
+    rows.push_back({"stored", stored_text(finding)});
+  }
   if (finding.known && !finding.known->reason.empty())
     rows.push_back({"reason", finding.known->reason});
   if (finding.known && !finding.known->link.empty()) rows.push_back({"link", finding.known->link});
@@ -177,6 +188,7 @@ Table describe_finding(const Run& run, const Finding& finding) {
 }
 
 Table operator_table(const Run& run) {
+  if (run.audited) return overload_table(*run.audited);
   Table table{{"operator", "judged", "gradients", "failed", "vacuous", "unsupported", "skipped",
                "vacuous elements", "not sampled", "error/bound"}};
   for (const Operator* op : run.statistics.operators()) {
@@ -262,6 +274,7 @@ Names remarks(const Run& run) {
           "to see only what is not known of this version's CPU code, add --known {}", name));
   }
   add_known_remarks(run, lines);
+  if (run.audited) std::ranges::move(audit_remarks(*run.audited), std::back_inserter(lines));
   for (const Finding& finding : run.findings) {
     if (!finding.repro_error.empty())
       lines.push_back(fmt::format("{} has no repro: {}; replay it to try again", finding.id,

@@ -226,8 +226,8 @@ std::string html_report(const Run& run) {
           return bars(measure, histograms.errors(measure, op, dtype));
         });
   }
-  html += element("h2", "Counts") + text_table(operator_table(run), "counts") +
-          element("h2", "Not checked") + never_checked(run);
+  html += element("h2", "Counts") + text_table(operator_table(run), "counts");
+  if (!run.audited) html += element("h2", "Not checked") + never_checked(run);
   return html +
          fmt::format("<script>{}</script>\n</html>\n", embedded_page_parts().at("report.js"));
 }

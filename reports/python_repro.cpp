@@ -166,7 +166,10 @@ void write_python_repros(std::vector<Finding>& findings, const Deadline& deadlin
   std::vector<Finding*> asked;
   Names descriptions;
   for (Finding& finding : findings) {
-    if (!finding.device.is_python()) continue;
+    // The wrong element's bound is not that of other values.
+    const bool lacks_values =
+        finding.example.stored >= Stored::Ranges && finding.example.verdict.tally.first;
+    if (!finding.device.is_python() || lacks_values) continue;
     try {
       descriptions.push_back(described_for_repro(finding));
       asked.push_back(&finding);

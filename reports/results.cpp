@@ -1,7 +1,7 @@
 // The results folder, and its summary for programs.
 #include "core/io/case_file.h"
 #include "core/io/json.h"
-#include "reports/reports.h"
+#include "reports/audit_report.h"
 #include "reports/repro.h"
 
 namespace opsieve {
@@ -29,6 +29,7 @@ Json finding_json(const Run& run, const Finding& f) {
   if (!f.example.verdict.report.empty()) json["stack"] = f.example.verdict.report;
   if (!f.unshrunk.empty()) json["unshrunk"] = f.unshrunk;
   if (!f.source.empty()) json["source"] = f.source;
+  if (f.first_seen) add_sighting(f, json);
   if (const auto& rate = f.example.flaky)
     json["rate"] = {{"failures", rate->failures}, {"runs", rate->runs}};
   for (size_t i = 0; i < f.across.size(); ++i) json["devices"][run.devices[i]] = f.across[i];
@@ -94,6 +95,7 @@ std::string summary_json(const Run& run) {
   for (const KnownIssue& issue : run.fixed) {
     json["fixed"].push_back({{"id", issue.id}, {"op", issue.trigger.op}, {"reason", issue.reason}});
   }
+  if (run.audited) add_audited(*run.audited, json);
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -35,19 +35,19 @@ std::string terminal_report(const Run& run) {
   std::string text = fmt::format("{}: {}\n\n{}", printable(run.setup.device.name), run.description,
                                  plain_table(operator_table(run)));
   for (const Finding& finding : run.findings) {
-    const std::string heading =
-        fmt::format("{} {}: {} ({})", finding.standing(), finding.id,
-                    finding.example.verdict.manner, counted(finding.cases, "case"));
+    const std::string heading = fmt::format("{} {}: {} ({})", finding.standing(), finding.id,
+                                            finding.example.verdict.manner,
+                                            counted(finding.cases, run.audited ? "call" : "case"));
     if (finding.is_new() || !finding.source.empty()) {
       text += "\n" + heading + "\n" + plain_table(describe_finding(run, finding), "  ");
     } else {
       const std::string reason = finding.known
                                      ? printable(finding.known->reason + " " + finding.known->link)
                                      : finding.headline();
-      text +=
-          "\n" + heading + "\n" +
-          plain_table(
-              {{"when", finding.trigger.text()}, {finding.known ? "reason" : "got", reason}}, "  ");
+      Table rows{{"when", finding.trigger.text()}, {finding.known ? "reason" : "got", reason}};
+      if (finding.first_seen)
+        rows.insert(rows.begin(), {"first", printable(finding.first_seen->origin.text(), 1000)});
+      text += "\n" + heading + "\n" + plain_table(rows, "  ");
     }
   }
   if (const Table devices = device_table(run); !devices.empty())

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "properties/shrink/shrinker.h"
+#include "triage/audited.h"
 
 namespace opsieve {
 
@@ -16,6 +17,10 @@ struct Rate {
 struct Confirmed : Failure {
   std::optional<Rate> flaky;    // if it does not fail every time
   bool in_used_worker = false;  // it has not yet been seen to fail in a fresh one
+  // In an audit: whether it fails outside the script, if that has been tried; and what the case
+  // holds of the script's data.
+  std::optional<bool> repeats;
+  Stored stored = Stored::ShrunkCase;
 
   Kind kind() const { return flaky ? Kind::Flaky : verdict.kind; }
   // One overflow can give inf, NaN or zero, so all of those count as one failure mode.

@@ -10,6 +10,8 @@ WrongMap map_of(const Verdict& verdict) {
   return {verdict.results[verdict.tally.first->output].shape, verdict.tally.wrong_at};
 }
 
+}  // namespace
+
 void set_example(Finding& finding, const Confirmed& example) {
   finding.example = example;
   finding.kind = example.kind();
@@ -19,8 +21,6 @@ void set_example(Finding& finding, const Confirmed& example) {
   finding.trigger.on("dtype").allow(traits);
   if (example.c.is_gradient()) finding.trigger.on(kGradientFacet).allow(traits);
 }
-
-}  // namespace
 
 Finding as_found(const Tester& tester, const Failure& failure) {
   Finding finding{.map = map_of(failure.verdict),

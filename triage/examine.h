@@ -30,6 +30,9 @@ struct Examiner {
   Confirmed shrunk(const Confirmed& whole, ErrorSize least_error, Finding& finding) const;
 };
 
+// Its trigger is then its dtype.
+void set_example(Finding& finding, const Confirmed& example);
+
 // The finding of a failure that has not been run again. Its trigger is its dtype.
 Finding as_found(const Tester& tester, const Failure& failure);
 

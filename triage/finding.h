@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "triage/audited.h"
 #include "triage/known.h"
 
 namespace opsieve {
@@ -38,8 +39,9 @@ struct Finding {
   Kernels kernels;                  // of the device
   std::string source;               // the file that it came from, if it is shown as it was
   Names across;  // "fails", "passes" and so on, for each device if the run has several
-  std::optional<Repro> repro;  // once the results are saved
-  std::string repro_error;     // why writing it failed
+  std::optional<Sighting> first_seen;  // in an audit
+  std::optional<Repro> repro;          // once the results are saved
+  std::string repro_error;             // why writing it failed
 
   bool shared() const { return example.verdict.shared; }
   bool is_new() const { return !known && !shared(); }

@@ -40,8 +40,15 @@ bool same_defect(const Finding& a, const Finding& b) {
           b.trigger.explains(CaseTraits(a.example.c)));
 }
 
-void merge_into(Finding& into, Finding other) {
+void count_toward(Finding& into, const Finding& other) {
   into.cases += other.cases;
+  if (into.first_seen && other.first_seen &&
+      other.first_seen->origin.time < into.first_seen->origin.time)
+    into.first_seen = other.first_seen;
+}
+
+void merge_into(Finding& into, Finding other) {
+  count_toward(into, other);
   if (into.limit && other.limit) {
     into.limit = {std::max(into.limit->worst, other.limit->worst),
                   std::max(into.limit->typical, other.limit->typical),
@@ -148,7 +155,7 @@ bool Groups::add_unshrunk(Finding finding) {
     groups_.push_back({std::move(finding)});
     return true;
   }
-  group->finding.cases += finding.cases;
+  count_toward(group->finding, finding);
   return false;
 }
 

@@ -161,7 +161,30 @@ std::string with_newest_version(const std::string& text) {
                             std::regex_constants::format_first_only);
 }
 
+Verdict run_example(Tester& tester, const KnownIssue& issue) {
+  const Kind kind = issue.kind.value_or(Kind::Value);
+  const bool may_damage_worker = kind <= Kind::Memory || kind == Kind::Flaky;
+  Verdict verdict = tester.test(*issue.example, timeout_scale_for(kind));
+  if (!verdict.failed() && !tester.device().slow_to_restart())
+    verdict = tester.test_alone(*issue.example, timeout_scale_for(kind));
+  for (int run = 0; run < 200 && kind == Kind::Flaky && !verdict.failed(); ++run)
+    verdict = tester.test(*issue.example);
+  if (may_damage_worker && verdict.failed()) tester.retire();
+  return verdict;
+}
+
 }  // namespace
+
+Confirmed KnownIssue::try_example(Tester& tester) {
+  Confirmed tried{{*example, run_example(tester, *this)}};
+  const Verdict& verdict = tried.verdict;
+  fixed = !verdict.failed() && verdict.status != Verdict::Status::Unsupported;
+  if (!verdict.failed()) return tried;
+  if (!kind) kind = verdict.kind;
+  if (!limit && verdict.symptom() == Kind::Value) limit = error_limit_for(tester, tried);
+  example_matches = excuses(tester, tried);
+  return tried;
+}
 
 std::string KnownIssue::label() const {
   return id.empty() ? fmt::format("number {}, of {}", entry + 1, trigger.op) : id;

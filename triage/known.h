@@ -37,6 +37,8 @@ struct KnownIssue {
 
   // Its id, or else its place.
   std::string label() const;
+  // Runs the example, which tells whether the issue is fixed, and gives it a kind and a limit.
+  Confirmed try_example(Tester& tester);
   // Whether a case, shrunk or not, fails on the class of values that the example has, and with an
   // error no worse than the limit.
   bool covers(const Failure& failure) const;

@@ -83,12 +83,20 @@ std::string Run::outcome_text() const {
   const auto standing = [&](const char* word) {
     return std::ranges::count(findings, word, &Finding::standing);
   };
-  std::string text = fmt::format(
-      "{} judged in {:.1f} s{}; {}", counted(statistics.total().judged, "case"), seconds,
-      !error.empty() ? ", then an error"
-      : interrupted  ? ", then interrupted"
-                     : "",
-      has_new() ? counted(standing("new"), "new finding") : "no new finding");
+  std::string judged = counted(statistics.total().judged, "case");
+  if (audited) {
+    const OverloadCounts total = audited->total();
+    // Rounded down, so that 100% means all.
+    const int64_t tenths = 1000 * total.judged / std::max<int64_t>(total.calls(), 1);
+    judged = fmt::format("{} of {} ({}.{}%)", with_commas(total.judged),
+                         counted(total.calls(), "call"), tenths / 10, tenths % 10);
+  }
+  std::string text =
+      fmt::format("{} judged in {:.1f} s{}; {}", judged, seconds,
+                  !error.empty() ? ", then an error"
+                  : interrupted  ? ", then interrupted"
+                                 : "",
+                  has_new() ? counted(standing("new"), "new finding") : "no new finding");
   for (const char* word : {"known", "shared"}) {
     if (standing(word) > 0) text += fmt::format(", {} {}", standing(word), word);
   }

@@ -65,6 +65,7 @@ struct Run {
   Names devices;                 // their labels, if the run compared several
   Names unreadable;              // a message for each file that was skipped
   Path out;
+  std::optional<Audited> audited;
 
   bool has_new() const;
   int64_t enough_cases() const { return min_cases.value_or(10); }

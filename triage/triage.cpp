@@ -9,30 +9,11 @@ namespace {
 
 const char* const kNoTime = "the time ran out";
 
-Verdict run_example(Tester& tester, const KnownIssue& issue) {
-  const Kind kind = issue.kind.value_or(Kind::Value);
-  const bool may_damage_worker = kind <= Kind::Memory || kind == Kind::Flaky;
-  Verdict verdict = tester.test(*issue.example, timeout_scale_for(kind));
-  if (!verdict.failed() && !tester.device().slow_to_restart())
-    verdict = tester.test_alone(*issue.example, timeout_scale_for(kind));
-  for (int run = 0; run < 200 && kind == Kind::Flaky && !verdict.failed(); ++run)
-    verdict = tester.test(*issue.example);
-  if (may_damage_worker && verdict.failed()) tester.retire();
-  return verdict;
-}
-
 }  // namespace
 
 void Triage::try_example(Tester& tester, KnownIssue& issue, bool as_finding) {
-  const Confirmed example{{*issue.example, run_example(tester, issue)}};
-  const Verdict& verdict = example.verdict;
-  issue.fixed = !verdict.failed() && verdict.status != Verdict::Status::Unsupported;
-  if (!verdict.failed()) return;
-  if (!issue.kind) issue.kind = verdict.kind;
-  if (!issue.limit && verdict.symptom() == Kind::Value)
-    issue.limit = error_limit_for(tester, example);
-  issue.example_matches = issue.excuses(tester, example);
-  if (!as_finding) return;
+  const Confirmed example = issue.try_example(tester);
+  if (!example.verdict.failed() || !as_finding) return;
   if (!issue.example_matches) return note({example});
   Finding finding = as_found(tester, example);
   finding.trigger = issue.trigger;

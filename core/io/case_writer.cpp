@@ -154,7 +154,9 @@ int version_of(const Case& c) {
     if (random->step != 0 || random->density != 1) version = 2;
   }
   for (const Case& earlier : c.before) version = std::max(version, version_of(earlier));
-  return c.is_gradient() ? 3 : version;
+  const bool has_switches =
+      c.options.find("precision") != nullptr || c.options.find("flush_denormal") != nullptr;
+  return c.is_gradient() || has_switches ? 3 : version;
 }
 
 }  // namespace

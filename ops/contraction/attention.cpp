@@ -4,6 +4,8 @@
 #include "core/draw.h"
 #include "ops/contraction/attention_rows.h"
 #include "ops/declarations.h"
+#include "ops/geometry/reshape.h"
+#include "ops/gradient/saved.h"
 #include "ops/planning.h"
 
 namespace opsieve {
@@ -70,10 +72,41 @@ bool from_fused_attention(Case& c) {
   return true;
 }
 
+Saved saved_logsumexp() {
+  return {
+      .results = {"logsumexp"},
+      .call =
+          "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu({query}, {key}, "
+          "{value}, 0.0, {is_causal}, attn_mask={attn_mask}, scale={scale})",
+      .count = [](const Case& c) { return c.tensor(0)->numel() / c.tensor(0)->shape.back(); },
+      .formula = [](const Context& context,
+                    Answers& answers) { Attention(context).answer_logsumexps(context, answers); },
+      .refit = match_head_sizes,
+      .refusal = refuse_unfused};
+}
+
 }  // namespace
 
+const char* refuse_unfused(const Case& c) {
+  for (const size_t i : {0, 1, 2}) {
+    const Tensor& t = *c.tensor(i);
+    if (t.rank() != 4 || t.shape[3] != c.tensor(0)->shape[3] ||
+        (t.strides[3] != 1 && t.shape[3] > 1))
+      return "it takes 4 dimensions, heads of one size, and a last stride of 1";
+  }
+  const Tensor* mask = c.tensor(3);
+  return mask != nullptr && (mask->dtype != c.tensor(0)->dtype || mask->rank() % 2 == 1)
+             ? "its mask is additive, with 2 or 4 dimensions"
+             : nullptr;
+}
+
+void match_head_sizes(Case& c) {
+  if (c.tensor(0)->rank() > 0 && c.tensor(2)->rank() > 0)
+    *c.tensor(2) = with_length(*c.tensor(2), c.tensor(2)->rank() - 1, c.tensor(0)->shape.back());
+}
+
 Operators attention_operators() {
-  return {{
+  const Operator attention{
       .name = "scaled_dot_product_attention",
       .summary = "softmax(a @ b.mT * scale + mask) @ c",
       .family = Family::Contraction,
@@ -107,7 +140,9 @@ Operators attention_operators() {
       .plan = plan_attention,
       .reference = by_formula(attend),
       .gradient = [](Backward& call) { Attention(call.forward).differentiate(call); },
-  }};
+      .saves = "attention_logsumexp",
+  };
+  return {attention, saved_by(attention, saved_logsumexp())};
 }
 
 }  // namespace opsieve

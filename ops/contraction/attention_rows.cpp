@@ -37,6 +37,23 @@ void Attention::answer(const Shape& shape, Answers& answers) const {
   for (const int64_t row : rows) answer_row(row, sample_places({width_}, columns, row), answers);
 }
 
+// A kernel may add up the exponentials as it stores them for the product. What it saves for a row
+// that is all masked is its own choice.
+void Attention::answer_logsumexps(const Context& context, Answers& answers) const {
+  for (const int64_t row : answers.rows({query_.size() / depth_}, keys_ * (depth_ + 64))) {
+    bool may_be_nan = false;
+    const Exponentials exponentials(math_, logits_of(row, may_be_nan));
+    if (may_be_nan || !(exponentials.greatest().magnitude() <= math_.working().max)) {
+      answers.any(row);
+      continue;
+    }
+    const DType dtype = working_dtype(context.plan.common);
+    answers.begin().add_enclosure(math_.stepwise().widened(exponentials.log_sum(), 1, 1), dtype,
+                                  dtype);
+    answers.end(row);
+  }
+}
+
 void Attention::answer_row(int64_t row, const std::vector<int64_t>& columns,
                            Answers& answers) const {
   const int64_t first_key = first_key_of(row);

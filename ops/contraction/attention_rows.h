@@ -9,11 +9,17 @@ inline Shape batch_of(const Tensor& tensor) {
   return {tensor.shape.begin(), tensor.shape.end() - 2};
 }
 
+// Why the fused kernels do not take a call, or null. They take heads of one size, whose elements
+// are neighbours.
+const char* refuse_unfused(const Case& c);
+void match_head_sizes(Case& c);
+
 class Attention {
  public:
   explicit Attention(const Context& context);
 
   void answer(const Shape& shape, Answers& answers) const;
+  void answer_logsumexps(const Context& context, Answers& answers) const;
   // In attention_gradient.cpp.
   void differentiate(Backward& call) const;
   // What a forward pass saves for each row. Empty for a call that is too long to differentiate.

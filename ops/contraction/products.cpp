@@ -44,6 +44,7 @@ void each_product(const Context& context, Answers& answers, ProductIn product_in
       // In a large matrix each step down a column misses the cache.
       __builtin_prefetch(b.address(column + std::min(i + 8, k - 1) * b_step));
       sum.add_product(a.float_at(row + i * a_step), b.float_at(column + i * b_step));
+      if (context.accuracy.stored_totals > 0) sum.note_running_total();
     }
     visit(index, sum);
   }

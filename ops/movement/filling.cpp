@@ -49,11 +49,24 @@ void add_prototype(Case& c, const Shape& shape) {
 }
 
 bool from_full(Case& c) {
-  if (c.op == "scalar_tensor" && c.args.find("dtype") == nullptr) c.args.set("dtype", "float32");
   rename_arg(c, "s", "fill_value");
+  if (c.args.find("fill_value") == nullptr)
+    c.args.set("fill_value", Number::of_int(c.op.find("ones") != std::string::npos));
   const Tensor* like = tensor_arg(c, "input");
+  if (c.op != "full" && like == nullptr && c.args.find("dtype") == nullptr)
+    c.args.set("dtype", "float32");
   const auto* size = c.args.get<Shape>("size");
   add_prototype(c, size != nullptr ? Shape(*size) : like != nullptr ? Shape(like->shape) : Shape{});
+  return true;
+}
+
+// The value may be a 0-dim tensor.
+bool from_fill(Case& c) {
+  if (const Tensor* value = tensor_arg(c, "value"); value != nullptr && value->numel() == 1) {
+    const Number number = value->at(0);
+    erase_args(c, {"value"});
+    c.args.set("value", number);
+  }
   return true;
 }
 
@@ -112,14 +125,18 @@ Operators filling_operators() {
       filling(
           {.name = "full",
            .summary = "b, with the shape and dtype of a",
-           .aten = {{"full new_full scalar_tensor", from_full, true}}},
+           .aten = {{"full new_full scalar_tensor zeros new_zeros ones new_ones", from_full,
+                     true}}},
           "fill_value",
           "torch.full({input}.shape, {fill_value}, dtype={input}.dtype, device={input}.device)"),
       filling({.name = "full_like",
                .summary = "b, with the layout and dtype of a",
-               .aten = {{"full_like", from_full}}},
+               .aten = {{"full_like", from_full}, {"zeros_like ones_like", from_full, true}}},
               "fill_value", "torch.full_like({input}, {fill_value})"),
-      filling({.name = "fill_", .summary = "writes b to a", .function = "", .aten = {{"fill"}}},
+      filling({.name = "fill_",
+               .summary = "writes b to a",
+               .function = "",
+               .aten = {{"fill", from_fill}}},
               "value", "{input}.fill_({value})"),
       filling({.name = "zero_", .summary = "writes 0 to a", .function = "", .aten = {{"zero"}}},
               nullptr, "{input}.zero_()"),

@@ -6,7 +6,7 @@
 #include "ops/declarations.h"
 #include "ops/geometry/reshape.h"
 #include "ops/geometry/rows.h"
-#include "ops/normalization/norm_gradient.h"
+#include "ops/normalization/norm_statistics.h"
 #include "ops/planning.h"
 #include "ops/tensor_rows.h"
 
@@ -40,12 +40,6 @@ Plan plan_trailing_norm(const Case& c) {
   return plan_norm(c, {});
 }
 
-std::vector<bool> trailing_dims(const Case& c) {
-  return last_dims(c, std::get<Shape>(arg_of(c, "normalized_shape")).size());
-}
-
-Rows trailing_rows(const Context& context) { return {context.input(0), trailing_dims(context.c)}; }
-
 // An element of a weight or a bias, or `absent` if the call has none.
 Enclosure read_or(const Arithmetic& math, const DenseInput& input, int64_t index, Wide absent) {
   return input.empty() ? Enclosure{absent} : math.read(input[index]);
@@ -71,28 +65,11 @@ void layer_norm(const Context& context, Answers& answers) {
   }
 }
 
-NormStatistics statistics_of(const Context& context, const Moments& moments, Wide count) {
-  const Enclosure eps = context.math.scalar(number_of(context.c, "eps").real());
-  return {moments.mean(), inverse_deviation(context.math, moments.variance(count), eps)};
-}
-
 void differentiate_layer_norm(Backward& call) {
   const Rows rows = trailing_rows(call.forward);
   differentiate_norm(call, {rows.count(), rows.length(), rows.length()}, {}, [&](int64_t row) {
     return statistics_of(call.forward, rows.moments(call.math, row), rows.length());
   });
-}
-
-// Left out, eps is the machine epsilon: of the dtype or of working precision, by PyTorch's version.
-std::array<Enclosure, 2> rms_scales(const Context& context, const Rows& rows, int64_t row) {
-  const Arithmetic& math = context.math;
-  Sum squares(math, rows.length());
-  rows.each(row, [&](const Element& x) { squares.add_product(x, x); });
-  const Enclosure mean = clamped(squares.mean(rows.length()), 0, INFINITY);
-  const auto with = [&](double unit) {
-    return inverse_deviation(math, mean, math.scalar(context.c.args.real("eps", 2 * unit)));
-  };
-  return {with(math.working().unit), with(float_limits(math.dtype()).unit)};
 }
 
 void differentiate_rms_norm(Backward& call) {
@@ -154,21 +131,6 @@ void draw_channel_groups(Draw& draw, const ShapeLimits& limits, const LoopNest& 
   const int64_t groups = std::max<int64_t>(integer_of(c, "num_groups"), 1);
   const int64_t channels = (loops.length('c') + groups - 1) / groups * groups;
   for (size_t i = 0; i < c.inputs.size(); ++i) set_length(*c.tensor(i), i == 0 ? 1 : 0, channels);
-}
-
-NormGroups channel_groups(const Case& c) {
-  const Shape& shape = c.tensor(0)->shape;
-  const int64_t count = shape[0] * integer_of(c, "num_groups");
-  return {count, numel(shape) / count, shape[1], numel(shape) / shape[0] / shape[1]};
-}
-
-NormStatistics group_statistics(const Context& context, const DenseInput& input,
-                                const NormGroups& groups, int64_t group) {
-  const auto each = [&](auto visit) {
-    for (int64_t k = 0; k < groups.length; ++k) visit(input[groups.place(group, k)]);
-  };
-  return statistics_of(context, {context.math, context.plan.common, groups.length, each},
-                       groups.length);
 }
 
 void group_norm(const Context& context, Answers& answers) {
@@ -244,9 +206,7 @@ void batch_norm(const Context& context, Answers& answers) {
 }
 
 void differentiate_batch_norm(Backward& call) {
-  const Shape& shape = call.c.tensor(0)->shape;
-  const NormGroups groups{shape[1], numel(shape) / shape[1], shape[1],
-                          numel(shape) / shape[0] / shape[1], true};
+  const NormGroups groups = batch_groups(call.c);
   const bool training = call.c.args.flag("training", false);
   const Enclosure eps = call.math.scalar(number_of(call.c, "eps").real());
   differentiate_norm(
@@ -349,7 +309,7 @@ Operators norm_operators() {
                 .nonnegative = nonnegative,
                 .constant = true};
   };
-  return {
+  const Operators norms{
       normalization({.name = "layer_norm",
                      .summary = "a with mean 0 and variance 1 over its last dimensions",
                      .slots = {{}, named("weight", "*"), named("bias", "*")},
@@ -359,7 +319,8 @@ Operators norm_operators() {
                      .hints = {.amplifies = true},
                      .plan = plan_trailing_norm,
                      .reference = by_formula(layer_norm),
-                     .gradient = differentiate_layer_norm}),
+                     .gradient = differentiate_layer_norm,
+                     .saves = "layer_norm_statistics"}),
       normalization({.name = "rms_norm",
                      .summary = "a with mean square 1 over its last dimensions",
                      .slots = {{}, named("weight", "*")},
@@ -368,7 +329,8 @@ Operators norm_operators() {
                      .aten = {{"_fused_rms_norm"}},
                      .plan = plan_trailing_norm,
                      .reference = by_formula(rms_norm),
-                     .gradient = differentiate_rms_norm}),
+                     .gradient = differentiate_rms_norm,
+                     .saves = "rms_norm_statistics"}),
       normalization({.name = "group_norm",
                      .summary = "a with mean 0 and variance 1 in each group of a sample's channels",
                      .slots = {{.axes = "nc*"}, named("weight", "c"), named("bias", "c")},
@@ -384,7 +346,8 @@ Operators norm_operators() {
                      .hints = {.amplifies = true},
                      .plan = plan_group_norm,
                      .reference = by_formula(group_norm),
-                     .gradient = differentiate_group_norm}),
+                     .gradient = differentiate_group_norm,
+                     .saves = "group_norm_statistics"}),
       normalization(
           {.name = "batch_norm",
            .summary = "a with mean 0 and variance 1 in each channel",
@@ -409,8 +372,10 @@ Operators norm_operators() {
            .hints = {.amplifies = true},
            .plan = plan_batch_norm,
            .reference = by_formula(batch_norm),
-           .gradient = differentiate_batch_norm}),
+           .gradient = differentiate_batch_norm,
+           .saves = "batch_norm_statistics"}),
   };
+  return joined({norms, norm_statistics_operators(norms)});
 }
 
 }  // namespace opsieve

@@ -6,6 +6,7 @@
 #include "ops/declarations.h"
 #include "ops/gradient/backward.h"
 #include "ops/planning.h"
+#include "ops/source.h"
 
 namespace opsieve {
 namespace {
@@ -41,7 +42,7 @@ using Probability = Enclosure (Exponentials::*)(size_t) const;
 
 void differentiate_probabilities(Probability result, Backward& call) {
   const Rows rows(call.forward);
-  for (int64_t row = 0; row < rows.count(); ++row) {
+  for (const int64_t row : call.answers.rows(rows.shape(), kTermsOfAFormula * rows.length())) {
     const std::vector<int64_t> places = rows.places(row);
     std::vector<Enclosure> y = logits_of(call.forward, rows, row);
     if (call.saved("result") == nullptr) {
@@ -58,12 +59,18 @@ void differentiate_probabilities(Probability result, Backward& call) {
 }
 
 Operator over_exponentials(const char* name, const char* summary, const char* aten,
-                           Probability result) {
+                           Probability result, bool zeroes_masked_rows = false) {
   const auto formula = [=](const Context& context, Answers& answers) {
     const Rows rows(context);
     const Arithmetic quick_math = context.math.quick();
     for (const int64_t row : answers.rows(rows.shape(), kTermsOfAFormula * rows.length())) {
       const std::vector<Enclosure> logits = logits_of(context, rows, row);
+      if (zeroes_masked_rows &&
+          std::ranges::all_of(logits, [](const Enclosure& x) { return x.hi == -INFINITY; })) {
+        for (const int64_t index : rows.places(row))
+          answers.real(index, {.or_nan = rows.dtype() != context.plan.common});
+        continue;
+      }
       std::optional<Exponentials> quick;
       std::optional<Exponentials> precise;
       if (answers.accepts_quickly() && quick_math.is_quick()) quick.emplace(quick_math, logits);
@@ -97,6 +104,17 @@ Plan plan_logsumexp(const Case& c) {
   if (!dims) return kBadDim;
   if (dim == Arg(None{}) || dim == Arg(Shape{})) return {.meaningless = "logsumexp needs a dim"};
   return returning(c, is_integral(dtype) ? DType::Float32 : dtype, reduced_shape(c, *dims));
+}
+
+// What the plain form of attention calls.
+Operator safe_softmax() {
+  Operator op = over_exponentials("_safe_softmax", "softmax, with zeros for a row that is all -inf",
+                                  "_safe_softmax", &Exponentials::probability, true);
+  op.source = spelled("torch.ops.aten._safe_softmax({input}, {dim}, {dtype})");
+  op.has_method = op.has_out = false;
+  op.hints.exact_inputs = true;
+  op.gradient = nullptr;
+  return op;
 }
 
 void logsumexp(const Context& context, Answers& answers) {
@@ -151,6 +169,7 @@ std::vector<Enclosure> log_softmax_gradient(const Arithmetic& math, std::span<co
 
 Operators softmax_operators() {
   return {
+      safe_softmax(),
       reduction({.name = "logsumexp",
                  .summary = "log(sum(exp(a))) over some dimensions",
                  .params = {required(dims_param()), keepdim_param()},
@@ -160,7 +179,7 @@ Operators softmax_operators() {
                  .reference = by_formula(logsumexp),
                  .gradient = differentiate_logsumexp}),
       over_exponentials("softmax", "exp(a) divided by its sum along a dimension",
-                        "_softmax _safe_softmax special_softmax", &Exponentials::probability),
+                        "_softmax special_softmax", &Exponentials::probability),
       over_exponentials("log_softmax", "the logarithm of softmax",
                         "_log_softmax special_log_softmax", &Exponentials::log_probability),
   };

@@ -67,6 +67,11 @@ Number carry(Number value, DType from, DType to) {
   return value;
 }
 
+bool has_answer(const Case& c) {
+  const Plan plan = find_operator(c.op).plan(c);
+  return !plan.results.empty() && plan.invalid.empty();
+}
+
 }  // namespace
 
 Case slice_axis(const Case& c, int axis, int64_t start, int64_t length) {
@@ -171,6 +176,25 @@ Case expand_inputs(const Case& c) {
     tensor->names = c.tensor(i)->names;
   }
   return result;
+}
+
+Case with_structure(Case c) {
+  Case fitted = c;
+  refit(fitted);
+  if (fitted.inputs.size() != c.inputs.size()) return c;
+  bool same_call = fitted.args == c.args;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    Tensor* recorded = c.tensor(i);
+    const Tensor* valid = fitted.tensor(i);
+    if (recorded == nullptr) continue;
+    if (valid == nullptr || valid->dtype != recorded->dtype) {
+      same_call = false;
+    } else if (valid->shape == recorded->shape && !overlaps_itself(*recorded)) {
+      recorded->contents = valid->contents;
+    }
+  }
+  // A shape may follow from values, as in a[mask] = b.
+  return same_call && !has_answer(c) && has_answer(fitted) ? fitted : c;
 }
 
 Case retype(Case c, DType from, DType to) {

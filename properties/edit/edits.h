@@ -21,6 +21,10 @@ Case resize(const Case& c, Shape lengths);
 // Every input as a contiguous tensor, and as a whole one where it was broadcast.
 Case expand_inputs(const Case& c);
 
+// Gives random values the structure that real ones have: offsets ascend, a pooled
+// index lies in its window, and a target is a class or the ignored one.
+Case with_structure(Case c);
+
 // Gives the data of dtype `from` the dtype `to`. A limit stays a limit, and an extreme
 // magnitude stays extreme.
 Case retype(Case c, DType from, DType to);

@@ -5,8 +5,9 @@ cloudpickle until it is called.
 """
 
 from opsieve.assertion import assert_correct
+from opsieve.auditing import audit
 from opsieve.checking import check
 from opsieve.declaration import Input, Kernel, kernel
 from opsieve.program import Failed, NotChecked
 
-__all__ = ["Failed", "Input", "Kernel", "NotChecked", "assert_correct", "check", "kernel"]
+__all__ = ["Failed", "Input", "Kernel", "NotChecked", "assert_correct", "audit", "check", "kernel"]

@@ -37,10 +37,14 @@ def run(*words: object, given: bytes = b"") -> dict[str, Any]:
     done = subprocess.run(
         [path(), *map(str, words)], input=given, capture_output=True, env=environment
     )
-    if done.returncode in (0, 1) and done.stdout:
-        printed: dict[str, Any] = json.loads(done.stdout)
+    return summary_of(done.returncode, done.stdout, done.stderr)
+
+
+def summary_of(status: int, stdout: bytes, stderr: bytes) -> dict[str, Any]:
+    if status in (0, 1) and stdout:
+        printed: dict[str, Any] = json.loads(stdout)
         return printed
-    lines = done.stderr.decode(errors="replace").splitlines()
+    lines = stderr.decode(errors="replace").splitlines()
     causes = [line[len("opsieve: ") :] for line in lines if line.startswith("opsieve: ")]
-    message = "\n".join(causes or lines[-20:]) or f"opsieve ended with status {done.returncode}"
-    raise ValueError(message) if done.returncode == 2 else NotChecked(message)
+    message = "\n".join(causes or lines[-20:]) or f"opsieve ended with status {status}"
+    raise ValueError(message) if status == 2 else NotChecked(message)

@@ -105,13 +105,13 @@ def value_for(op, argument):
 
 
 def overload_named(name):
-    packet, overload = name.split(".")
-    return getattr(getattr(torch.ops.aten, packet), overload)
+    packet, _, overload = name.removeprefix("aten::").partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
 
 
 def call_of(name):
     func = overload_named(name)
-    op = name.split(".")[0].removesuffix("_")
+    op = name.removeprefix("aten::").split(".")[0].removesuffix("_")
     args = {argument.name: value_for(op, argument) for argument in func._schema.arguments}
     return func, {key: value for key, value in args.items() if value is not None}
 
@@ -119,4 +119,5 @@ def call_of(name):
 if __name__ == "__main__":
     recorder = _pop_mode()
     for listed in sys.argv[1:]:
-        recorder.note(*call_of(listed))
+        func, args = call_of(listed)
+        recorder.note(sys.modules["_opsieve_trace.calls"].overload_of(func), args)

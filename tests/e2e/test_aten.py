@@ -10,7 +10,7 @@ from tool import ROOT
 
 # Of Core ATen: FFTs and random numbers; allocations; views that change only the rank; questions.
 WITHOUT_ORACLE = re.compile(
-    r"_fft_.*|rand.*|empty.*|resize_\..*|alias\..*|(un)?squeeze\..*|sym_.*|_local_scalar_dense\..*"
+    r"aten::(_fft_.*|rand.*|empty.*|sym_.*|(resize_|alias|(un)?squeeze|_local_scalar_dense)\b.*)"
 )
 
 
@@ -21,12 +21,13 @@ def listed(opsieve, *words):
 
 def test_each_overload_is_listed_with_its_operator(opsieve):
     lines = opsieve("ops", "--aten", "--op", "amax,conv3d").stdout.splitlines()
-    assert ["max.default", "amax"] in map(str.split, lines)
-    assert dict(map(str.split, lines[1:])).keys() == listed(opsieve, "--op", "amax,conv3d").keys()
+    assert {"aten::max", "aten::amax.out"} < set(lines)
+    assert lines == list(listed(opsieve, "--op", "amax,conv3d"))
     overloads = listed(opsieve)
-    assert (overloads["max.dim"], overloads["_foreach_add_.List"]) == (["max"], ["_foreach_add"])
-    assert len(overloads["convolution_backward.default"]) == 6
-    assert "round.decimals" not in overloads
+    assert overloads["aten::max.dim"] == ["max"]
+    assert overloads["aten::_foreach_add_.List"] == ["_foreach_add"]
+    assert len(overloads["aten::convolution_backward"]) == 6
+    assert "aten::round.decimals" not in overloads
 
 
 def test_the_list_is_of_pytorchs_overloads_and_has_core_aten(opsieve):
@@ -35,7 +36,7 @@ def test_the_list_is_of_pytorchs_overloads_and_has_core_aten(opsieve):
         if name.startswith("aten::"):
             packet, _, overload = name.removeprefix("aten::").partition(".")
             func = getattr(getattr(torch.ops.aten, packet), overload or "default")
-            tags[func.__name__] = func.tags
+            tags[name] = func.tags
     overloads = listed(opsieve).keys()
     assert overloads - tags.keys() == set()
     core = {name for name in tags if torch.Tag.core in tags[name]}

@@ -1,4 +1,10 @@
-"""One training step of four small models, in float32 and under bfloat16 autocast with foreach."""
+"""Trains four small models, in float32 and under bfloat16 autocast with foreach.
+
+training.py [STEPS]
+"""
+
+import hashlib
+import sys
 
 import torch
 import torch.nn.functional as F
@@ -117,15 +123,27 @@ def step(model, optimizer, mixed):
     optimizer.zero_grad(set_to_none=False)
 
 
-torch.manual_seed(1)
-for kind, method, settings in [
-    (Decoder, torch.optim.AdamW, {}),
-    (ResNet, torch.optim.SGD, {"lr": 0.1, "momentum": 0.9, "weight_decay": 1e-4}),
-    (ViT, torch.optim.AdamW, {}),
-    (UNet, torch.optim.Adam, {"amsgrad": True}),
-]:
-    for mixed in (False, True):
-        model = kind()
-        step(model, method(model.parameters(), foreach=mixed, **settings), mixed)
-    method(model.parameters(), fused=True, **settings).step()
-structured_operands()
+def digest(model):
+    """Of its weights and of the random state, bit for bit."""
+    tensors = [*model.state_dict().values(), torch.get_rng_state()]
+    return hashlib.sha256(repr([x.tolist() for x in tensors]).encode()).hexdigest()
+
+
+OPTIMIZERS = {
+    Decoder: (torch.optim.AdamW, {}),
+    ResNet: (torch.optim.SGD, {"lr": 0.1, "momentum": 0.9, "weight_decay": 1e-4}),
+    ViT: (torch.optim.AdamW, {}),
+    UNet: (torch.optim.Adam, {"amsgrad": True}),
+}
+
+if __name__ == "__main__":
+    torch.manual_seed(1)
+    for kind, (method, settings) in OPTIMIZERS.items():
+        for mixed in (False, True):
+            model = kind()
+            optimizer = method(model.parameters(), foreach=mixed, **settings)
+            for _ in range(int(sys.argv[1]) if sys.argv[1:] else 1):
+                step(model, optimizer, mixed)
+            print(kind.__name__, digest(model))
+        method(model.parameters(), fused=True, **settings).step()
+    structured_operands()

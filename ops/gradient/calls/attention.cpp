@@ -8,25 +8,20 @@
 namespace opsieve {
 namespace {
 
-// The fused kernels take heads of one size, whose elements are neighbours.
 const char* refuse_attention(const Case& c) {
-  for (const size_t i : {0, 1, 2, 4, 5}) {
+  if (const char* why = refuse_unfused(c)) return why;
+  for (const size_t i : {4, 5}) {
     const Tensor& t = *c.tensor(i);
-    if (t.rank() != 4 || t.shape[3] != c.tensor(0)->shape[3] ||
-        (t.strides[3] != 1 && t.shape[3] > 1))
+    if (t.rank() != 4 || (t.strides[3] != 1 && t.shape[3] > 1))
       return "it takes 4 dimensions, heads of one size, and a last stride of 1";
   }
-  const Tensor* mask = c.tensor(3);
-  if (mask != nullptr && (mask->dtype != c.tensor(0)->dtype || mask->rank() % 2 == 1))
-    return "its mask is additive, with 2 or 4 dimensions";
   return c.tensor(0)->dtype == DType::Float64 || c.tensor(6)->dtype == DType::Float32
              ? nullptr
              : "logsumexp is float32";
 }
 
 void refit_attention(Case& c) {
-  if (c.tensor(0)->rank() > 0 && c.tensor(2)->rank() > 0)
-    *c.tensor(2) = with_length(*c.tensor(2), c.tensor(2)->rank() - 1, c.tensor(0)->shape.back());
+  match_head_sizes(c);
   refit_followers(c);
 }
 

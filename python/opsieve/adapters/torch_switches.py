@@ -41,6 +41,24 @@ def ask_for_full_precision():
 
 ask_for_full_precision()"""
 
+# For the option `precision`. The older switch for TF32 sets the newer ones of products.
+ALLOW_FLOAT32_AS = """\
+torch.set_float32_matmul_precision({level!r})
+torch.backends.cudnn.allow_tf32 = True
+if hasattr(torch.backends, "fp32_precision"):
+    torch.backends.cudnn.conv.fp32_precision = "tf32"
+    torch.backends.mkldnn.conv.fp32_precision = {precision!r}"""
+LOWER_PRECISION = {
+    "tf32": ALLOW_FLOAT32_AS.format(level="high", precision="tf32"),
+    "bf16": ALLOW_FLOAT32_AS.format(level="medium", precision="bf16"),
+    "reduced_precision_reduction": """\
+torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = True
+if not torch.__version__.startswith("1."):
+    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = True""",
+    "fp16_accumulation": "torch.backends.cuda.matmul.allow_fp16_accumulation = True",
+}
+ALLOW_HF32 = "torch_npu.npu.matmul.allow_hf32 = torch_npu.npu.conv.allow_hf32 = {}"
+
 EAGER_NUMERICS = """\
 # On a GPU, divide and keep subnormals as eager PyTorch does.
 numerics = getattr(torch._inductor.config, "eager_numerics", None)
@@ -83,8 +101,7 @@ class TorchDevice:
         """Those that are set once, before any call."""
         switches = [Switch(FULL_PRECISION, Matters.TO_MATRIX_PRODUCTS)]
         if self.type == "npu":
-            no_hf32 = "torch_npu.npu.matmul.allow_hf32 = torch_npu.npu.conv.allow_hf32 = False"
-            switches.append(Switch(no_hf32, Matters.TO_MATRIX_PRODUCTS))
+            switches.append(Switch(ALLOW_HF32.format(False), Matters.TO_MATRIX_PRODUCTS))
             # Newer chips refuse blocked formats without this.
             switches.append(Switch("torch_npu.npu.config.allow_internal_format = True"))
         # Triton launches on the current device, and `synchronize` waits for that one.
@@ -92,11 +109,21 @@ class TorchDevice:
             switches.append(Switch(make_current))
         return switches
 
+    def precision_switch(self, precision: str) -> Switch:
+        lines = [LOWER_PRECISION[precision] if precision else FULL_PRECISION]
+        if self.type == "npu":
+            lines.append(ALLOW_HF32.format(precision == "tf32"))
+        return Switch("\n".join(lines), Matters.ALWAYS if precision else Matters.NEVER)
+
     def call_switches(self, call: wire.Call) -> dict[str, Switch]:
         """Those that depend on the call, by name. Each stays set until a later call changes it."""
         matters = Matters.ALWAYS if "threads" in call.options else Matters.TO_PARALLEL_CALLS
         threads = call.options.get("threads", 1)
         switches = {"threads": Switch(f"torch.set_num_threads({threads!r})", matters)}
+        switches["precision"] = self.precision_switch(str(call.options.get("precision", "")))
+        flushes = bool(call.options.get("flush_denormal"))
+        matters = Matters.ALWAYS if flushes else Matters.NEVER
+        switches["flush_denormal"] = Switch(f"torch.set_flush_denormal({flushes})", matters)
         if call.callee.startswith("ops.quantized_decomposed."):
             switches["quantized_decomposed"] = Switch(REGISTER_QUANTIZED)
         if self.type == "cpu" and call.op == "_scaled_mm":

@@ -1,4 +1,7 @@
-"""`opsieve record` puts this on PYTHONPATH as sitecustomize: it waits for `import torch`."""
+"""The program puts this on PYTHONPATH as sitecustomize: it waits for `import torch`.
+
+devices/hooked_command.cpp writes it, beside settings.json and a copy of this package.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import json
 import os
 import sys
 import types
@@ -25,12 +29,21 @@ class AfterTorch(importlib.abc.MetaPathFinder):
             return None
         load = spec.loader.exec_module
 
-        def load_and_record(module: types.ModuleType) -> None:
+        def load_and_hook(module: types.ModuleType) -> None:
             load(module)
-            importlib.import_module("opsieve_recorder").start(os.path.join(HERE, "calls.jsonl"))
+            start_hook()
 
-        spec.loader.exec_module = load_and_record  # type: ignore[method-assign]
+        spec.loader.exec_module = load_and_hook  # type: ignore[method-assign]
         return spec
+
+
+def start_hook() -> None:
+    try:
+        with open(os.path.join(HERE, "settings.json"), encoding="utf-8") as file:
+            settings = json.load(file)
+    except FileNotFoundError:  # this process has outlived the program
+        return
+    importlib.import_module("_opsieve_trace." + settings["module"]).start(settings)
 
 
 def run_users_sitecustomize() -> None:

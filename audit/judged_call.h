@@ -1,0 +1,57 @@
+// The judge's verdict on a call that a script made.
+#pragma once
+
+#include "audit/excerpt.h"
+#include "audit/observed_call.h"
+#include "oracles/profile.h"
+#include "oracles/verdict.h"
+
+namespace opsieve {
+
+struct JudgedCall {
+  // `seed` chooses the sample of a large call, which must have an operator.
+  JudgedCall(const ObservedCall& call, const Profile& profile, uint64_t seed);
+
+  // As the script made it: with its strides, the memory that its operands share, and its values.
+  Case whole_case() const;
+  // The part that was judged, if it was only a part.
+  std::optional<Case> judged_part() const;
+  // Whole, but with ones for all elements that the wrong one does not depend on. Nothing if that
+  // leaves more than so many.
+  std::optional<Case> with_sources_only(int64_t most) const;
+
+  // In which it is computed.
+  DType dtype() const { return plan_.common; }
+
+  const ObservedCall& call;
+  // Of the whole call, whatever part was judged. It is Unsupported if there is no oracle for it.
+  Verdict verdict;
+  // The operator that failed is another than the call's if it is a saved result that is wrong.
+  std::string op;
+  std::optional<NonFinite> nonfinite;
+
+ private:
+  Case case_of(const Excerpt& excerpt, bool lean) const;
+  Staged staged_with(const Case& c, const Excerpt& excerpt,
+                     std::optional<View> ObservedOperand::* when) const;
+  std::vector<Shape> find_suspects();
+  void judge_results(const Sampling& sampling);
+  void explain_nonfinite(const Case& c, const Staged& staged, const std::vector<Result>& results);
+  void judge_saved(const Sampling& sampling);
+  void check_inputs();
+
+  const Profile& profile_;
+  Plan plan_;
+  std::vector<View> results_;  // those of the operator
+  std::vector<View> saved_;    // and the rest
+  std::vector<ResultType> types_;
+  std::optional<Excerpt> excerpt_;
+};
+
+// Whether it turned finite inputs into NaN or infinity. For a call that has no oracle.
+bool made_nonfinite(const ObservedCall& call);
+
+// The call with its strides, the memory that its operands share, and such values as were sent.
+Case whole_case_of(const ObservedCall& call);
+
+}  // namespace opsieve

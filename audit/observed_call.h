@@ -1,0 +1,43 @@
+// A call that a script made, with its tensors in the memory of its channel.
+// python/opsieve/trace/snapshot.py is the other side.
+#pragma once
+
+#include "core/staging.h"
+#include "devices/device.h"
+#include "triage/audited.h"
+
+namespace opsieve {
+
+struct ObservedOperand {
+  std::optional<View> before;  // nothing if the call does not read it
+  std::optional<View> after;   // nothing if it was not copied again
+  bool written = false;
+  int64_t address = 0;  // in the script's memory
+};
+
+struct ObservedCall {
+  // Reads it, as it is or as it was running. `python` is the script's interpreter.
+  ObservedCall(std::string_view json, std::span<const std::byte> memory, const std::string& python);
+
+  // The operand that is this input of `c`. Null for a number, and for a tensor that the translation
+  // has added.
+  const ObservedOperand* operand(size_t input) const;
+
+  Origin origin;
+  DeviceSpec device;
+  uint64_t signature = 0;
+  // As a call of our operator, with the true strides and without values. Nothing if there is no
+  // oracle, or no tensors were sent; `why_not` then says so.
+  std::optional<Case> c;
+  std::string why_not;
+  bool is_counted = false;   // by the hook, which sent it only for the NaN or infinity that it made
+  bool has_values = false;   // in `operands`; a call that was running may have none
+  bool is_thorough = false;  // it is the first of its signature
+  bool finite_numbers = false;  // among its arguments
+  bool may_cast = false;        // to an `out`, or to a default dtype other than float32
+  bool is_functional = false;   // it returns what the operator would write
+  std::vector<ObservedOperand> operands;
+  std::vector<std::optional<View>> results;
+};
+
+}  // namespace opsieve

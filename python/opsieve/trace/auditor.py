@@ -1,0 +1,257 @@
+"""Sends the calls of this process to the judge, with their inputs and results."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from .calls import Arguments, Overload, flattened, signature_of, tensors_in
+from .channel import Channel
+from .hook import Hook
+from .origins import Origin, Origins
+from .schedule import NOT_CHOSEN, PASSED_BEFORE, Schedule, Signature
+from .snapshot import Snapshot, is_finite, names_read, size_of, why_unreadable
+
+COMPILED = "in a compiled region"
+CUSTOM = "no oracle: it is not ATen's"
+TOO_LARGE = "over --memory-limit"
+HEADING = b'{"name": "%b", "site": %b, "phase": "%b", "step": %d, "time": %f, %b, "call": %b'
+
+
+class ThreadState(threading.local):
+    channel: Channel | None = None
+    compiled_depth = 0
+
+
+class Call:
+    """One call of the script's, on its way through the auditor."""
+
+    def __init__(self, overload: Overload, args: Arguments, origin: Origin) -> None:
+        self.overload, self.args, self.origin = overload, args, origin
+        self.time = time.monotonic()
+        self.why_not_judged = ""
+        self.signature: Signature | None = None  # if it is to be looked at
+        self.snapshot: Snapshot | None = None
+        self.had_finite_destination = False
+
+    def inputs(self, written: bool) -> list[object]:
+        names = names_read(self.overload)
+        return flattened(self.args.get(x) for x in names if (x in self.overload.written) == written)
+
+
+def is_capturing_graph() -> bool:
+    """While CUDA records a graph, nothing runs, and nothing may be read."""
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+
+
+def process_json() -> bytes:
+    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    named = os.environ.get("RANK", "")
+    rank = torch.distributed.get_rank() if distributed else int(named) if named.isdigit() else None
+    loader = torch.utils.data.get_worker_info()
+    return json.dumps({"rank": rank, "worker": loader and loader.id})[1:-1].encode()
+
+
+class Auditor(Hook):
+    def __init__(self, settings: Arguments) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.settings = settings
+        self.schedule = Schedule(settings)
+        self.origins = Origins()
+        self.thread = ThreadState()
+        self.channels: weakref.WeakSet[Channel] = weakref.WeakSet()
+        self.process = process_json()
+        self.is_on = True
+        self.sees_regions = False
+        os.register_at_fork(after_in_child=self.leave_parent)
+
+    def leave_parent(self) -> None:
+        self.close_channels()
+        self.thread = ThreadState()
+        self.schedule.signatures.clear()
+
+    def close_channels(self) -> None:
+        for channel in list(self.channels):
+            channel.close()
+
+    def stop(self) -> None:
+        self.is_on = False
+        self.close_channels()
+
+    def channel(self) -> Channel:
+        if self.thread.channel is None:
+            self.thread.channel = Channel(self.settings["address"])
+            self.channels.add(self.thread.channel)
+            self.process = process_json()
+        return self.thread.channel
+
+    def run(self, overload: Overload, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+        if not self.is_on:
+            return overload.func(*args, **kwargs)
+        if not self.sees_regions and "torch._dynamo.output_graph" in sys.modules:
+            self.sees_regions = True
+            self.watching.enter_context(self.counting_compiled_regions())
+        origin = self.origins.of_this_call()
+        if not overload.computes:
+            return overload.func(*args, **kwargs)
+        call = Call(overload, overload.bind(args, kwargs), origin)
+        self.attempt(self.before, call)
+        try:
+            returned = overload.func(*args, **kwargs)
+        except BaseException:
+            call.why_not_judged = "it raised an error"
+            self.attempt(self.count, call)
+            raise
+        if call.signature is not None:
+            self.attempt(self.after, call, returned)
+        self.attempt(self.count, call)
+        self.origins.note_result(returned, origin)
+        return returned
+
+    def attempt(self, step: Callable[..., None], call: Call, *more: object) -> None:
+        """Whatever goes wrong here, the script goes on."""
+        try:
+            if self.is_on:
+                step(call, *more)
+        except Exception as error:
+            if self.is_on and (isinstance(error, OSError) or self.thread.channel is None):
+                print(f"opsieve: this process is no longer audited: {error!r}", file=sys.stderr)
+                self.is_on = False
+            call.signature = None
+            cause = str(error).partition("\n")[0][:200]
+            call.why_not_judged = f"its tensors cannot be read: {cause}"
+
+    def before(self, call: Call) -> None:
+        channel, schedule = self.channel(), self.schedule
+        if self.thread.compiled_depth or call.origin.is_compiled or is_capturing_graph():
+            call.why_not_judged = COMPILED
+        elif not call.overload.is_aten and not call.overload.names:
+            call.why_not_judged = CUSTOM
+        else:
+            call.why_not_judged = schedule.why_outside(call.origin) or self.choose(call)
+        signature = call.signature
+        if signature is not None and not call.why_not_judged:
+            call.snapshot = Snapshot(channel, call.overload, call.args, signature.calls == 1)
+            signature.json = call.snapshot.json
+            self.process = process_json()
+            schedule.seconds_spent += time.monotonic() - call.time
+        elif signature is not None and call.overload.written:
+            call.had_finite_destination = all(map(is_finite, call.inputs(written=True)))
+        stored = b', "stored": true}' if call.snapshot else b"}"
+        channel.mark_running(self.heading(call, signature.json if signature else b"null") + stored)
+
+    def choose(self, call: Call) -> str:
+        """Returns why it is not judged. It gives the call its signature unless it cannot be read."""
+        schedule, overload = self.schedule, call.overload
+        if overload.name.startswith(("c10d", "_c10d")):  # its tensors are not ready when it returns
+            return CUSTOM
+        tensors = tensors_in(call.args.values())
+        signature = schedule.signature((overload, signature_of([*call.args.items()])))
+        if signature.calls == 1:
+            unreadable = next(filter(None, map(why_unreadable, tensors)), "")
+            signature.refusal = unreadable and f"no oracle: {unreadable}"
+            if not unreadable and size_of(tensors) > self.settings["memory_limit"]:
+                signature.refusal = TOO_LARGE
+            signature.is_readable = not signature.refusal
+        if not signature.is_readable or signature.refusal == NOT_CHOSEN:
+            return signature.refusal
+        call.signature = signature
+        if not overload.is_aten:
+            return CUSTOM
+        if signature.refusal or schedule.takes_every_call():
+            return signature.refusal
+        # Waiting makes the choice the same in every run.
+        self.channel().read_replies(wait=signature.unanswered > 0)
+        return signature.refusal or ("" if signature.calls >= signature.due else PASSED_BEFORE)
+
+    def after(self, call: Call, returned: object) -> None:
+        start = time.monotonic()
+        self.channel().mark_running(b"")
+        if call.snapshot is None:
+            self.look_for_nan(call, returned)
+        if call.snapshot is None:
+            return
+        results = call.snapshot.results_of(returned)
+        if size_of(tensors_in(results)) > self.settings["memory_limit"]:
+            call.why_not_judged = TOO_LARGE
+            return
+        self.send(call, call.snapshot.json, call.snapshot.after(results))
+        self.schedule.seconds_spent += time.monotonic() - start
+
+    def look_for_nan(self, call: Call, returned: object) -> None:
+        """A call that turns finite inputs into NaN or infinity is judged even if it was not due."""
+        outputs = [returned, *(call.args.get(name) for name in call.overload.written)]
+        if all(map(is_finite, {id(x): x for x in tensors_in(outputs)}.values())):
+            return
+        if call.overload.written and not call.had_finite_destination:
+            return
+        if not all(map(is_finite, call.inputs(written=False))):
+            return
+        if call.why_not_judged == PASSED_BEFORE and not call.inputs(written=True):
+            call.why_not_judged = ""
+            call.snapshot = Snapshot(self.channel(), call.overload, call.args, thorough=False)
+        else:
+            self.channel().begin_call()
+            self.send(call, b"null", {"why_not_judged": call.why_not_judged})
+
+    def heading(self, call: Call, described: bytes) -> bytes:
+        """The start of a JSON object."""
+        site, phase, step, _ = call.origin
+        name = call.overload.name.encode()
+        return HEADING % (name, site.json, phase, step, call.time, self.process, described)
+
+    def send(self, call: Call, described: bytes, after: Arguments) -> None:
+        signature = call.signature
+        assert signature is not None
+        ending = b', "signature": %d, "after": %b}' % (id(signature), json.dumps(after).encode())
+        on_reply = functools.partial(signature.on_reply, signature.calls)
+        self.channel().send(self.heading(call, described) + ending, on_reply)
+        signature.unanswered += 1
+        self.schedule.judged += 1
+
+    def count(self, call: Call) -> None:
+        """The judge counts the calls that it gets."""
+        self.channel().mark_running(b"")
+        if call.why_not_judged:
+            self.channel().count(call.overload.name, call.why_not_judged)
+
+    @contextlib.contextmanager
+    def counting_compiled_regions(self) -> Iterator[None]:
+        """Fused kernels pass the dispatcher by, so each run of a region counts as one call too."""
+        graph = sys.modules["torch._dynamo.output_graph"].OutputGraph
+        compile_graph = graph.call_user_compiler
+
+        def compile_and_count(*args: Any, **kwargs: Any) -> Callable[..., Any]:
+            compiled = compile_graph(*args, **kwargs)
+
+            def region(*inputs: Any, **keywords: Any) -> Any:
+                with contextlib.suppress(OSError):
+                    if self.is_on:
+                        self.channel().count("torch.compile", COMPILED)
+                self.thread.compiled_depth += 1
+                try:
+                    return compiled(*inputs, **keywords)
+                finally:
+                    self.thread.compiled_depth -= 1
+
+            return region
+
+        graph.call_user_compiler = compile_and_count
+        try:
+            yield
+        finally:
+            graph.call_user_compiler = compile_graph
+
+
+def start(settings: Arguments) -> None:
+    Auditor(settings).watch()
