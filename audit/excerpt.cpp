@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "audit/effort.h"
 #include "ops/geometry/loop_nest.h"
 #include "ops/sample.h"
 
@@ -11,9 +12,6 @@ namespace opsieve {
 namespace {
 
 using Part = Excerpt::Part;
-
-// An element that is not a sum takes about as long to judge as so many terms of one.
-constexpr double kTermsOfAnElement = 32;
 
 Shape places_with(const Shape& shape, double count, const Shape& suspects, uint64_t seed) {
   Shape places = count > 0 ? sample_places(shape, std::llround(count), seed) : Shape{};
@@ -90,8 +88,8 @@ std::vector<int> loops_of_result(const Case& c, const LoopNest& loops, int rank)
   if (!axes.empty()) return loops_of(loops, axes, rank);
   const std::vector<bool> free = free_axes(c);
   std::vector<int> found;
-  for (int axis = 0; axis < std::ssize(free); ++axis) {
-    if (free[axis] || rank == std::ssize(free)) found.push_back(axis);
+  for (int axis = 0; axis < loops.batch_rank(); ++axis) {
+    if (free[axis] || rank == loops.batch_rank()) found.push_back(axis);
   }
   return found;
 }
@@ -100,8 +98,12 @@ std::vector<int> loops_of_result(const Case& c, const LoopNest& loops, int rank)
 // leave the rest to the longer ones.
 Kept choose_places(const Case& c, const LoopNest& loops, const std::vector<Shape>& suspects,
                    const Sampling& sampling) {
-  const std::vector<bool> free = free_axes(c);
-  const Family family = find_operator(c.op).family;
+  const Operator& op = find_operator(c.op);
+  std::vector<bool> free = free_axes(c);
+  // The loop of an index along `dim` is not one of the result's.
+  if (op.geometry.result_axes.empty())
+    std::fill(free.begin() + loops.batch_rank(), free.end(), false);
+  const Family family = op.family;
   double wanted = sampling.terms / (family == Family::Contraction ? 1
                                     : family == Family::Reduction ? 2
                                                                   : kTermsOfAnElement);
@@ -119,10 +121,7 @@ Kept choose_places(const Case& c, const LoopNest& loops, const std::vector<Shape
     const double count = std::pow(wanted, 1 / left--);
     Shape& places = kept[axis].emplace();
     for (const Shape& source : suspects) places.push_back(source[axis]);
-    // With few places, the two ends would be all that is ever judged.
-    if (count > 0 && count < 4)
-      places.push_back(static_cast<int64_t>(random_word(sampling.seed, axis) % length));
-    places = places_with({length}, count < 2 ? 0 : count, places, sampling.seed + axis);
+    places = places_with({length}, count, places, sampling.seed + axis);
     wanted /= static_cast<double>(places.size());
   }
   return kept;

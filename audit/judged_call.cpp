@@ -13,9 +13,6 @@
 namespace opsieve {
 namespace {
 
-// For the first call of a signature, and for the later ones.
-constexpr double kThoroughTerms = 0x1p21;
-constexpr double kQuickTerms = 0x1p17;
 // A larger float tensor goes straight to the memory that references read, and not into its case.
 constexpr int64_t kMostInCase = 4096;
 
@@ -101,8 +98,8 @@ Case whole_case_of(const ObservedCall& call) {
   return c;
 }
 
-JudgedCall::JudgedCall(const ObservedCall& call, const Profile& profile, uint64_t seed)
-    : call(call), op(call.c->op), profile_(profile) {
+JudgedCall::JudgedCall(const ObservedCall& call, const Profile& profile, const Effort& effort)
+    : call(call), op(call.c->op), profile_(profile), effort_(effort) {
   plan_ = find_operator(op).plan(case_of(whole_of(*call.c, 0), true));
   if (plan_.results.empty() || !plan_.invalid.empty() || (plan_.updates && call.is_functional)) {
     const std::string why = plan_.invalid + plan_.meaningless;
@@ -122,9 +119,8 @@ JudgedCall::JudgedCall(const ObservedCall& call, const Profile& profile, uint64_
     return;
   }
 
-  const Sampling sampling{call.is_thorough ? kThoroughTerms : kQuickTerms, seed};
-  judge_results(sampling);
-  if (!verdict.failed()) judge_saved(sampling);
+  judge_results();
+  if (!verdict.failed()) judge_saved();
   if (!verdict.failed()) check_inputs();
   if (!verdict.failed()) return;
   const Case shared = with_shared_memory(call);
@@ -187,7 +183,8 @@ std::vector<Shape> JudgedCall::find_suspects() {
     if (call.operand(i)->after) is_finite &= look_at(*call.operand(i)->after, k);
   }
   // Where one element gives one, an extreme input is the likeliest to be got wrong.
-  const bool looks_at_inputs = call.is_thorough && find_operator(op).family == Family::Elementwise;
+  const bool looks_at_inputs =
+      effort_.is_thorough && find_operator(op).family == Family::Elementwise;
   for (size_t i = 0; looks_at_inputs && i < call.c->inputs.size(); ++i) {
     const ObservedOperand* operand = call.operand(i);
     if (operand != nullptr && operand->before) look_at(*operand->before, 0);
@@ -196,10 +193,11 @@ std::vector<Shape> JudgedCall::find_suspects() {
   return suspects;
 }
 
-void JudgedCall::judge_results(const Sampling& sampling) {
+void JudgedCall::judge_results() {
+  const Sampling& sampling = effort_.sampling;
   const bool has_planned_types = types_ == plan_.results;
   // A whole product is screened by checksums, which find one wrong element anywhere.
-  const bool screens = call.is_thorough && find_operator(op).family == Family::Contraction;
+  const bool screens = effort_.is_thorough && find_operator(op).family == Family::Contraction;
   if (has_planned_types) {
     const std::vector<Shape> suspects = find_suspects();
     if (!screens || nonfinite) excerpt_ = choose_excerpt(*call.c, types_, suspects, sampling);
@@ -273,7 +271,7 @@ void JudgedCall::explain_nonfinite(const Case& c, const Staged& staged,
   }
 }
 
-void JudgedCall::judge_saved(const Sampling& sampling) {
+void JudgedCall::judge_saved() {
   const Operator* saving = operator_named(find_operator(op).saves);
   // Outside training, batch_norm saves nothing.
   if (saving == nullptr || arg_of(*call.c, "training") == Arg(Number::of_bool(false))) return;
@@ -300,7 +298,7 @@ void JudgedCall::judge_saved(const Sampling& sampling) {
   }
   outcome.memory = staged.memory();
   const Verdict of_saved =
-      judge(c, staged, outcome, profile_, {.real_data = true, .sampling = sampling});
+      judge(c, staged, outcome, profile_, {.real_data = true, .sampling = effort_.sampling});
   if (!of_saved.failed()) return verdict.tally.add(of_saved.tally, 0);
   verdict = of_saved;
   op = saving->name;

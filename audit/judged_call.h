@@ -1,16 +1,16 @@
 // The judge's verdict on a call that a script made.
 #pragma once
 
+#include "audit/effort.h"
 #include "audit/excerpt.h"
-#include "audit/observed_call.h"
 #include "oracles/profile.h"
 #include "oracles/verdict.h"
 
 namespace opsieve {
 
 struct JudgedCall {
-  // `seed` chooses the sample of a large call, which must have an operator.
-  JudgedCall(const ObservedCall& call, const Profile& profile, uint64_t seed);
+  // The call must have an operator.
+  JudgedCall(const ObservedCall& call, const Profile& profile, const Effort& effort);
 
   // As the script made it: with its strides, the memory that its operands share, and its values.
   Case whole_case() const;
@@ -35,12 +35,13 @@ struct JudgedCall {
   Staged staged_with(const Case& c, const Excerpt& excerpt,
                      std::optional<View> ObservedOperand::* when) const;
   std::vector<Shape> find_suspects();
-  void judge_results(const Sampling& sampling);
+  void judge_results();
   void explain_nonfinite(const Case& c, const Staged& staged, const std::vector<Result>& results);
-  void judge_saved(const Sampling& sampling);
+  void judge_saved();
   void check_inputs();
 
   const Profile& profile_;
+  Effort effort_;
   Plan plan_;
   std::vector<View> results_;  // those of the operator
   std::vector<View> saved_;    // and the rest

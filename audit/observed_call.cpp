@@ -88,7 +88,7 @@ ObservedCall::ObservedCall(std::string_view text, std::span<const std::byte> mem
   }
   device = {"torch:" + as_string(call.at("device")), python};
   has_values = json.contains("after") || json.contains("stored");
-  is_thorough = json.contains("after") && json["after"].at("thorough");
+  is_first = json.contains("after") && json["after"].at("first");
   finite_numbers = call.at("finite_numbers");
   may_cast = call.at("may_cast");
   try {

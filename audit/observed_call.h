@@ -30,9 +30,9 @@ struct ObservedCall {
   // oracle, or no tensors were sent; `why_not` then says so.
   std::optional<Case> c;
   std::string why_not;
-  bool is_counted = false;   // by the hook, which sent it only for the NaN or infinity that it made
-  bool has_values = false;   // in `operands`; a call that was running may have none
-  bool is_thorough = false;  // it is the first of its signature
+  bool is_counted = false;  // by the hook, which sent it only for the NaN or infinity that it made
+  bool has_values = false;  // in `operands`; a call that was running may have none
+  bool is_first = false;    // of its signature
   bool finite_numbers = false;  // among its arguments
   bool may_cast = false;        // to an `out`, or to a default dtype other than float32
   bool is_functional = false;   // it returns what the operator would write

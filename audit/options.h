@@ -10,6 +10,7 @@ namespace opsieve {
 struct AuditOptions {
   Names ops;            // empty for all
   std::string profile;  // empty for each device's own
+  int64_t sample = 0;   // elements of a large result; 0 for the usual
   std::string impl;
   std::optional<double> timeout;
   double shrink_seconds = 10;

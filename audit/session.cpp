@@ -54,12 +54,11 @@ void AuditSession::serve(Served& served) {
   Channel& channel = *served.channel;
   std::optional<Ended> ended;
   try {
-    for (uint64_t number = 0; const auto text = channel.next_call(); ++number) {
-      if (number == 0) {
-        const std::scoped_lock lock(mutex_);
-        run_.description = channel.description();
-      }
-      channel.reply(take({*text, channel.memory(), channel.python()}, random_word(0, number)));
+    Efforts efforts(options_.sample);
+    while (const std::optional<std::string_view> text = channel.next_call()) {
+      const ObservedCall call(*text, channel.memory(), channel.python());
+      describe_run(channel);
+      channel.reply(take(call, efforts.next(call)));
     }
     if (!channel.running_call().empty()) {
       const ObservedCall running(channel.running_call(), channel.memory(), channel.python());
@@ -69,11 +68,16 @@ void AuditSession::serve(Served& served) {
   } catch (const std::exception& error) {
     note_error(error);
   }
+  describe_run(channel);
   const std::scoped_lock lock(mutex_);
-  if (run_.description.empty()) run_.description = channel.description();
   if (ended) ended_.push_back(*std::move(ended));
   channel.add_counts(run_.audited->by_overload);
   served.channel.reset();
+}
+
+void AuditSession::describe_run(const Channel& channel) {
+  const std::scoped_lock lock(mutex_);
+  if (run_.description.empty()) run_.description = channel.description();
 }
 
 void AuditSession::stop_channels() {
@@ -117,7 +121,7 @@ std::string AuditSession::refuse(const ObservedCall& call, const std::string& wh
   return for_good ? "never " + why : "again";
 }
 
-std::string AuditSession::take(const ObservedCall& call, uint64_t seed) {
+std::string AuditSession::take(const ObservedCall& call, const Effort& effort) {
   if (call.is_counted) {
     const std::string why =
         call.why_not.starts_with(kNoOracle)
@@ -131,7 +135,7 @@ std::string AuditSession::take(const ObservedCall& call, uint64_t seed) {
   if (!call.c) return refuse(call, call.why_not, true);
   std::optional<JudgedCall> judged;
   try {
-    judged.emplace(call, profile_of(call.device), seed);
+    judged.emplace(call, profile_of(call.device), effort);
   } catch (const std::bad_alloc&) {
     return refuse(call, "the judge ran out of memory; lower --memory-limit", true);
   }

@@ -36,9 +36,10 @@ class AuditSession {
 
   void accept_channels();
   void serve(Served& served);
+  void describe_run(const Channel& channel);
   void stop_channels();
   // Returns the reply.
-  std::string take(const ObservedCall& call, uint64_t seed);
+  std::string take(const ObservedCall& call, const Effort& effort);
   std::string refuse(const ObservedCall& call, const std::string& why, bool for_good);
   bool is_chosen(const ObservedCall& call) const;
   const Profile& profile_of(const DeviceSpec& device);

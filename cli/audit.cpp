@@ -60,6 +60,7 @@ Json hook_settings(const Options& options) {
 AuditOptions audit_options(const Options& options) {
   AuditOptions audit{.ops = split(join(options.ops, ","), ','),
                      .profile = options.profile,
+                     .sample = options.sample,
                      .impl = options.impl,
                      .timeout = options.timeout,
                      .shrink_seconds = options.shrink_time,

@@ -38,6 +38,7 @@ struct Options {
   std::string steps;
   Names modules;
   std::string budget;
+  int64_t sample = 0;
   bool every_call = false;
   bool keep_calls = false;
   bool attach = false;

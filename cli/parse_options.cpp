@@ -159,6 +159,9 @@ void add_audit(CLI::App& audit, Options& o) {
       ->type_name("A,B");
   audit.add_option("--budget", o.budget, "The most time to cost a process: seconds, or as in 20%")
       ->type_name("TIME");
+  audit.add_option("--sample", o.sample, "About how many elements of each large result to judge")
+      ->transform(whole_number(1))
+      ->type_name("N");
   audit.add_flag("--every-call", o.every_call, "Go on judging a signature that has passed");
   audit.add_flag("--keep-calls", o.keep_calls, "Store each finding's whole call, with its data");
   audit.add_option("--impl", o.impl, "Repeat a failure with this file's function, if it has one")

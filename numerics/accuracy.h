@@ -8,6 +8,7 @@ namespace opsieve {
 struct Sampling {
   double terms = 0;  // 0 leaves it to the call
   uint64_t seed = 0;
+  int64_t fewest = 4;  // elements or rows, however many terms each takes
 };
 
 // How accurate one call must be: a profile, as it applies to one operator and dtype.

@@ -151,13 +151,13 @@ void Answers::any(int64_t index, int output) {
 }
 
 std::vector<int64_t> Answers::sample(const Shape& shape, int64_t terms, bool screened) {
-  constexpr int64_t kFewest = 4;
+  const Sampling& sampling = context_.accuracy.sampling;
   const auto each = static_cast<double>(std::max<int64_t>(terms, 1));
   const auto affordable =
       static_cast<int64_t>(terms_to_judge(context_, each * volume(shape), screened) / each);
-  const int64_t count = wanted_ ? INT64_MAX : std::max(affordable, kFewest);
+  const int64_t count = wanted_ ? INT64_MAX : std::max(affordable, sampling.fewest);
   sampled_ |= count < numel(shape);
-  return sample_places(shape, count, context_.accuracy.sampling.seed);
+  return sample_places(shape, count, sampling.seed);
 }
 
 std::vector<int64_t> Answers::rows(const Shape& shape, int64_t terms) {

@@ -22,6 +22,7 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(opsieve_unit_tests ${unit_sources})
-target_link_libraries(opsieve_unit_tests PRIVATE opsieve_test_properties GTest::gtest_main ${MPFR_LIBRARY})
+target_link_libraries(opsieve_unit_tests PRIVATE
+  opsieve_test_properties opsieve_audit GTest::gtest_main ${MPFR_LIBRARY})
 target_compile_definitions(opsieve_unit_tests PRIVATE ${corpus})
 gtest_discover_tests(opsieve_unit_tests NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)

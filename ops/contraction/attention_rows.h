@@ -34,6 +34,23 @@ class Attention {
   std::vector<Enclosure> logits_of(int64_t row, bool& may_be_nan) const;
   std::vector<Enclosure> probabilities_of(std::vector<Enclosure> logits, bool& may_be_nan) const;
 
+  // The probability of one key for one row, and the gradient of their score.
+  struct Pair {
+    Enclosure probability;
+    Enclosure gradient;
+  };
+  Enclosure recomputed(const Backward& call, int64_t row, const Enclosure& logit) const;
+  Enclosure with_rounded_logit(const Enclosure& probability, Wide size) const;
+  Enclosure dot_with_value(const DenseInput& grad, int64_t row, int64_t key) const;
+  Enclosure saved_centre(const Backward& call, int64_t row) const;
+  Enclosure score_gradient(const Enclosure& probability, const Enclosure& by_probability,
+                           const Enclosure& centre) const;
+  Enclosure term(const Backward& call, const Enclosure& a, const Enclosure& b, bool shared) const;
+  Enclosure scaled(const Enclosure& gradient) const;
+  Pair saved_pair(const Backward& call, int64_t row, int64_t key) const;
+  void differentiate_query(Backward& call, int64_t row, const Shape& columns) const;
+  void differentiate_key(Backward& call, int64_t key, const Shape& columns) const;
+  bool differentiate_sample(Backward& call) const;
   std::vector<Enclosure> recomputed_probabilities(const Backward& call, int64_t row) const;
   std::vector<Enclosure> score_gradients(const Backward& call, int64_t row,
                                          const std::vector<Enclosure>& probabilities) const;

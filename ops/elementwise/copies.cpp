@@ -161,7 +161,9 @@ bool from_hardtanh(Case& c) {
   rename_arg(c, "max_val", "max");
   if (c.args.find("min") == nullptr) c.args.set("min", Number::of_int(-1));
   if (c.args.find("max") == nullptr) c.args.set("max", Number::of_int(1));
-  return true;
+  // It casts its limits to an integer dtype, where clamp promotes.
+  const Tensor* input = tensor_arg(c, "input");
+  return input == nullptr || !is_integral(input->dtype);
 }
 
 bool default_to_own_dtype(Case& c) {

@@ -27,7 +27,9 @@ class Backward {
   // Answers for every gradient. An element to which the rule gives nothing is zero.
   void run(const GradientRule& rule);
 
-  // For a call that would take too long to judge.
+  // The cost in terms to give `answers`, for a rule whose large cases a search judges whole.
+  int64_t unless_searching(int64_t terms) const { return forward.accuracy.searching ? 1 : terms; }
+  // For a call that would take too long to judge: only the elements that are then set() are judged.
   void sample_nothing();
 
   const Context forward;

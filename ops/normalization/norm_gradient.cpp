@@ -32,11 +32,10 @@ class GroupGradient {
     }
   }
 
-  void add_to_parameters() const {
+  // The run of elements that starts at this place, which are of one channel.
+  void add_to_parameters(int64_t first, int64_t channel) const {
     const size_t bias = kind_.weight + 1;
-    for (int64_t k = 0; k < groups_.length; ++k) {
-      const int64_t place = groups_.place(group_, k);
-      const int64_t channel = groups_.channel(place);
+    for (int64_t place = first; place < first + groups_.run; ++place) {
       if (bias < call_.c.inputs.size()) call_.add(bias, channel, call_.grad(place));
       if (!call_.wants(kind_.weight, channel)) continue;
       // group_norm's kernels add up a run of grad·x before they subtract the mean.
@@ -99,8 +98,23 @@ class GroupGradient {
 void differentiate_norm(Backward& call, const NormGroups& groups, const NormKind& kind,
                         const std::function<NormStatistics(int64_t group)>& statistics) {
   const Arithmetic& math = call.math;
-  for (size_t input = kind.weight; input < call.c.inputs.size(); ++input)
-    call.accumulate(input, Adding::InWorkingPrecision);
+  const int64_t of_channel = groups.count * groups.length / std::max<int64_t>(groups.channels, 1);
+  for (size_t input = kind.weight; input < call.c.inputs.size(); ++input) {
+    call.accumulate(input, Adding::InWorkingPrecision,
+                    call.unless_searching(kTermsOfAFormula * of_channel));
+  }
+  std::vector<int64_t> sampled;
+  if (call.wants(0))
+    sampled =
+        call.answers.rows({groups.count}, call.unless_searching(kTermsOfAFormula * groups.length));
+  const auto is_wanted = [&](int64_t channel) {
+    const size_t bias = kind.weight + 1;
+    return call.wants(kind.weight, channel) ||
+           (bias < call.c.inputs.size() && call.wants(bias, channel));
+  };
+  std::vector<char> channels(groups.channels);
+  for (int64_t channel = 0; channel < groups.channels; ++channel)
+    channels[channel] = is_wanted(channel);
   const DenseInput* mean = call.saved("mean");
   const DenseInput* scale = kind.has_constant_statistics ? nullptr : call.saved("rstd");
   // Beside float32 weights the statistics are kept in float32 too.
@@ -115,8 +129,12 @@ void differentiate_norm(Backward& call, const NormGroups& groups, const NormKind
       if (!is_mixed) kept = {math.stored(kept.mean), math.stored(kept.scale)};
     }
     const GroupGradient gradient(call, groups, kind, group, kept);
-    if (call.wants(0)) gradient.answer_input();
-    gradient.add_to_parameters();
+    if (std::ranges::binary_search(sampled, group)) gradient.answer_input();
+    int64_t channel = groups.length > 0 ? groups.channel(groups.place(group, 0)) : 0;
+    for (int64_t k = 0; k < groups.length; k += groups.run) {
+      if (channels[channel] != 0) gradient.add_to_parameters(groups.place(group, k), channel);
+      channel += groups.by_channel ? 0 : 1;
+    }
   }
 }
 

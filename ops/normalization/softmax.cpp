@@ -42,7 +42,8 @@ using Probability = Enclosure (Exponentials::*)(size_t) const;
 
 void differentiate_probabilities(Probability result, Backward& call) {
   const Rows rows(call.forward);
-  for (const int64_t row : call.answers.rows(rows.shape(), kTermsOfAFormula * rows.length())) {
+  const int64_t terms = call.unless_searching(kTermsOfAFormula * rows.length());
+  for (const int64_t row : call.answers.rows(rows.shape(), terms)) {
     const std::vector<int64_t> places = rows.places(row);
     std::vector<Enclosure> y = logits_of(call.forward, rows, row);
     if (call.saved("result") == nullptr) {

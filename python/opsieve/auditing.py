@@ -36,6 +36,7 @@ class audit:
         ops: str | Iterable[str] | None = None,
         modules: str | Iterable[str] | None = None,
         budget: float | str | None = None,
+        sample: int | None = None,
         every_call: bool = False,
         keep_calls: bool = False,
         profile: FileName | None = None,
@@ -50,8 +51,11 @@ class audit:
         test = os.environ.get("PYTEST_CURRENT_TEST")
         default = f".opsieve/audit-{checking.digest(test, os.environ.get('RANK'))}"
         self.out = Path(default if out is None else out).absolute()
-        options = {"steps": steps, "op": listed(ops), "module": listed(modules), "budget": budget}
-        options |= {"profile": profile, "known": known, "shrink-time": shrink_time, "out": self.out}  # type: ignore[dict-item]
+        options: dict[str, object] = {
+            **{"steps": steps, "op": listed(ops), "module": listed(modules), "budget": budget},
+            **{"sample": sample, "profile": profile, "known": known, "shrink-time": shrink_time},
+            "out": self.out,
+        }
         self.words = [f"--{name}={value}" for name, value in options.items() if value is not None]
         self.words += ["--every-call"] * every_call + ["--keep-calls"] * keep_calls
         self.summary: dict[str, Any] = {}

@@ -96,7 +96,7 @@ def input_name(number):
 
 def with_default_eps(op, args, first):
     """That of rms_norm goes by the dtype."""
-    is_double = op == "rms_norm" and as_torch(first).dtype == torch.float64
+    is_double = op in ("rms_norm", "rms_norm_statistics") and as_torch(first).dtype == torch.float64
     return {**args, "eps": 2**-52} if is_double and args.get("eps") is None else args
 
 

@@ -1,4 +1,5 @@
 import pytest
+from auditing import Scripts
 from tool import Tool
 
 
@@ -13,3 +14,8 @@ def same_kernels_everywhere(monkeypatch):
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
     for library in ("ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS"):
         monkeypatch.setenv(library, "AVX2")
+
+
+@pytest.fixture
+def scripts(opsieve):
+    return Scripts(opsieve)

@@ -46,6 +46,8 @@ def _result_dtype(op, given, args, true):
     tensors = [x for x in _tensors(given) if x.is_floating_point()]
     if not tensors:
         return _tensors(given)[0].dtype
+    if op.endswith(("_statistics", "_logsumexp")):
+        return torch.promote_types(tensors[0].dtype, torch.float32)
     if op == "_scaled_mm" or op.endswith("_norm"):
         return tensors[0].dtype
     tensors = [x for x in tensors if x.ndim > 0] or tensors

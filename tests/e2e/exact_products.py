@@ -2,7 +2,7 @@
 
 import numpy as np
 from exact_numbers import WIDE, by_name, exp, sqrt, value, wide
-from exact_reductions import affine, log_softmax
+from exact_reductions import affine, log_softmax, logsumexp
 
 
 def matmul(a, b):
@@ -77,8 +77,12 @@ def attention(*operands, **args):
     return matmul(np.where(hidden, WIDE(0), exp(log_softmax(scores, -1))), v)
 
 
+def attention_logsumexp(*operands, **args):
+    return logsumexp(scores_and_values(*operands, **args)[0], -1).reshape(-1)
+
+
 OPERATORS = {
-    **by_name(matmul, addmm),
+    **by_name(matmul, addmm, attention_logsumexp),
     **{f"conv{dims}d": convolution for dims in (1, 2, 3)},
     **{f"conv_transpose{dims}d": transposed_convolution for dims in (1, 2, 3)},
     "mm": matmul,

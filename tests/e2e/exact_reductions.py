@@ -243,10 +243,39 @@ def batch_norm(x, centre, spread, weight, bias, training=False, momentum=0.1, ep
     ]
 
 
+def statistics(rows, eps):
+    return [mean(rows, -1), 1 / sqrt(var(rows, -1, False) + eps)]
+
+
+def layer_norm_statistics(x, weight, bias, normalized_shape, eps=1e-5):
+    return statistics(x.reshape(-1, np.prod(normalized_shape, dtype=int)), eps)
+
+
+def rms_norm_statistics(x, weight, normalized_shape, eps=None):
+    rows = x.reshape(-1, np.prod(normalized_shape, dtype=int))
+    return 1 / sqrt(mean(rows * rows, -1) + (2**-23 if eps is None else eps))
+
+
+def group_norm_statistics(x, weight, bias, num_groups, eps=1e-5):
+    return statistics(x.reshape(len(x) * num_groups, -1), eps)
+
+
+def batch_norm_statistics(x, weight, bias, eps=1e-5):
+    return statistics(np.moveaxis(x, 1, 0).reshape(x.shape[1], -1), eps)
+
+
+def safe_softmax(x, dim, **args):
+    hidden = (x == -np.inf).all(dim if x.ndim else None, keepdims=True)
+    return np.where(hidden, WIDE(0), exp(log_softmax(x, dim, **args)))
+
+
 OPERATORS = {
     **by_name(mean, var, std, prod, vector_norm, cdist, pdist, log_softmax, logsumexp, histc),
     **by_name(sort, topk, nll_loss, cross_entropy, binary_cross_entropy_with_logits),
     **by_name(layer_norm, rms_norm, group_norm, batch_norm),
+    **by_name(layer_norm_statistics, rms_norm_statistics),
+    **by_name(group_norm_statistics, batch_norm_statistics),
+    "_safe_softmax": safe_softmax,
     "sum": total,
     "cumsum": running(np.cumsum),
     "cumprod": running(np.cumprod),

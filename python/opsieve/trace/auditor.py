@@ -14,23 +14,31 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _get_current_dispatch_mode, _pop_mode
 
 from .calls import Arguments, Overload, flattened, signature_of, tensors_in
 from .channel import Channel
 from .hook import Hook
-from .origins import Origin, Origins
+from .origins import NUMBERS_NODES, Origin, Origins
 from .schedule import NOT_CHOSEN, PASSED_BEFORE, Schedule, Signature
 from .snapshot import Snapshot, is_finite, names_read, size_of, why_unreadable
 
 COMPILED = "in a compiled region"
 CUSTOM = "no oracle: it is not ATen's"
 TOO_LARGE = "over --memory-limit"
+CHANGES_BITS = "PyTorch would use another formula if it were watched"
+# Autograd has a second formula for these, which it takes under any dispatch mode.
+OTHER_GRADIENT = {
+    f"aten::{name}"
+    for name in "prod prod.dim_int cumprod max min median nanmedian masked_fill.Tensor".split()
+}
 HEADING = b'{"name": "%b", "site": %b, "phase": "%b", "step": %d, "time": %f, %b, "call": %b'
 
 
 class ThreadState(threading.local):
     channel: Channel | None = None
     compiled_depth = 0
+    last_call: tuple[Call, list[torch.Tensor]] | None = None
 
 
 class Call:
@@ -101,6 +109,8 @@ class Auditor(Hook):
         if not self.sees_regions and "torch._dynamo.output_graph" in sys.modules:
             self.sees_regions = True
             self.watching.enter_context(self.counting_compiled_regions())
+        if self.thread.last_call is not None:
+            self.prepare_backward(*self.thread.last_call)
         origin = self.origins.of_this_call()
         if not overload.computes:
             return overload.func(*args, **kwargs)
@@ -115,8 +125,30 @@ class Auditor(Hook):
         if call.signature is not None:
             self.attempt(self.after, call, returned)
         self.attempt(self.count, call)
-        self.origins.note_result(returned, origin)
+        if torch.is_grad_enabled() and (overload.name in OTHER_GRADIENT or not NUMBERS_NODES):
+            self.thread.last_call = (call, tensors_in([returned]))
         return returned
+
+    def prepare_backward(self, call: Call, results: list[torch.Tensor]) -> None:
+        """Its results have their nodes by now. Asking a view for its node may make calls."""
+        self.thread.last_call = None
+        name = call.overload.name
+
+        def run_unseen(_: object) -> None:
+            if _get_current_dispatch_mode() is self:
+                self.count_unseen(f"{name} (backward)", CHANGES_BITS)
+                _pop_mode()  # autograd sets the thread's state anew for each node
+
+        for node in {x.grad_fn for x in results if not x._is_view() and x.grad_fn is not None}:
+            if name in OTHER_GRADIENT:
+                node.register_prehook(run_unseen)
+            else:
+                self.origins.mark_node(node, call.origin.site)
+
+    def count_unseen(self, name: str, why: str) -> None:
+        with contextlib.suppress(OSError):
+            if self.is_on:
+                self.channel().count(name, why)
 
     def attempt(self, step: Callable[..., None], call: Call, *more: object) -> None:
         """Whatever goes wrong here, the script goes on."""
@@ -182,10 +214,11 @@ class Auditor(Hook):
         if call.snapshot is None:
             return
         results = call.snapshot.results_of(returned)
-        if size_of(tensors_in(results)) > self.settings["memory_limit"]:
+        if (size := size_of(tensors_in(results))) > self.settings["memory_limit"]:
             call.why_not_judged = TOO_LARGE
             return
         self.send(call, call.snapshot.json, call.snapshot.after(results))
+        self.schedule.bytes_judged += size + size_of(call.snapshot.tensors)
         self.schedule.seconds_spent += time.monotonic() - start
 
     def look_for_nan(self, call: Call, returned: object) -> None:
@@ -199,7 +232,7 @@ class Auditor(Hook):
             return
         if call.why_not_judged == PASSED_BEFORE and not call.inputs(written=True):
             call.why_not_judged = ""
-            call.snapshot = Snapshot(self.channel(), call.overload, call.args, thorough=False)
+            call.snapshot = Snapshot(self.channel(), call.overload, call.args, is_first=False)
         else:
             self.channel().begin_call()
             self.send(call, b"null", {"why_not_judged": call.why_not_judged})
@@ -235,9 +268,7 @@ class Auditor(Hook):
             compiled = compile_graph(*args, **kwargs)
 
             def region(*inputs: Any, **keywords: Any) -> Any:
-                with contextlib.suppress(OSError):
-                    if self.is_on:
-                        self.channel().count("torch.compile", COMPILED)
+                self.count_unseen("torch.compile", COMPILED)
                 self.thread.compiled_depth += 1
                 try:
                     return compiled(*inputs, **keywords)

@@ -15,8 +15,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .calls import tensors_in
-
 TORCH = os.path.dirname(torch.__file__) + os.sep
 OWN = os.path.dirname(__file__) + os.sep
 # Before PyTorch 2.1 the hook cannot ask autograd which node is running.
@@ -95,7 +93,6 @@ class ThreadState(threading.local):
         self.next_node = 0
         # By number modulo MOST_NODES: the number, the backward pass that made it if any, its site.
         self.nodes: dict[int, tuple[int, int, Site]] = {}
-        self.last_results: tuple[list[torch.Tensor], Site] | None = None
         self.running: Site | None = None
 
 
@@ -112,8 +109,6 @@ class Origins:
         forward, is_compiled = self.running_node()
         if NUMBERS_NODES:
             self.note_new_nodes(stack.site)
-        else:
-            self.mark_last_results()
         if forward is None and not stack.in_backward:
             self.count_steps(stack)
             return Origin(stack.site, b"optimizer" if stack.in_optimizer else b"forward", self.step)
@@ -188,16 +183,8 @@ class Origins:
         if task < 0:
             self.forward_nodes = thread.nodes
 
-    def note_result(self, result: object, origin: Origin) -> None:
-        if not NUMBERS_NODES and torch.is_grad_enabled():
-            self.thread.last_results = (tensors_in([result]), origin.site)
-
-    def mark_last_results(self) -> None:
-        """They have their node by now. Asking a view for its node may make calls."""
-        if self.thread.last_results is None:
-            return
-        (results, site), self.thread.last_results = self.thread.last_results, None
+    def mark_node(self, node: Any, site: Site) -> None:
+        """Has it tell the hook when it runs, where the hook cannot ask."""
         thread = self.thread
-        for node in {x.grad_fn for x in results if not x._is_view() and x.grad_fn is not None}:
-            node.register_prehook(lambda _: setattr(thread, "running", site))
-            node.register_hook(lambda *_: setattr(thread, "running", None))
+        node.register_prehook(lambda _: setattr(thread, "running", site))
+        node.register_hook(lambda *_: setattr(thread, "running", None))

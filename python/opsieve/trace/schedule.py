@@ -10,7 +10,9 @@ import time
 from .calls import Arguments
 from .origins import Module, Origin
 
-FIRST_CALLS = 4000  # of a process, which are all judged
+# The first calls of a process are all judged: half as many if their tensors take so many bytes.
+FIRST_CALLS = 5000
+FIRST_BYTES = 8 << 30
 LONGEST_GAP = 101  # a prime, so that the layers that share a signature take turns
 MOST_SIGNATURES = 1 << 16
 WRAPPERS = re.compile(r"^((module|_orig_mod)(\.|$))+")  # DistributedDataParallel, torch.compile
@@ -43,6 +45,7 @@ class Schedule:
         self.settings = settings
         self.signatures: dict[object, Signature] = {}
         self.judged = 0
+        self.bytes_judged = 0
         self.start = time.monotonic()
         self.seconds_spent = 0.0  # by the script, on copies for the judge and waiting for it
         self.has_module = functools.lru_cache(maxsize=1 << 16)(self.matches_module)
@@ -75,4 +78,5 @@ class Schedule:
         return signature
 
     def takes_every_call(self) -> bool:
-        return bool(self.settings["every_call"]) or self.judged < FIRST_CALLS
+        first = FIRST_CALLS if self.bytes_judged < FIRST_BYTES else FIRST_CALLS // 2
+        return bool(self.settings["every_call"]) or self.judged < first

@@ -59,13 +59,17 @@ def with_default_dtype(overload: Overload, args: Arguments) -> Arguments:
     """For a call that makes a float tensor from numbers."""
     if "dtype" not in overload.names or "dtype" in args or tensors_in(args.values()):
         return args
-    from_integers = overload.bare_name in ("full", "arange") and float not in map(type, args.values())
+    from_integers = overload.bare_name in ("full", "arange") and float not in map(
+        type, args.values()
+    )
     return args if from_integers else {**args, "dtype": torch.get_default_dtype()}
 
 
 class Snapshot:
-    def __init__(self, channel: Channel, overload: Overload, args: Arguments, thorough: bool) -> None:
-        self.channel, self.overload, self.args, self.thorough = channel, overload, args, thorough
+    def __init__(
+        self, channel: Channel, overload: Overload, args: Arguments, is_first: bool
+    ) -> None:
+        self.channel, self.overload, self.args, self.is_first = channel, overload, args, is_first
         tensors = tensors_in(args.values())
         self.device = device_of(args, tensors)
         self.tensors: list[torch.Tensor] = []
@@ -100,13 +104,16 @@ class Snapshot:
             operand = {"dtype": layout["dtype"], "shape": layout["shape"]}
             operand |= {"address": tensor.data_ptr(), "written": id(tensor) in self.ids_written}
             is_read = id(tensor) in self.ids_read
-            self.operands.append(operand | {"before": self.channel.store(tensor) if is_read else None})
+            self.operands.append(
+                operand | {"before": self.channel.store(tensor) if is_read else None}
+            )
         is_host = tensor.is_cpu and self.device.type != "cpu"
         return {**layout, "host": is_host, "fill": 0, "storage": str(self.numbers[id(tensor)])}
 
     def results_of(self, returned: object) -> list[torch.Tensor | None]:
         if self.overload.bare_name == "_local_scalar_dense":
-            return [torch.tensor(returned, dtype=self.tensors[0].dtype, device="cpu")]
+            like = self.tensors[0]
+            return [torch.tensor(returned, dtype=like.dtype, device="cpu").view(like.shape)]
         results = flattened([returned]) if returned is not None else self.written
         return [x if isinstance(x, torch.Tensor) else None for x in results]
 
@@ -115,11 +122,11 @@ class Snapshot:
         stored = {id(x): self.channel.store(x) for x in results if x is not None}
         operands = []
         for x, operand in zip(self.tensors, self.operands):
-            is_checked = operand["before"] and (self.thorough or size_of([x]) <= SMALL)
+            is_checked = operand["before"] and (self.is_first or size_of([x]) <= SMALL)
             wanted = operand["written"] or is_checked
             operands.append(stored.get(id(x)) or (self.channel.store(x) if wanted else None))
         return {
-            "thorough": self.thorough,
+            "first": self.is_first,
             "operands": operands,
             "results": [
                 x if x is None else {"dtype": str(x.dtype), "shape": x.shape, **stored[id(x)]}
