@@ -15,7 +15,10 @@ Effort Efforts::next(const ObservedCall& call) {
   const bool is_small = size <= kThoroughElements && spent_on_small_ < kMostOnSmall;
   if (is_small) spent_on_small_ += size;
   if (is_small || call.is_first) return {{kTermsOfAnElement * kThoroughElements, seed}, true};
-  return {{kTermsOfAnElement * kQuickElements, seed, 1}, false};
+  // A sample of most of a result would save little.
+  const bool is_whole = call.c && size <= 4 * kQuickElements &&
+                        find_operator(call.c->op).family != Family::Contraction;
+  return {{kTermsOfAnElement * (is_whole ? kThoroughElements : kQuickElements), seed, 1}, false};
 }
 
 }  // namespace opsieve

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "audit/cases.h"
 #include "properties/edit/edits.h"
 
 namespace opsieve {
@@ -43,8 +44,7 @@ int64_t listed_values(const Case& c) {
   return count;
 }
 
-Case with_random_values(Case c) {
-  uint64_t seed = 0;
+Case with_random_values(Case c, uint64_t seed) {
   for (Tensor* tensor : c.tensors()) {
     if (!tensor->contents.is_list()) continue;
     tensor->contents = {like_values_of(*tensor, ++seed)};
@@ -57,6 +57,7 @@ FailedCall::FailedCall(const JudgedCall& judged)
       device(judged.call.device),
       verdict(judged.verdict),
       whole(judged.whole_case()),
+      is_shared(judged.call.is_shared),
       judged_part_(judged.judged_part()),
       sources_only_(judged.with_sources_only(kMostSources)) {}
 
@@ -85,13 +86,14 @@ std::vector<Case> FailedCall::candidates() const {
 }
 
 Confirmed FailedCall::unshrunk() const {
-  return {{sources_only_ ? *sources_only_ : with_random_values(whole), verdict},
-          std::nullopt,
-          false,
-          std::nullopt,
-          sources_only_ ? Stored::Sources
-          : has_values  ? Stored::Ranges
-                        : Stored::Layout};
+  Confirmed failure{{sources_only_ ? *sources_only_ : with_random_values(whole), verdict}};
+  if (!sources_only_) {
+    failure.stored = has_values ? Stored::Ranges : Stored::Layout;
+  } else {
+    failure.stored =
+        listed_values(failure.c) < listed_values(whole) ? Stored::Sources : Stored::SmallCall;
+  }
+  return failure;
 }
 
 }  // namespace opsieve

@@ -21,6 +21,7 @@ struct FailedCall {
   Verdict verdict;
   Case whole;
   bool has_values = true;  // or else `whole` has made-up ones
+  bool is_shared = false;  // an operand is in memory that other processes have
 
  private:
   std::optional<Case> judged_part_;
@@ -30,6 +31,6 @@ struct FailedCall {
 // The number of values that a case lists.
 int64_t listed_values(const Case& c);
 // The same layouts, with random values of about the same range in place of those that are listed.
-Case with_random_values(Case c);
+Case with_random_values(Case c, uint64_t seed = 0);
 
 }  // namespace opsieve

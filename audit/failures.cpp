@@ -94,11 +94,9 @@ void Failures::examine_all() {
     finding = same ? *same : repeater.examine(*call, finding);
     const bool counts = !entry.needs_repeat || finding.example.repeats == true;
     const bool is_news =
-        counts && !same &&
-        announced.insert(make_id(finding) + (finding.is_new() ? "" : " known")).second;
+        counts && !same && announced.insert(make_id(finding) + finding.standing()).second;
     if (is_news && finding.is_new())
-      options_.notify(
-          fmt::format("{} is wrong: {}", call->origin.text(), finding.example.verdict.manner));
+      options_.notify(fmt::format("{} is wrong: {}", call->origin.text(), call->verdict.manner));
     if (options_.keep_calls && counts && call->has_values && (is_news || !same)) {
       const Path file = Path("calls") / fmt::format("{}-{}.json", call->whole.op, examined_);
       try {

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "audit/magnitude.h"
+#include "audit/cases.h"
+#include "audit/nonfinite.h"
 #include "ops/gradient/saved.h"
 #include "ops/outputs.h"
 #include "ops/signature.h"
@@ -13,9 +14,6 @@
 namespace opsieve {
 namespace {
 
-// A larger float tensor goes straight to the memory that references read, and not into its case.
-constexpr int64_t kMostInCase = 4096;
-
 Verdict without_oracle(const std::string& why) {
   return {.status = Verdict::Status::Unsupported, .observed = why};
 }
@@ -23,12 +21,6 @@ Verdict without_oracle(const std::string& why) {
 Result result_of(const Tensor& gathered, const Case& c) {
   const std::byte* data = std::get<Packed>(gathered.contents.base).bytes.data();
   return {{gathered.dtype, gathered.shape, gathered.strides, data}, c.form != Form::Function};
-}
-
-bool has_finite_inputs(const ObservedCall& call) {
-  return call.finite_numbers && std::ranges::all_of(call.operands, [](const ObservedOperand& x) {
-           return !x.before || greatest_element(*x.before).is_finite;
-         });
 }
 
 // The first place at which two views of one shape differ, bit for bit.
@@ -45,62 +37,11 @@ std::optional<int64_t> first_difference(const View& a, const View& b) {
   return std::nullopt;
 }
 
-// A translation may have cut a tensor's padding off.
-View with_shape_of(View view, const Tensor& tensor) {
-  view.shape = tensor.shape;
-  return view;
-}
-
-// Operands whose stretches of memory meet get one storage, and the others none.
-Case with_shared_memory(const ObservedCall& call) {
-  Case c = *call.c;
-  std::vector<std::pair<int64_t, Tensor*>> by_address;
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    if (call.operand(i) != nullptr) by_address.emplace_back(call.operand(i)->address, c.tensor(i));
-  }
-  std::ranges::sort(by_address);
-  std::pair<int64_t, Tensor*> first{0, nullptr};
-  int64_t end = 0;
-  for (const auto& [address, tensor] : by_address) {
-    const int64_t size = size_of(tensor->dtype);
-    tensor->storage.clear();
-    if (address < end && tensor->dtype == first.second->dtype &&
-        tensor->host == first.second->host) {
-      if (first.second->storage.empty())
-        first.second->storage = fmt::format("s{}", &address - &by_address[0].first);
-      tensor->storage = first.second->storage;
-      tensor->offset = first.second->offset + (address - first.first) / size;
-    } else {
-      first = {address, tensor};
-      end = 0;
-    }
-    end = std::max(end, address + span_of(tensor->shape, tensor->strides) * size);
-  }
-  return c;
-}
-
 }  // namespace
-
-bool made_nonfinite(const ObservedCall& call) {
-  const auto is_finite = [](const std::optional<View>& x) {
-    return !x || greatest_element(*x).is_finite;
-  };
-  return !std::ranges::all_of(call.results, is_finite) && has_finite_inputs(call);
-}
-
-Case whole_case_of(const ObservedCall& call) {
-  Case c = with_shared_memory(call);
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    const ObservedOperand* operand = call.operand(i);
-    if (operand != nullptr && operand->before)
-      c.tensor(i)->contents = gather(with_shape_of(*operand->before, *c.tensor(i)), {}).contents;
-  }
-  return c;
-}
 
 JudgedCall::JudgedCall(const ObservedCall& call, const Profile& profile, const Effort& effort)
     : call(call), op(call.c->op), profile_(profile), effort_(effort) {
-  plan_ = find_operator(op).plan(case_of(whole_of(*call.c, 0), true));
+  plan_ = find_operator(op).plan(lean_case(call, whole_of(*call.c, 0)));
   if (plan_.results.empty() || !plan_.invalid.empty() || (plan_.updates && call.is_functional)) {
     const std::string why = plan_.invalid + plan_.meaningless;
     verdict = without_oracle(why.empty() ? "it returns what it would update" : why);
@@ -130,57 +71,20 @@ JudgedCall::JudgedCall(const ObservedCall& call, const Profile& profile, const E
   }
 }
 
-// The operands are contiguous, and share no memory: neither changes a result.
-Case JudgedCall::case_of(const Excerpt& excerpt, bool lean) const {
-  Case c = *call.c;
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    Tensor* tensor = c.tensor(i);
-    if (tensor == nullptr) continue;
-    const ObservedOperand* operand = call.operand(i);
-    const std::optional<Excerpt::Part>& part = excerpt.inputs[i];
-    const bool host = tensor->host;
-    if (operand == nullptr || !operand->before) {
-      *tensor = make_tensor(tensor->dtype, part ? part->shape : tensor->shape, tensor->contents);
-    } else if (lean && !part && !is_integral(tensor->dtype) && tensor->numel() > kMostInCase) {
-      *tensor = make_tensor(tensor->dtype, tensor->shape, {});
-    } else {
-      *tensor = gather(with_shape_of(*operand->before, *tensor), part);
-    }
-    tensor->host = host;
-  }
-  return c;
-}
-
-Staged JudgedCall::staged_with(const Case& c, const Excerpt& excerpt,
-                               std::optional<View> ObservedOperand::* when) const {
-  Staged staged = stage(c);
-  const std::vector<size_t> updated = updated_inputs(c, plan_);
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    const ObservedOperand* operand = call.operand(i);
-    if (operand == nullptr) continue;
-    if (std::ranges::count(updated, i) > 0 && when == &ObservedOperand::after && operand->after) {
-      staged.overwrite_input(i, result_of(gather(*operand->after, excerpt.inputs[i]), c));
-    } else if (std::holds_alternative<Unset>(c.tensor(i)->contents.base)) {
-      staged.overwrite_input(i, with_shape_of(*operand->before, *c.tensor(i)));
-    }
-  }
-  return staged;
-}
-
 // The greatest element of each result, which is a NaN or an infinity if it has one.
 std::vector<Shape> JudgedCall::find_suspects() {
   std::vector<Shape> suspects(results_.size());
-  bool is_finite = true;
+  Worst worst = Worst::Finite;
   const auto look_at = [&](const View& view, size_t result) {
     const GreatestElement greatest = greatest_element(view);
     if (view.numel() > 0 && view.shape == results_[result].shape)
       suspects[result].push_back(greatest.index);
-    return greatest.is_finite;
+    return greatest.worst;
   };
-  for (size_t k = 0; k < results_.size(); ++k) is_finite &= look_at(results_[k], k);
+  for (size_t k = 0; k < results_.size(); ++k) worst = std::max(worst, look_at(results_[k], k));
   for (const size_t i : updated_inputs(*call.c, plan_)) {
     const size_t k = i - first_input(*call.c, slot_number(*call.c, i));
-    if (call.operand(i)->after) is_finite &= look_at(*call.operand(i)->after, k);
+    if (call.operand(i)->after) worst = std::max(worst, look_at(*call.operand(i)->after, k));
   }
   // Where one element gives one, an extreme input is the likeliest to be got wrong.
   const bool looks_at_inputs =
@@ -189,7 +93,7 @@ std::vector<Shape> JudgedCall::find_suspects() {
     const ObservedOperand* operand = call.operand(i);
     if (operand != nullptr && operand->before) look_at(*operand->before, 0);
   }
-  if (!is_finite && has_finite_inputs(call)) nonfinite = {.origin = call.origin};
+  nonfinite = as_nonfinite(call, worst);
   return suspects;
 }
 
@@ -203,10 +107,14 @@ void JudgedCall::judge_results() {
     if (!screens || nonfinite) excerpt_ = choose_excerpt(*call.c, types_, suspects, sampling);
   }
   const Excerpt excerpt = excerpt_.value_or(whole_of(*call.c, results_.size()));
-  const Case c = case_of(excerpt, true);
-  const Staged staged = staged_with(c, excerpt, &ObservedOperand::before);
+  const Case c = lean_case(call, excerpt);
+  const Staged staged = stage_lean(call, c);
   std::optional<Staged> after;
-  if (plan_.updates) after = staged_with(c, excerpt, &ObservedOperand::after);
+  if (plan_.updates) after = stage_lean(call, c);
+  for (const size_t i : updated_inputs(c, plan_)) {
+    if (const std::optional<View>& updated = call.operand(i)->after)
+      after->overwrite_input(i, result_of(gather(*updated, excerpt.inputs[i]), c));
+  }
   Outcome outcome{.memory = after ? after->memory() : staged.memory()};
   std::vector<Tensor> copies;
   for (size_t k = 0; k < results_.size(); ++k) {
@@ -223,15 +131,21 @@ void JudgedCall::judge_results() {
   if (nonfinite) {
     std::vector<Result> outputs = outcome.results;
     for (const size_t i : updated_inputs(c, plan_)) outputs.push_back({after->input(i)});
-    explain_nonfinite(c, staged, outputs);
+    const Plan plan = plan_outputs(c);
+    const Context context{c, plan, staged, accuracy_for(c, plan.common, profile_)};
+    nonfinite = explained(*nonfinite, context, outputs);
   }
-  if (!excerpt_) return;
+  if (excerpt_) restate_for_whole_call();
+}
 
+void JudgedCall::restate_for_whole_call() {
+  const Case& c = *call.c;
+  const Excerpt& excerpt = *excerpt_;
   Excerpt::Parts parts = excerpt.results;
   std::vector<ResultType> types = types_;
   for (const size_t i : updated_inputs(c, plan_)) {
     parts.push_back(excerpt.inputs[i]);
-    types.push_back({c.tensor(i)->dtype, call.c->tensor(i)->shape});
+    types.push_back({c.tensor(i)->dtype, c.tensor(i)->shape});
   }
   Tally& tally = verdict.tally;
   for (size_t k = 0; k < parts.size(); ++k)
@@ -246,37 +160,12 @@ void JudgedCall::judge_results() {
       element_name(c, tally.first->output, types[tally.first->output].shape, tally.first->index));
 }
 
-void JudgedCall::explain_nonfinite(const Case& c, const Staged& staged,
-                                   const std::vector<Result>& results) {
-  using enum NonFinite::Cause;
-  const auto found = std::ranges::find_if(
-      results, [](const Result& result) { return !greatest_element(result).is_finite; });
-  const Plan plan = plan_outputs(c);
-  if (found == results.end() || plan.unspecified) return nonfinite.reset();
-  const auto output = static_cast<int>(found - results.begin());
-  const int64_t index = greatest_element(*found).index;
-  const Number got = found->at(index);
-  const Accepted accepted = reference_for({c, plan, staged, accuracy_for(c, plan.common, profile_)})
-                                ->accepted(output, index);
-  const Number& truth = accepted.truth;
-  nonfinite->got = std::isnan(got.re) || std::isnan(got.im) ? "NaN" : "infinity";
-  nonfinite->cause = !accepted.contains(got) ? Device
-                     : std::isnan(truth.re)  ? Undefined
-                     : !truth.is_finite()    ? Overflow
-                                             : Intermediate;
-  if (truth.is_finite()) {
-    nonfinite->why = "the true value is " + to_text(truth, found->dtype);
-  } else if (std::isfinite(accepted.exact) && accepted.exact != 0) {
-    nonfinite->why = fmt::format("{:.6g} does not fit {}", accepted.exact, name(found->dtype));
-  }
-}
-
 void JudgedCall::judge_saved() {
   const Operator* saving = operator_named(find_operator(op).saves);
   // Outside training, batch_norm saves nothing.
   if (saving == nullptr || arg_of(*call.c, "training") == Arg(Number::of_bool(false))) return;
   const Excerpt whole = whole_of(*call.c, 0);
-  const Case forward = case_of(whole, true);
+  const Case forward = lean_case(call, whole);
   const Case c = with_same_operands(*saving, forward);
   const Plan plan = saving->plan(c);
   if (plan.results.empty() || saved_.size() < plan.results.size()) return;
@@ -338,7 +227,7 @@ Case JudgedCall::whole_case() const {
 }
 
 std::optional<Case> JudgedCall::judged_part() const {
-  return excerpt_ ? std::optional(case_of(*excerpt_, false)) : std::nullopt;
+  return excerpt_ ? std::optional(excerpt_case(call, *excerpt_)) : std::nullopt;
 }
 
 std::optional<Case> JudgedCall::with_sources_only(int64_t most) const {
@@ -349,25 +238,8 @@ std::optional<Case> JudgedCall::with_sources_only(int64_t most) const {
     suspects[wrong->output] = {wrong->index};
     sources = choose_excerpt(*call.c, types_, suspects, {});
   }
-  if (!sources) sources = whole_of(*call.c, 0);
-  Case c = *call.c;
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    const ObservedOperand* operand = call.operand(i);
-    if (operand == nullptr) continue;
-    Tensor& tensor = *c.tensor(i);
-    tensor.storage.clear();
-    if (!operand->before) continue;
-    const View view = with_shape_of(*operand->before, tensor);
-    const std::optional<Excerpt::Part>& part = sources->inputs[i];
-    most -= part ? std::ssize(part->indices) : view.numel();
-    if (most < 0) return std::nullopt;
-    if (overlaps_itself(tensor)) tensor.strides = contiguous_strides(tensor.shape);
-    tensor.contents = part ? Contents{cast(Number::of_int(!is_integral(view.dtype)), view.dtype)}
-                           : gather(view, {}).contents;
-    for (const int64_t index : part ? part->indices : Shape{})
-      tensor.contents.set[index] = view.at(index);
-  }
-  return op == c.op ? c : with_same_operands(find_operator(op), c);
+  const std::optional<Case> c = with_values_of(call, sources.value_or(whole_of(*call.c, 0)), most);
+  return !c || op == c->op ? c : with_same_operands(find_operator(op), *c);
 }
 
 }  // namespace opsieve

@@ -31,12 +31,9 @@ struct JudgedCall {
   std::optional<NonFinite> nonfinite;
 
  private:
-  Case case_of(const Excerpt& excerpt, bool lean) const;
-  Staged staged_with(const Case& c, const Excerpt& excerpt,
-                     std::optional<View> ObservedOperand::* when) const;
   std::vector<Shape> find_suspects();
   void judge_results();
-  void explain_nonfinite(const Case& c, const Staged& staged, const std::vector<Result>& results);
+  void restate_for_whole_call();
   void judge_saved();
   void check_inputs();
 
@@ -48,11 +45,5 @@ struct JudgedCall {
   std::vector<ResultType> types_;
   std::optional<Excerpt> excerpt_;
 };
-
-// Whether it turned finite inputs into NaN or infinity. For a call that has no oracle.
-bool made_nonfinite(const ObservedCall& call);
-
-// The call with its strides, the memory that its operands share, and such values as were sent.
-Case whole_case_of(const ObservedCall& call);
 
 }  // namespace opsieve

@@ -63,7 +63,9 @@ GreatestElement greatest_element(const View& view) {
                     : size == 4 ? place_of_greatest<int32_t>
                                 : place_of_greatest<int64_t>;
   const int64_t index = index_at(view, find(view.data, view.numel() * parts) / parts);
-  return {index, view.at(index).is_finite()};
+  const Number value = view.at(index);
+  if (value.is_finite()) return {index};
+  return {index, std::isnan(value.re) || std::isnan(value.im) ? Worst::Nan : Worst::Infinite};
 }
 
 }  // namespace opsieve

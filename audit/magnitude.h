@@ -5,9 +5,12 @@
 
 namespace opsieve {
 
+// What a tensor holds, at worst.
+enum class Worst : uint8_t { Finite, Infinite, Nan };
+
 struct GreatestElement {
   int64_t index = 0;  // row-major
-  bool is_finite = true;
+  Worst worst = Worst::Finite;
 };
 
 // The element of the greatest magnitude, where NaN is greater than infinity. For a tensor of

@@ -40,14 +40,19 @@ std::optional<View> read_view(const Json& type, const Json& place,
   return view;
 }
 
-std::string operands_text(const Json& operands) {
-  constexpr size_t kShown = 6;
+// "float32[2, 3], other=65536"
+std::string operands_text(const Case& aten) {
+  constexpr size_t kShown = 6;  // of the tensors and listed numbers
   Names parts;
-  for (const Json& operand : operands) {
-    const DType dtype = parse_dtype(as_string(operand.at("dtype")));
-    parts.push_back(parts.size() < kShown ? type_text(dtype, operand.at("shape")) : "...");
-    if (parts.size() > kShown) break;
+  for (size_t i = 0; i < std::min(aten.inputs.size(), kShown); ++i) {
+    const Tensor* tensor = aten.tensor(i);
+    if (aten.number(i) != nullptr) parts.push_back(to_text(*aten.number(i)));
+    if (tensor == nullptr) continue;
+    parts.push_back(type_text(tensor->dtype, tensor->shape) +
+                    (tensor->contiguous() ? "" : " with strides " + to_text(tensor->strides)));
   }
+  if (aten.inputs.size() > kShown) parts.emplace_back("...");
+  for (const auto& [name, value] : aten.args) parts.push_back(name + "=" + to_text(value));
   return join(parts, ", ");
 }
 
@@ -82,23 +87,26 @@ ObservedCall::ObservedCall(std::string_view text, std::span<const std::byte> mem
   signature = json.value("signature", uint64_t{0});
   const Json& call = json.at("call");
   if (call.is_null()) {
-    is_counted = true;
-    if (json.contains("after")) why_not = json["after"].at("why_not_judged");
+    if (const Json after = json.value("after", Json()); !after.is_null())
+      unjudged = {origin, after.at("had_infinity"), after.at("made_nan"), NonFinite::Cause::Unknown,
+                  after.at("why")};
     return;
   }
   device = {"torch:" + as_string(call.at("device")), python};
   has_values = json.contains("after") || json.contains("stored");
   is_first = json.contains("after") && json["after"].at("first");
-  finite_numbers = call.at("finite_numbers");
+  worst_number = call.at("worst_number");
+  is_shared = call.at("is_shared");
   may_cast = call.at("may_cast");
   try {
-    origin.operands = operands_text(call.at("operands"));
     read_tensors(json, memory, *this);
     const Case aten = parse_case(as_string(call.at("case")), kAnySize);
+    origin.operands = operands_text(aten);
     c = translated(aten, operands);
     is_functional = aten.op.ends_with("_functional") || c->form > aten.form;
   } catch (const InputError& error) {
-    why_not = kNoOracle + printable(error.what(), 200);
+    const bool is_unknown = std::string_view(error.what()) == "no such operator";
+    why_not = kNoOracle + (is_unknown ? "the operator has none yet" : printable(error.what(), 200));
   }
 }
 

@@ -27,15 +27,17 @@ struct ObservedCall {
   DeviceSpec device;
   uint64_t signature = 0;
   // As a call of our operator, with the true strides and without values. Nothing if there is no
-  // oracle, or no tensors were sent; `why_not` then says so.
+  // oracle, and `why_not` then says so; or if no tensors were sent.
   std::optional<Case> c;
   std::string why_not;
-  bool is_counted = false;  // by the hook, which sent it only for the NaN or infinity that it made
-  bool has_values = false;  // in `operands`; a call that was running may have none
-  bool is_first = false;    // of its signature
-  bool finite_numbers = false;  // among its arguments
-  bool may_cast = false;        // to an `out`, or to a default dtype other than float32
-  bool is_functional = false;   // it returns what the operator would write
+  // Set if the hook has counted it as not judged, and sent it only for the NaN that it made.
+  std::optional<NonFinite> unjudged;
+  bool has_values = false;     // in `operands`; a call that was running may have none
+  bool is_first = false;       // of its signature
+  int worst_number = 0;        // among its arguments, as in Worst
+  bool is_shared = false;      // an operand is in memory that other processes have
+  bool may_cast = false;       // to an `out`, or to a default dtype other than float32
+  bool is_functional = false;  // it returns what the operator would write
   std::vector<ObservedOperand> operands;
   std::vector<std::optional<View>> results;
 };

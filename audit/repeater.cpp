@@ -7,11 +7,25 @@
 namespace opsieve {
 namespace {
 
-// A shrunk case that lists more has not been shrunk far enough to be stored unasked.
-constexpr int64_t kMostShrunkValues = 10'000;
-
 bool fails_as(const Verdict& seen, const Verdict& again) {
   return again.failed() && again.symptom() == seen.symptom();
+}
+
+// A case that still lists many values is not stored unasked. Some random ones may fail in their
+// place.
+void leave_data_out(const Examiner& examiner, Finding& finding) {
+  constexpr int64_t kMostValues = 10'000;
+  constexpr uint64_t kTries = 16;
+  const Confirmed listed = finding.example;
+  if (listed_values(listed.c) <= kMostValues) return;
+  for (uint64_t seed = 0; seed < kTries; ++seed) {
+    const Case c = with_random_values(listed.c, seed << 32U);
+    if (const Verdict verdict = examiner.tester.test(c); same_failure(listed.verdict, verdict))
+      return examiner.examine({{c, verdict}}, finding);
+  }
+  finding.example.c = with_random_values(listed.c);
+  finding.example.stored = Stored::Ranges;
+  finding.unshrunk = "it still needs much of the script's data; --keep-calls stores that";
 }
 
 }  // namespace
@@ -21,7 +35,8 @@ Finding unrepeated_finding(const FailedCall& call, const AuditOptions& options) 
                   .profile = profile_for(call.device, options.profile).name()};
   set_example(finding, call.unshrunk());
   finding.unshrunk = "the run ended first";
-  finding.first_seen = {call.origin, call.verdict.observed, call.verdict.expected};
+  finding.first_seen = {call.origin, call.verdict.manner, call.verdict.observed,
+                        call.verdict.expected};
   return finding;
 }
 
@@ -51,9 +66,10 @@ Finding Repeater::repeat(const FailedCall& call, Finding finding) {
   finding.device = tester.setup().device;
   finding.device_description = tester.device().description();
   try_known_examples(tester, call.whole.op);
-  // A case in another dtype would not be the one that the script needs mended.
+  // A case in another dtype, or that fails in another manner, may be another defect's.
   ShrinkLimits limits{.seconds = options_.shrink_seconds, .dtypes = {DType::Float32, DType::Int64}};
   for (const Tensor* tensor : call.whole.tensors()) limits.dtypes.push_back(tensor->dtype);
+  limits.keeps_manner = true;
   const Examiner examiner{tester, known_, limits};
   const std::vector<Case> candidates = call.candidates();
   Verdict verdict;
@@ -66,12 +82,8 @@ Finding Repeater::repeat(const FailedCall& call, Finding finding) {
     examiner.examine({{c, verdict}}, shrunk);
     // Other values may fail by a known issue, while the script's fail by something worse.
     if (!is_last && shrunk.known && !shrunk.known->covers({call.whole, call.verdict})) continue;
+    if (!options_.keep_calls) leave_data_out(examiner, shrunk);
     shrunk.first_seen = finding.first_seen;
-    if (listed_values(shrunk.example.c) > kMostShrunkValues && !options_.keep_calls) {
-      shrunk.example.c = with_random_values(shrunk.example.c);
-      shrunk.example.stored = Stored::Ranges;
-      shrunk.unshrunk = "it still needs much of the script's data; --keep-calls stores that";
-    }
     shrunk.example.repeats = true;
     return shrunk;
   }
@@ -81,6 +93,9 @@ Finding Repeater::repeat(const FailedCall& call, Finding finding) {
                          ? "it cannot be run: " + verdict.observed
                      : call.has_values ? "the same call passes"
                                        : "it passes on other values";
+  if (call.is_shared)
+    finding.unshrunk +=
+        "; another process may have written to an operand, which is in shared memory";
   // An issue whose example fails alone does not explain a failure that does not.
   const auto issue = std::ranges::find_if(known_, [&](const KnownIssue& each) {
     return !each.example && each.resembles({{call.whole, call.verdict}});

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "audit/nonfinite.h"
 #include "reports/reports.h"
 
 namespace opsieve {
@@ -114,24 +115,24 @@ const Profile& AuditSession::profile_of(const DeviceSpec& device) {
 }
 
 std::string AuditSession::refuse(const ObservedCall& call, const std::string& why, bool for_good) {
-  if (why.starts_with(kNoOracle) && made_nonfinite(call))
-    note_nonfinite({call.origin, NonFinite::Cause::Unknown, "NaN or infinity", why});
+  // Later results may hold infinities on purpose, as what ctc_loss saves does.
+  if (why.starts_with(kNoOracle) && !call.results.empty() && call.results[0]) {
+    if (auto nonfinite = as_nonfinite(call, greatest_element(*call.results[0]).worst)) {
+      nonfinite->why = why;
+      note_nonfinite(*nonfinite);
+    }
+  }
   const std::scoped_lock lock(mutex_);
   ++run_.audited->by_overload[call.origin.aten].not_judged[why];
   return for_good ? "never " + why : "again";
 }
 
 std::string AuditSession::take(const ObservedCall& call, const Effort& effort) {
-  if (call.is_counted) {
-    const std::string why =
-        call.why_not.starts_with(kNoOracle)
-            ? call.why_not
-            : "its input was overwritten; run it again with --every-call --steps " +
-                  std::to_string(call.origin.step);
-    note_nonfinite({call.origin, NonFinite::Cause::Unknown, "NaN or infinity", why});
+  if (call.unjudged) {
+    note_nonfinite(*call.unjudged);
     return "again";
   }
-  if (!is_chosen(call)) return refuse(call, "not chosen", true);
+  if (!is_chosen(call)) return refuse(call, "outside --op", true);
   if (!call.c) return refuse(call, call.why_not, true);
   std::optional<JudgedCall> judged;
   try {

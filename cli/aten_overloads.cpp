@@ -46,7 +46,8 @@ constexpr auto kOverloadRows = std::to_array<OverloadRow>({
      "repeat replication_pad1d replication_pad2d replication_pad3d round rsqrt scalar_tensor "
      "scatter_add select_backward select_scatter sigmoid sign silu sin sinh slice_backward "
      "slice_scatter softplus special_erf special_expit special_logit special_logsumexp sqrt stack "
-     "tan tanh threshold tril triu trunc zero new_ones new_zeros ones ones_like zeros zeros_like",
+     "tan tanh threshold tril triu trunc zero new_ones new_zeros ones sgn ones_like zeros "
+     "zeros_like",
      "default out"},
     {"_batch_norm_impl_index _embedding_bag_backward _foreach_abs_ _foreach_acos_ _foreach_asin_ "
      "_foreach_atan_ _foreach_ceil_ _foreach_copy_ _foreach_cos_ _foreach_cosh_ _foreach_erf_ "

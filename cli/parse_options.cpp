@@ -104,7 +104,8 @@ void add_running(CLI::App& app, Options& o, bool several) {
   app.add_option("--against", o.against,
                  "A reference device; failures that it shares do not fail the run")
       ->type_name("D");
-  app.add_option("--device-option", o.device_options, "threads=N, jit_compile=true or cudnn=true")
+  app.add_option("--device-option", o.device_options,
+                 "Such as threads=N, jit_compile=true, cudnn=true or precision=tf32")
       ->allow_extra_args(false)
       ->type_name("K=V");
   app.add_option("--op", o.ops, "Only these operators")

@@ -12,7 +12,8 @@ std::string nonfinite_text(const NonFinite& call) {
                      "The true answer is undefined, so the device is right",
                      "The true answer is finite, but a correct kernel may overflow on the way",
                      "It was not judged"};
-  return fmt::format("{} turned finite inputs into {}. {}{}.", call.origin.text(), call.got,
+  return fmt::format("{} turned {} inputs into {}. {}{}.", call.origin.text(),
+                     call.had_infinity ? "infinite" : "finite", call.made_nan ? "NaN" : "infinity",
                      causes[static_cast<size_t>(call.cause)],
                      call.why.empty() ? "" : " (" + call.why + ")");
 }
@@ -65,6 +66,7 @@ Table describe_sighting(const Sighting& sighting) {
 
 std::string stored_text(const Finding& finding) {
   const Names texts{"only the shrunk case, whose values may be the script's",
+                    "the whole call, which is small, with the script's values",
                     "the call's layout, and only the values that the wrong element depends on",
                     "the call's layout, with random values in place of the script's",
                     "the call's layout, without the script's values"};
@@ -76,7 +78,7 @@ std::string stored_text(const Finding& finding) {
 Names audit_remarks(const Audited& audited) {
   Names lines;
   for (const auto& [why, calls] : audited.total().not_judged) {
-    const bool is_chosen = why == "not chosen" || why == "the signature had passed";
+    const bool is_chosen = why.starts_with("outside --") || why == "the signature had passed";
     lines.push_back(fmt::format("{} not judged: {}{}", counted(calls, "call"), why,
                                 is_chosen ? "" : " (" + commonest_overloads(audited, why) + ")"));
   }

@@ -35,9 +35,10 @@ std::string terminal_report(const Run& run) {
   std::string text = fmt::format("{}: {}\n\n{}", printable(run.setup.device.name), run.description,
                                  plain_table(operator_table(run)));
   for (const Finding& finding : run.findings) {
+    const std::optional<Sighting>& seen = finding.first_seen;
     const std::string heading = fmt::format("{} {}: {} ({})", finding.standing(), finding.id,
-                                            finding.example.verdict.manner,
-                                            counted(finding.cases, run.audited ? "call" : "case"));
+                                            seen ? seen->manner : finding.example.verdict.manner,
+                                            counted(finding.cases, seen ? "call" : "case"));
     if (finding.is_new() || !finding.source.empty()) {
       text += "\n" + heading + "\n" + plain_table(describe_finding(run, finding), "  ");
     } else {
@@ -45,8 +46,7 @@ std::string terminal_report(const Run& run) {
                                      ? printable(finding.known->reason + " " + finding.known->link)
                                      : finding.headline();
       Table rows{{"when", finding.trigger.text()}, {finding.known ? "reason" : "got", reason}};
-      if (finding.first_seen)
-        rows.insert(rows.begin(), {"first", printable(finding.first_seen->origin.text(), 1000)});
+      if (seen) rows.insert(rows.begin(), {"first", printable(seen->origin.text(), 1000)});
       text += "\n" + heading + "\n" + plain_table(rows, "  ");
     }
   }

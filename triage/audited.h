@@ -11,7 +11,7 @@ namespace opsieve {
 // One call that the script made.
 struct Origin {
   std::string aten;      // "aten::add.Tensor"
-  std::string operands;  // their dtypes and shapes
+  std::string operands;  // their dtypes and shapes, and the other arguments
   // Of a backward call, these five are those of its forward call.
   std::string file;
   int64_t line = 0;
@@ -37,7 +37,8 @@ struct Origin {
 // The first of a script's calls that showed a finding.
 struct Sighting {
   Origin origin;
-  std::string got;  // in that call
+  std::string manner;  // these three are of that call
+  std::string got;
   std::string accepted;
   std::string whole_call;  // the file that it is kept in, if the user asked for that
 };
@@ -45,12 +46,13 @@ struct Sighting {
 // What a finding's case holds of the script's data.
 enum class Stored : uint8_t {
   ShrunkCase,
-  Sources,  // only the elements that the wrong one depends on
-  Ranges,   // no values: they are random ones of about the same range
-  Layout,   // nor their range
+  SmallCall,  // all of a call that has few values
+  Sources,    // only the elements that the wrong one depends on
+  Ranges,     // no values: they are random ones of about the same range
+  Layout,     // nor their range
 };
 
-// A call that turned finite inputs into NaN or infinity.
+// A call that turned finite inputs into NaN or infinity, or infinite ones into NaN.
 struct NonFinite {
   enum class Cause : uint8_t {
     Device,
@@ -61,8 +63,9 @@ struct NonFinite {
   };
 
   Origin origin;
+  bool had_infinity = false;
+  bool made_nan = false;
   Cause cause = Cause::Unknown;
-  std::string got;  // "result[3] = inf"
   std::string why;  // the true answer, or why it is unknown
 };
 

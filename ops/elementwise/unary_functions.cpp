@@ -121,7 +121,7 @@ Operators exact_functions() {
             {by_ends<magnitude>, [](int64_t x) { return wrapping_product(x, x < 0 ? -1 : 1); },
              [](WideComplex x) { return ComplexBound{modulus(x), modulus(x)}; }, true},
             [](const Point& p) { return p.sided(p.x(), {0}, {-1}, {1}, 0); }),
-      unary({.name = "sign", .summary = "-1, 0 or 1"},
+      unary({.name = "sign", .summary = "-1, 0 or 1", .aten = {{"sgn"}}},
             {by_ends<signum>, [](int64_t x) -> int64_t { return (x > 0) - (x < 0); }}, flat),
       rounding("round", "the nearest whole number, ties to even", rintl, halfway),
       rounding("floor", "the whole number at or below a", floorl, whole_number),

@@ -63,6 +63,7 @@ bool Shrinker::fails(const Case& c) {
 
 bool Shrinker::fails_alike(const Verdict& verdict) const {
   const ErrorSize& error = verdict.tally.error;
+  if (limits_.keeps_manner && verdict.manner != best_.verdict.manner) return false;
   return same_failure(best_.verdict, verdict) && error.relative >= limits_.least_error.relative &&
          error.scaled >= limits_.least_error.scaled;
 }

@@ -15,6 +15,7 @@ struct ShrinkLimits {
   ErrorSize least_error;           // that it must keep
   DTypes dtypes = all_dtypes();    // that a case may be moved to
   bool values_first = false;       // for a device that compiles for each shape
+  bool keeps_manner = false;       // of a wrong number, such as "nan for a number"
   const Kernel* kernel = nullptr;  // that it stays within
   // Whether the case is of no more use, so that it need not come out the same from every seed.
   std::function<bool(const Failure&)> is_old_news;

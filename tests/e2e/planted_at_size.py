@@ -22,6 +22,8 @@ def plant_result(overload, result):
     running = []
 
     def kernel(right, x, *args, **kwargs):
+        if not isinstance(x, torch.Tensor):  # a Python number, on its way into arithmetic
+            x = torch.tensor(x, dtype=torch.float64 if isinstance(x, float) else None)
         returned = right(x, *args, **kwargs)
         if running:
             return returned

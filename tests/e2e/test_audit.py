@@ -156,21 +156,25 @@ def test_nan_and_infinity_are_traced_to_their_call_though_it_was_not_due(scripts
     scripts.write(
         """
         x = torch.ones(50)
-        for step in range(2600):
-            x.exp(), x.sqrt()
+        for step in range(1400):
+            x.exp(), x.sqrt(), x.clone().log_()
         x.masked_fill(x > 0, float("-inf")).softmax(0)
         (x * 89).exp().sum()
         (x * 101).sqrt().sum()
         torch.digamma(x * 0)
+        x.neg().log_()
         """
     )
     done = scripts.audit()
     named = [(x["aten"], x["cause"], x["line"]) for x in done.summary["nonfinite"]]
     assert named == [
+        ("aten::_softmax", "undefined", scripts.line_of("masked_fill")),
         ("aten::exp", "overflow", scripts.line_of("x * 89")),
         ("aten::sqrt", "device", scripts.line_of("x * 101")),
         ("aten::digamma", "unknown", scripts.line_of("digamma")),
+        ("aten::log_", "unknown", scripts.line_of("neg()")),
     ]
+    assert "run it again with --every-call --steps 0" in done.stdout
     assert "The true answer overflows" in done.stdout
     assert [x["aten"] for x in done.findings] == ["aten::sqrt"]
     assert done.summary["aten"]["aten::sqrt"]["skipped"] > 50
@@ -250,11 +254,13 @@ def test_it_finds_a_defect_of_pytorch_1_13_1_in_an_ordinary_script(scripts):
         """
         model = nn.Linear(8, 4)
         loss = model(torch.randn(16, 8)).half().abs().sum() / 1000
-        (loss * 65536).backward()
+        scaled = loss * 65536
+        scaled.backward()
         """
     )
     done = scripts.audit(launcher=[python])
     first = done.findings[0]
     assert (first["aten"], first["line"]) == ("aten::mul.Tensor", scripts.line_of("65536"))
-    assert done.summary["nonfinite"][0]["cause"] == "device"
+    named = [(x["phase"], x["cause"], x["line"]) for x in done.summary["nonfinite"][:2]]
+    assert named == [("forward", "device", first["line"]), ("backward", "overflow", first["line"])]
     assert not unconfirmed(done, python)[0]

@@ -1,8 +1,10 @@
 """Which calls `opsieve audit` judges, and how it counts the rest."""
 
+import os
 import sys
 
 import pytest
+from tool import run
 
 LAYERS = """
 model = nn.Sequential(nn.Linear(8, 8), nn.Sequential(nn.Tanh(), nn.Linear(8, 3)))
@@ -24,10 +26,10 @@ def test_steps_and_modules_are_chosen(scripts):
     assert (done.status, judged(done)) == (0, {"aten::addmm": 4, "aten::tanh_backward": 4})
     addmm = done.summary["aten"]["aten::addmm"]
     assert (addmm["calls"], addmm["skipped"]) == (20, 16)
-    assert list(done.summary["not_judged"]) == ["not chosen"]
+    assert list(done.summary["not_judged"]) == [f"outside --{x}" for x in ("module", "op", "steps")]
 
     none = scripts.audit("--module", "Conv2d")
-    assert (none.status, "no call was checked: not chosen" in none.stderr) == (3, True)
+    assert (none.status, "no call was checked: outside --module" in none.stderr) == (3, True)
 
 
 def test_a_signature_that_has_passed_is_judged_less_often(scripts):
@@ -121,14 +123,37 @@ def test_a_gradient_keeps_the_formula_that_it_has_unwatched(scripts):
     scripts.write(
         """
         x = torch.randn(40, 9, requires_grad=True)
-        (x.prod(1).sum() + x.cumprod(1).sum()).backward()
+        (x.tanh().prod(1).sum() + x.cumprod(1).sum()).backward()
         print(x.grad.tolist())
         """
     )
     done = scripts.audit()
     assert done.stdout.startswith(scripts.plain().stdout + "torch:cpu")
     assert done.summary["aten"]["aten::cumprod (backward)"]["skipped"] == 1
-    assert judged(done)["aten::add.Tensor"] == 2  # the second adds up the gradients
+    assert judged(done)["aten::tanh_backward"] == 1
+
+
+UNUSUAL = """
+model = nn.Sequential(nn.Linear(4, 4), nn.Tanh())
+x = torch.randn(3, 4, requires_grad=True)
+[slope] = torch.autograd.grad((model(x).abs() * x).sum(), x, create_graph=True)
+slope.square().sum().backward()
+torch.ones(5, device="meta").exp()
+with torch.inference_mode():
+    print(model(x).tolist(), x.grad.tolist(), x[:1, :1].item())
+"""
+
+
+@pytest.mark.parametrize(
+    "version", ["", *(pytest.param(x, marks=pytest.mark.full) for x in ("1_13_1", "2_5_1"))]
+)
+def test_double_backward_meta_tensors_and_inference_mode(scripts, version):
+    python = os.environ[f"TORCH_{version}"] if version else sys.executable
+    scripts.write(UNUSUAL)
+    done = scripts.audit(launcher=[python])
+    assert (done.status, done.summary["not_judged"]) == (0, {}), done.stdout + done.stderr
+    assert done.stdout.startswith(run(python, "train.py", cwd=scripts.folder).stdout + "torch:cpu")
+    assert (judged(done)["aten::addmm"], "aten::exp" in done.summary["aten"]) == (2, False)
 
 
 def test_ranks_give_one_report(scripts):

@@ -81,7 +81,7 @@ def write_case(path, op, *inputs, **keys):
 
 
 def input_elements(case):
-    return sum(math.prod(x["shape"]) for x in case["inputs"] if "shape" in x)
+    return sum(math.prod(x["shape"]) for x in case["inputs"] if x and "shape" in x)
 
 
 def process_tree(pid):

@@ -77,11 +77,11 @@ TEST(GreatestElement, IsFoundThroughStrides) {
       x.strides = strides;
       const auto greatest = [&] { return greatest_element(Staged({.inputs = {x}}).input(0)); };
       EXPECT_EQ(greatest().index, 2345);
-      EXPECT_TRUE(greatest().is_finite);
+      EXPECT_EQ(greatest().worst, Worst::Finite);
       x.contents.set[7] = cast(Number::of_float(-INFINITY), dtype);
       x.contents.set[3001] = cast(Number::of_float(NAN), dtype);
       EXPECT_EQ(greatest().index, 3001);
-      EXPECT_FALSE(greatest().is_finite);
+      EXPECT_EQ(greatest().worst, Worst::Nan);
     }
   }
 }

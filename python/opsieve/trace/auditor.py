@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -18,14 +18,17 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode, _pop_mode
 
 from .calls import Arguments, Overload, flattened, signature_of, tensors_in
 from .channel import Channel
+from .compiled import DYNAMO, Regions
 from .hook import Hook
+from .nonfinite import Worst, worst_of
 from .origins import NUMBERS_NODES, Origin, Origins
-from .schedule import NOT_CHOSEN, PASSED_BEFORE, Schedule, Signature
-from .snapshot import Snapshot, is_finite, names_read, size_of, why_unreadable
+from .schedule import OTHER_OPERATOR, PASSED_BEFORE, Schedule, Signature
+from .snapshot import Snapshot, is_imaginary, names_read, size_of, why_unreadable
 
 COMPILED = "in a compiled region"
 CUSTOM = "no oracle: it is not ATen's"
 TOO_LARGE = "over --memory-limit"
+OVERWRITTEN = "its input was overwritten; run it again with --every-call --steps {}"
 CHANGES_BITS = "PyTorch would use another formula if it were watched"
 # Autograd has a second formula for these, which it takes under any dispatch mode.
 OTHER_GRADIENT = {
@@ -37,7 +40,6 @@ HEADING = b'{"name": "%b", "site": %b, "phase": "%b", "step": %d, "time": %f, %b
 
 class ThreadState(threading.local):
     channel: Channel | None = None
-    compiled_depth = 0
     last_call: tuple[Call, list[torch.Tensor]] | None = None
 
 
@@ -50,16 +52,11 @@ class Call:
         self.why_not_judged = ""
         self.signature: Signature | None = None  # if it is to be looked at
         self.snapshot: Snapshot | None = None
-        self.had_finite_destination = False
+        self.worst_overwritten = Worst.FINITE
 
     def inputs(self, written: bool) -> list[object]:
         names = names_read(self.overload)
         return flattened(self.args.get(x) for x in names if (x in self.overload.written) == written)
-
-
-def is_capturing_graph() -> bool:
-    """While CUDA records a graph, nothing runs, and nothing may be read."""
-    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
 
 
 def process_json() -> bytes:
@@ -80,6 +77,7 @@ class Auditor(Hook):
         self.channels: weakref.WeakSet[Channel] = weakref.WeakSet()
         self.process = process_json()
         self.is_on = True
+        self.regions = Regions()
         self.sees_regions = False
         os.register_at_fork(after_in_child=self.leave_parent)
 
@@ -106,15 +104,16 @@ class Auditor(Hook):
     def run(self, overload: Overload, args: tuple[Any, ...], kwargs: Arguments) -> Any:
         if not self.is_on:
             return overload.func(*args, **kwargs)
-        if not self.sees_regions and "torch._dynamo.output_graph" in sys.modules:
+        if not self.sees_regions and DYNAMO in sys.modules:
             self.sees_regions = True
-            self.watching.enter_context(self.counting_compiled_regions())
+            on_run = functools.partial(self.count_unseen, "torch.compile", COMPILED)
+            self.watching.enter_context(self.regions.watching(on_run))
         if self.thread.last_call is not None:
             self.prepare_backward(*self.thread.last_call)
         origin = self.origins.of_this_call()
-        if not overload.computes:
+        if not overload.computes or is_imaginary(named := overload.bind(args, kwargs)):
             return overload.func(*args, **kwargs)
-        call = Call(overload, overload.bind(args, kwargs), origin)
+        call = Call(overload, named, origin)
         self.attempt(self.before, call)
         try:
             returned = overload.func(*args, **kwargs)
@@ -156,7 +155,7 @@ class Auditor(Hook):
             if self.is_on:
                 step(call, *more)
         except Exception as error:
-            if self.is_on and (isinstance(error, OSError) or self.thread.channel is None):
+            if self.is_on and (isinstance(error, ConnectionError) or self.thread.channel is None):
                 print(f"opsieve: this process is no longer audited: {error!r}", file=sys.stderr)
                 self.is_on = False
             call.signature = None
@@ -165,7 +164,7 @@ class Auditor(Hook):
 
     def before(self, call: Call) -> None:
         channel, schedule = self.channel(), self.schedule
-        if self.thread.compiled_depth or call.origin.is_compiled or is_capturing_graph():
+        if call.origin.is_compiled or self.regions.is_inside():
             call.why_not_judged = COMPILED
         elif not call.overload.is_aten and not call.overload.names:
             call.why_not_judged = CUSTOM
@@ -176,9 +175,10 @@ class Auditor(Hook):
             call.snapshot = Snapshot(channel, call.overload, call.args, signature.calls == 1)
             signature.json = call.snapshot.json
             self.process = process_json()
-            schedule.seconds_spent += time.monotonic() - call.time
         elif signature is not None and call.overload.written:
-            call.had_finite_destination = all(map(is_finite, call.inputs(written=True)))
+            call.worst_overwritten = worst_of(call.inputs(written=True))
+        if signature is not None:
+            schedule.seconds_spent += time.monotonic() - call.time
         stored = b', "stored": true}' if call.snapshot else b"}"
         channel.mark_running(self.heading(call, signature.json if signature else b"null") + stored)
 
@@ -190,12 +190,9 @@ class Auditor(Hook):
         tensors = tensors_in(call.args.values())
         signature = schedule.signature((overload, signature_of([*call.args.items()])))
         if signature.calls == 1:
-            unreadable = next(filter(None, map(why_unreadable, tensors)), "")
-            signature.refusal = unreadable and f"no oracle: {unreadable}"
-            if not unreadable and size_of(tensors) > self.settings["memory_limit"]:
-                signature.refusal = TOO_LARGE
+            signature.refusal = self.why_not_copied(tensors)
             signature.is_readable = not signature.refusal
-        if not signature.is_readable or signature.refusal == NOT_CHOSEN:
+        if not signature.is_readable or signature.refusal == OTHER_OPERATOR:
             return signature.refusal
         call.signature = signature
         if not overload.is_aten:
@@ -206,36 +203,43 @@ class Auditor(Hook):
         self.channel().read_replies(wait=signature.unanswered > 0)
         return signature.refusal or ("" if signature.calls >= signature.due else PASSED_BEFORE)
 
+    def why_not_copied(self, tensors: list[torch.Tensor]) -> str:
+        too_large = size_of(tensors) > self.settings["memory_limit"]
+        return why_unreadable(tensors) or (TOO_LARGE if too_large else "")
+
     def after(self, call: Call, returned: object) -> None:
         start = time.monotonic()
         self.channel().mark_running(b"")
+        if why := self.why_not_copied(tensors_in([returned])):
+            call.why_not_judged = why
+            return
         if call.snapshot is None:
             self.look_for_nan(call, returned)
-        if call.snapshot is None:
-            return
-        results = call.snapshot.results_of(returned)
-        if (size := size_of(tensors_in(results))) > self.settings["memory_limit"]:
-            call.why_not_judged = TOO_LARGE
-            return
-        self.send(call, call.snapshot.json, call.snapshot.after(results))
-        self.schedule.bytes_judged += size + size_of(call.snapshot.tensors)
+        if call.snapshot is not None:
+            results = call.snapshot.results_of(returned)
+            self.send(call, call.snapshot.json, call.snapshot.after(results))
+            self.schedule.bytes_judged += size_of([*call.snapshot.tensors, *tensors_in(results)])
         self.schedule.seconds_spent += time.monotonic() - start
 
     def look_for_nan(self, call: Call, returned: object) -> None:
-        """A call that turns finite inputs into NaN or infinity is judged even if it was not due."""
-        outputs = [returned, *(call.args.get(name) for name in call.overload.written)]
-        if all(map(is_finite, {id(x): x for x in tensors_in(outputs)}.values())):
+        """A call that makes NaN or infinity is judged even if it was not due, if it still can be."""
+        was_passed_over = call.why_not_judged == PASSED_BEFORE
+        if isinstance(returned, tuple) and not was_passed_over:
+            returned = returned[:1]  # later ones may hold infinities on purpose
+        made = worst_of(tensors_in([returned, *map(call.args.get, call.overload.written)]))
+        if made <= call.worst_overwritten:
             return
-        if call.overload.written and not call.had_finite_destination:
+        had = max(call.worst_overwritten, worst_of(call.inputs(written=False)))
+        if made <= had:
             return
-        if not all(map(is_finite, call.inputs(written=False))):
-            return
-        if call.why_not_judged == PASSED_BEFORE and not call.inputs(written=True):
+        if was_passed_over and not call.inputs(written=True):
             call.why_not_judged = ""
             call.snapshot = Snapshot(self.channel(), call.overload, call.args, is_first=False)
-        else:
-            self.channel().begin_call()
-            self.send(call, b"null", {"why_not_judged": call.why_not_judged})
+            return
+        why = OVERWRITTEN.format(call.origin.step) if was_passed_over else call.why_not_judged
+        self.channel().begin_call()
+        made_nan = made == Worst.NAN
+        self.send(call, b"null", {"had_infinity": bool(had), "made_nan": made_nan, "why": why})
 
     def heading(self, call: Call, described: bytes) -> bytes:
         """The start of a JSON object."""
@@ -257,31 +261,6 @@ class Auditor(Hook):
         self.channel().mark_running(b"")
         if call.why_not_judged:
             self.channel().count(call.overload.name, call.why_not_judged)
-
-    @contextlib.contextmanager
-    def counting_compiled_regions(self) -> Iterator[None]:
-        """Fused kernels pass the dispatcher by, so each run of a region counts as one call too."""
-        graph = sys.modules["torch._dynamo.output_graph"].OutputGraph
-        compile_graph = graph.call_user_compiler
-
-        def compile_and_count(*args: Any, **kwargs: Any) -> Callable[..., Any]:
-            compiled = compile_graph(*args, **kwargs)
-
-            def region(*inputs: Any, **keywords: Any) -> Any:
-                self.count_unseen("torch.compile", COMPILED)
-                self.thread.compiled_depth += 1
-                try:
-                    return compiled(*inputs, **keywords)
-                finally:
-                    self.thread.compiled_depth -= 1
-
-            return region
-
-        graph.call_user_compiler = compile_and_count
-        try:
-            yield
-        finally:
-            graph.call_user_compiler = compile_graph
 
 
 def start(settings: Arguments) -> None:

@@ -119,7 +119,7 @@ def signature_of(value: object) -> object:
     """Floats are left out, since a learning rate would make each step's calls new ones."""
     if isinstance(value, torch.Tensor):
         layout = (value.shape, value.stride()) if is_strided(value) else None
-        return value.dtype, value.device, layout
+        return value.dtype, value.device, layout, type(value).__torch_dispatch__
     if isinstance(value, (list, tuple)):
         return tuple(map(signature_of, value))
     return float if isinstance(value, float) else text_of(value)

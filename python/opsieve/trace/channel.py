@@ -38,7 +38,7 @@ def close(connection: socket.socket, memory: int) -> None:
 
 
 class Channel:
-    """Each method raises OSError once the judge has gone."""
+    """Each method raises ConnectionError once the judge has gone."""
 
     def __init__(self, address: str) -> None:
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -79,6 +79,8 @@ class Channel:
 
     def store(self, tensor: torch.Tensor) -> Arguments:
         """The device is trusted only to copy its memory, so the strides are kept where they can be."""
+        if tensor._is_zerotensor():  # autograd's, which has no memory
+            tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
         if tensor.is_conj() or tensor.is_neg():
             tensor = tensor.resolve_conj().resolve_neg()
         if span_of(tensor) > 4 * tensor.numel():

@@ -12,10 +12,12 @@ from torch.utils._python_dispatch import TorchDispatchMode, _pop_mode, _push_mod
 
 from .calls import Arguments, Overload, is_strided, overload_of, tensors_in
 
+DISPATCH_KEYS = {key.lower(): key for key in torch._C.DispatchKey.__members__}
+
 
 def runs_composite(overload: Overload, tensors: list[torch.Tensor]) -> bool:
     """Whether the dispatcher would take the call apart, and not use a kernel of the device's."""
-    keys = {torch._C._dispatch_key_for_device(x.device.type) for x in tensors}
+    keys = {DISPATCH_KEYS.get(x.device.type, "PrivateUse1") for x in tensors}
     keys.add("CompositeExplicitAutograd")
     return all(map(is_strided, tensors)) and not any(map(overload.has_kernel, keys))
 

@@ -17,7 +17,7 @@ LONGEST_GAP = 101  # a prime, so that the layers that share a signature take tur
 MOST_SIGNATURES = 1 << 16
 WRAPPERS = re.compile(r"^((module|_orig_mod)(\.|$))+")  # DistributedDataParallel, torch.compile
 
-NOT_CHOSEN = "not chosen"
+OTHER_OPERATOR = "outside --op"  # as the judge says it
 PASSED_BEFORE = "the signature had passed"
 OVER_BUDGET = "over the budget"
 
@@ -61,9 +61,9 @@ class Schedule:
     def why_outside(self, origin: Origin) -> str:
         first, last = self.settings["steps"]
         if not first <= origin.step <= last:
-            return NOT_CHOSEN
+            return "outside --steps"
         if self.settings["modules"] and not self.has_module(origin.site.module):
-            return NOT_CHOSEN
+            return "outside --module"
         if (budget := self.settings["budget"]) is None:
             return ""
         if self.settings["budget_is_share"]:

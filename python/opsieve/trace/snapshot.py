@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
 import json
 import re
 
@@ -11,31 +10,33 @@ import torch
 from . import switches
 from .calls import Arguments, Overload, flattened, is_destination, is_strided, layout_of, tensors_in
 from .channel import Channel
+from .nonfinite import worst_of
 
 OVERWRITES = re.compile(r"(_foreach_)?(copy|fill|zero)_|.*_like|new_.*")
 # A call may write to an input that its schema does not mark, rightly or wrongly. So an input of up
 # to so many bytes is always copied again afterwards.
 SMALL = 1 << 18
+FAKE_MODE = getattr(getattr(torch._C, "_TorchDispatchModeKey", None), "FAKE", None)
 
 
 def size_of(tensors: list[torch.Tensor]) -> int:
     return sum(x.numel() * x.element_size() for x in tensors)
 
 
-def why_unreadable(tensor: torch.Tensor) -> str:
-    if not is_strided(tensor) or tensor.is_quantized or tensor.is_meta:
-        return "its tensors are sparse, nested, quantized or meta"
-    has_own_dispatch = torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
-    return f"it takes a {type(tensor).__name__}" if has_own_dispatch else ""
-
-
-def is_finite(value: object) -> bool:
-    if not isinstance(value, torch.Tensor):
-        return not isinstance(value, (float, complex)) or cmath.isfinite(value)
-    if not (value.is_floating_point() or value.is_complex()) or value.element_size() == 1:
+def is_imaginary(args: Arguments) -> bool:
+    """Whether the call only works out shapes: on the meta device, or with fake tensors."""
+    if FAKE_MODE is not None and torch._C._get_dispatch_mode(FAKE_MODE) is not None:
         return True
-    # A sum is the quickest pass that every back end has, and is finite only if each term is.
-    return cmath.isfinite(value.sum().item()) or bool(value.isfinite().all())
+    return device_of(args, tensors_in(args.values())).type == "meta"
+
+
+def why_unreadable(tensors: list[torch.Tensor]) -> str:
+    for tensor in tensors:
+        if not is_strided(tensor) or tensor.is_quantized:
+            return "no oracle: its tensors are sparse, nested or quantized"
+        if torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python):
+            return f"no oracle: it takes a {type(tensor).__name__}"
+    return ""
 
 
 def names_read(overload: Overload) -> list[str]:
@@ -59,9 +60,8 @@ def with_default_dtype(overload: Overload, args: Arguments) -> Arguments:
     """For a call that makes a float tensor from numbers."""
     if "dtype" not in overload.names or "dtype" in args or tensors_in(args.values()):
         return args
-    from_integers = overload.bare_name in ("full", "arange") and float not in map(
-        type, args.values()
-    )
+    has_floats = any(isinstance(x, float) for x in args.values())
+    from_integers = overload.bare_name in ("full", "arange") and not has_floats
     return args if from_integers else {**args, "dtype": torch.get_default_dtype()}
 
 
@@ -89,7 +89,8 @@ class Snapshot:
             "device": str(self.device),
             "case": json.dumps(case),
             "operands": self.operands,
-            "finite_numbers": all(is_finite(x) for x in read if not isinstance(x, torch.Tensor)),
+            "worst_number": worst_of(x for x in read if not isinstance(x, torch.Tensor)),
+            "is_shared": any(x.is_cpu and x.is_shared() for x in tensors),
             "may_cast": torch.get_default_dtype() != torch.float32
             or any(map(is_destination, overload.arguments)),
         }
