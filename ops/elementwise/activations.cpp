@@ -17,6 +17,14 @@ Enclosure gated(const Enclosure& x, const Enclosure& gate, const Arithmetic& mat
 
 Enclosure silu(const Enclosure& x, const Context& k) { return gated(x, k.math.sigmoid(x), k.math); }
 
+// An erf that is then added to 1. Vector libraries compute it as 1 - p(t)·exp(-z²), so near 0 it
+// has the same absolute error as near ±1.
+Enclosure erf_beside_one(const Arithmetic& math, const Enclosure& z) {
+  const Enclosure f = math.apply({erfl, erf}, z);
+  if (!f.is_finite() || absolute(f).lo >= 0.5) return f;
+  return math.widened(f, 1 - absolute(f).lo, math.accuracy().function_ulps);
+}
+
 // x·Φ(x), or the same with Φ approximated by tanh. The usual (1 + f(z)) / 2 cancels for negative x,
 // and gives exactly 0 once f has reached -1. Forms that do not cancel pass too.
 Enclosure gelu(const Enclosure& x, const Context& k) {
@@ -32,7 +40,7 @@ Enclosure gelu(const Enclosure& x, const Context& k) {
   const Enclosure stable =
       by_tanh ? math.sigmoid(math.add(z, z)) : math.mul({0.5}, math.apply({erfcl, erfc}, -z));
   if (stable.hi < math.working().unit / 16) return gated(x, hull(stable, {}), math);
-  const Enclosure f = math.apply(by_tanh ? MathFunction{tanhl, tanh} : MathFunction{erfl, erf}, z);
+  const Enclosure f = by_tanh ? math.apply({tanhl, tanh}, z) : erf_beside_one(math, z);
   return gated(x, hull(stable, math.mul({0.5}, math.add({1}, clamped(f, -1, 1)))), math);
 }
 
@@ -46,7 +54,7 @@ Enclosure gelu_slope(const Point& p) {
     const Enclosure density =
         math.mul(math.constant(std::numbers::inv_sqrtpi_v<Wide> / std::sqrt(2.0L)),
                  math.exp(math.mul({-0.5}, square)));
-    return math.add(half_above(math.apply({erfl}, math.mul(x, math.constant(std::sqrt(0.5L))))),
+    return math.add(half_above(erf_beside_one(math, math.mul(x, math.constant(std::sqrt(0.5L))))),
                     math.mul(x, density));
   }
   const Enclosure beta = math.widened({std::sqrt(2 / std::numbers::pi_v<Wide>)}, 2);

@@ -179,6 +179,16 @@ TEST(Gradients, ThatOfDropoutUsesTheMaskOfItsResult) {
   EXPECT_FALSE(passes(c, {floats({5, 0}), floats({2, 0})}));
 }
 
+// The true slope is 0.46792027. A vector library's erf is off by 4e-7 there, as it is near 1.
+TEST(Gradients, ThatOfGeluAllowsTheAbsoluteErrorOfErf) {
+  const Case c = case_of(R"("op": "gelu", "inputs": [
+      {"dtype": "float32", "shape": [1], "fill": -0.04022767, "requires_grad": true}],
+      "grad_outputs": [{"dtype": "float32", "shape": [1], "fill": 1}])");
+  EXPECT_TRUE(passes(c, {floats({0.46792027F})}));
+  EXPECT_TRUE(passes(c, {floats({0.46792F})}));
+  EXPECT_FALSE(passes(c, {floats({0.4679195F})}));
+}
+
 TEST(Gradients, AnIncomingGradientHasTheShapeOfItsResult) {
   EXPECT_TRUE(mentions(refusal([] {
                          case_of(R"("op": "exp", "inputs": [
