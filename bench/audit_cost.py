@@ -79,7 +79,8 @@ def train(name: str, mode: str) -> None:
     with InFloat64() if mode == "float64" else contextlib.nullcontext():  # type: ignore[no-untyped-call]
         for _ in range(STEPS):
             inputs, targets = batch()
-            functional.cross_entropy(model(inputs), targets).backward()  # type: ignore[no-untyped-call]
+            functional.cross_entropy(model(inputs), targets).backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()
             optimizer.zero_grad()
 

@@ -130,8 +130,8 @@ class Sum {
   bool may_use_tensor_cores() const;
   // NaN where the probabilistic bound does not apply.
   LikelyError likely(bool rescaled) const;
-  // The error is at most u times the sum of the magnitudes of all partial sums.
   Wide stored_totals_error() const;
+  // The error is at most u times the sum of the magnitudes of all partial sums.
   Enclosure bounded(Wide partial_sums, bool may_be_exact = true,
                     const LikelyError& likely = {NAN, NAN, NAN}) const;
 

@@ -19,7 +19,7 @@ const char* refuse_empty_rows(const Case& c) {
 }
 
 template <NormGroups (*kGroups)(const Case&)>
-Saved mean_and_rstd(std::string call) {
+Saved mean_and_rstd(const char* call) {
   const auto formula = [](const Context& context, Answers& answers) {
     const NormGroups groups = kGroups(context.c);
     const DenseInput input = dense_input(context, 0);
@@ -30,7 +30,7 @@ Saved mean_and_rstd(std::string call) {
     }
   };
   return {.results = {"mean", "rstd"},
-          .call = std::move(call),
+          .call = call,
           .count = [](const Case& c) { return kGroups(c).count; },
           .formula = formula,
           .refusal = refuse_empty_rows};

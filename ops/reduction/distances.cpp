@@ -1,5 +1,6 @@
 // vector_norm, cdist and pdist.
 #include "numerics/norm.h"
+#include "numerics/sum.h"
 #include "ops/declarations.h"
 #include "ops/gradient/backward.h"
 #include "ops/planning.h"
@@ -49,11 +50,24 @@ Plan plan_vector_norm(const Case& c) {
   return returning(c, input.dtype, reduced_shape(c, *dims));
 }
 
+// The 2-norm of a whole gradient, as a dot product: a list of its enclosures would not fit in
+// memory.
+Enclosure long_euclidean_norm(const Arithmetic& math, const Rows& rows, int64_t row) {
+  Sum squares(math, rows.length());
+  rows.each(row, [&](const Element& x) { squares.add_product(x, x); });
+  const Enclosure total = math.widened(squares.total(), 2 * math.accuracy().ulps);
+  return math.sqrt(std::isnan(total.lo) ? total : clamped(total, 0, INFINITY));
+}
+
 void vector_norm(const Context& context, Answers& answers) {
+  constexpr int64_t kLong = 1 << 14;
+  const Arithmetic& math = context.math;
   const Rows rows(context);
-  for (const int64_t row : answers.rows(rows.shape(), 8 * rows.length()))
-    answers.real(row, p_norm(context.math, rows.read(context.math, row),
-                             number_of(context.c, "ord").wide()));
+  const Wide p = number_of(context.c, "ord").wide();
+  for (const int64_t row : answers.rows(rows.shape(), 8 * rows.length())) {
+    answers.real(row, p == 2 && rows.length() > kLong ? long_euclidean_norm(math, rows, row)
+                                                      : p_norm(math, rows.read(math, row), p));
+  }
 }
 
 void differentiate_vector_norm(Backward& call) {

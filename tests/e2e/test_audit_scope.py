@@ -42,7 +42,7 @@ def test_a_signature_that_has_passed_is_judged_less_often(scripts):
         """
     )
     usual = scripts.audit()
-    assert 5000 <= judged(usual)["aten::neg"] < 5020
+    assert 4000 <= judged(usual)["aten::neg"] < 4030
     assert (usual.summary["aten"]["aten::neg"]["calls"], judged(usual)["aten::abs"]) == (6000, 1)
     assert usual.summary["aten"]["aten::exp"]["sampled"] == 1
 
@@ -99,7 +99,8 @@ def test_threads_workers_and_checkpoints_are_followed(scripts):
             return x.tanh().exp()
 
         if __name__ == "__main__":
-            loader = torch.utils.data.DataLoader(Data(), 2, num_workers=1, multiprocessing_context="fork")
+            torch.multiprocessing.set_start_method("fork")
+            loader = torch.utils.data.DataLoader(Data(), 2, num_workers=1)
             x = torch.cat(list(loader)).requires_grad_()
             thread = threading.Thread(target=lambda: torch.ones(2).cos())
             thread.start(), thread.join()

@@ -31,10 +31,8 @@ TOO_LARGE = "over --memory-limit"
 OVERWRITTEN = "its input was overwritten; run it again with --every-call --steps {}"
 CHANGES_BITS = "PyTorch would use another formula if it were watched"
 # Autograd has a second formula for these, which it takes under any dispatch mode.
-OTHER_GRADIENT = {
-    f"aten::{name}"
-    for name in "prod prod.dim_int cumprod max min median nanmedian masked_fill.Tensor".split()
-}
+OTHER_GRADIENT = {"aten::prod", "aten::prod.dim_int", "aten::cumprod", "aten::masked_fill.Tensor"}
+OTHER_GRADIENT |= {"aten::max", "aten::min", "aten::median", "aten::nanmedian"}
 HEADING = b'{"name": "%b", "site": %b, "phase": "%b", "step": %d, "time": %f, %b, "call": %b'
 
 
@@ -183,21 +181,21 @@ class Auditor(Hook):
         channel.mark_running(self.heading(call, signature.json if signature else b"null") + stored)
 
     def choose(self, call: Call) -> str:
-        """Returns why it is not judged. It gives the call its signature unless it cannot be read."""
+        """Returns why it is not judged. A call that can be read gets its signature."""
         schedule, overload = self.schedule, call.overload
         if overload.name.startswith(("c10d", "_c10d")):  # its tensors are not ready when it returns
             return CUSTOM
-        tensors = tensors_in(call.args.values())
         signature = schedule.signature((overload, signature_of([*call.args.items()])))
         if signature.calls == 1:
-            signature.refusal = self.why_not_copied(tensors)
+            tensors = tensors_in(call.args.values())
+            signature.size, signature.refusal = size_of(tensors), self.why_not_copied(tensors)
             signature.is_readable = not signature.refusal
         if not signature.is_readable or signature.refusal == OTHER_OPERATOR:
             return signature.refusal
         call.signature = signature
         if not overload.is_aten:
             return CUSTOM
-        if signature.refusal or schedule.takes_every_call():
+        if signature.refusal or schedule.takes_every_call(signature):
             return signature.refusal
         # Waiting makes the choice the same in every run.
         self.channel().read_replies(wait=signature.unanswered > 0)
@@ -222,7 +220,7 @@ class Auditor(Hook):
         self.schedule.seconds_spent += time.monotonic() - start
 
     def look_for_nan(self, call: Call, returned: object) -> None:
-        """A call that makes NaN or infinity is judged even if it was not due, if it still can be."""
+        """A call that makes NaN or infinity is judged though it was not due, if it still can be."""
         was_passed_over = call.why_not_judged == PASSED_BEFORE
         if isinstance(returned, tuple) and not was_passed_over:
             returned = returned[:1]  # later ones may hold infinities on purpose

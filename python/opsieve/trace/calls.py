@@ -43,7 +43,7 @@ class Overload:
         self.arguments = schema.arguments if schema else []
         self.names = [argument.name for argument in self.arguments]
         self.written = [argument.name for argument in self.arguments if is_written(argument)]
-        packet = schema.name if schema else f"higher_order::{func.name()}"
+        packet: str = schema.name if schema else f"higher_order::{func.name()}"
         namespace, _, self.bare_name = packet.partition("::")
         self.name = packet + (f".{schema.overload_name}" if schema and schema.overload_name else "")
         self.is_aten = namespace == "aten"
@@ -56,7 +56,7 @@ class Overload:
 
     def has_kernel(self, dispatch_key: str) -> bool:
         try:
-            return torch._C._dispatch_has_kernel_for_dispatch_key(self.name, dispatch_key)  # type: ignore[arg-type]
+            return torch._C._dispatch_has_kernel_for_dispatch_key(self.name, dispatch_key)
         except RuntimeError:  # the dispatcher does not know it: it is TorchScript's
             return False
 
@@ -66,7 +66,7 @@ class Overload:
         return {name: value for name, value in named.items() if value is not None}
 
     def describe(self, args: Arguments, tensor: Callable[[torch.Tensor], object]) -> Arguments:
-        """A case file has lists of operands only among its inputs, so all up to the last go there."""
+        """A case file has lists only among its inputs, so all operands up to the last go there."""
         inputs: list[object] = []
         named: Arguments = {}
         for argument in self.arguments:
@@ -126,7 +126,7 @@ def signature_of(value: object) -> object:
 
 
 def flattened(values: Iterable[object]) -> list[Any]:
-    flat = []
+    flat: list[Any] = []
     for value in values:
         flat += flattened(value) if isinstance(value, (list, tuple)) else [value]
     return flat

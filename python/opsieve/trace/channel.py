@@ -78,7 +78,7 @@ class Channel:
             self.end = DATA_AT
 
     def store(self, tensor: torch.Tensor) -> Arguments:
-        """The device is trusted only to copy its memory, so the strides are kept where they can be."""
+        """It keeps the strides where it can, since the device is trusted only to copy memory."""
         if tensor._is_zerotensor():  # autograd's, which has no memory
             tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
         if tensor.is_conj() or tensor.is_neg():

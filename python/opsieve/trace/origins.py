@@ -159,7 +159,7 @@ class Origins:
         """The site of the forward call that autograd is undoing, and whether that was compiled."""
         if not NUMBERS_NODES:
             return self.thread.running, False
-        node = torch._C._current_autograd_node()  # type: ignore[attr-defined]
+        node = torch._C._current_autograd_node()
         if node is None:
             return None, False
         number, task = node._sequence_nr(), torch._C._current_graph_task_id()
@@ -173,7 +173,7 @@ class Origins:
 
     def note_new_nodes(self, site: Site) -> None:
         """Autograd makes a call's node before the call comes to the hook."""
-        thread, end = self.thread, torch.autograd._get_sequence_nr()
+        thread, end = self.thread, torch._C._autograd._get_sequence_nr()
         if end == thread.next_node:
             return
         task = torch._C._current_graph_task_id()

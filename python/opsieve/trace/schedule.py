@@ -10,9 +10,10 @@ import time
 from .calls import Arguments
 from .origins import Module, Origin
 
-# The first calls of a process are all judged: half as many if their tensors take so many bytes.
-FIRST_CALLS = 5000
-FIRST_BYTES = 8 << 30
+# The first calls of a process are all judged. Large ones are, until so many bytes have been.
+FIRST_CALLS = 4000
+FIRST_BYTES = 4 << 30
+LARGE = 1 << 20  # bytes of inputs
 LONGEST_GAP = 101  # a prime, so that the layers that share a signature take turns
 MOST_SIGNATURES = 1 << 16
 WRAPPERS = re.compile(r"^((module|_orig_mod)(\.|$))+")  # DistributedDataParallel, torch.compile
@@ -29,13 +30,14 @@ class Signature:
         self.calls = 0
         self.due = 0  # the number of its next call to judge
         self.unanswered = 0
+        self.size = 0  # of its inputs, in bytes
         self.is_readable = True
         self.refusal = ""  # why the judge takes none of them
         self.json = b"null"  # the last that was judged
 
     def on_reply(self, number: int, reply: str) -> None:
         self.unanswered -= 1
-        self.due = number + min(number // 4 + 1, LONGEST_GAP) if reply == "passed" else 0
+        self.due = number + min(number // 2 + 1, LONGEST_GAP) if reply == "passed" else 0
         if reply.startswith("never "):
             self.refusal = reply.removeprefix("never ")
 
@@ -77,6 +79,6 @@ class Schedule:
         signature.calls += 1
         return signature
 
-    def takes_every_call(self) -> bool:
-        first = FIRST_CALLS if self.bytes_judged < FIRST_BYTES else FIRST_CALLS // 2
-        return bool(self.settings["every_call"]) or self.judged < first
+    def takes_every_call(self, signature: Signature) -> bool:
+        is_affordable = signature.size < LARGE or self.bytes_judged < FIRST_BYTES
+        return bool(self.settings["every_call"]) or (self.judged < FIRST_CALLS and is_affordable)

@@ -1,4 +1,4 @@
-"""A call's tensors, copied for the judge before and after it. audit/observed_call.cpp reads them."""
+"""A call's tensors, copied before and after it. audit/observed_call.cpp reads them."""
 
 from __future__ import annotations
 
