@@ -97,7 +97,7 @@ void Failures::examine_all() {
         counts && !same && announced.insert(make_id(finding) + finding.standing()).second;
     if (is_news && finding.is_new())
       options_.notify(fmt::format("{} is wrong: {}", call->origin.text(), call->verdict.manner));
-    if (options_.keep_calls && counts && call->has_values && (is_news || !same)) {
+    if (options_.keep_calls && counts && call->has_values && !same) {
       const Path file = Path("calls") / fmt::format("{}-{}.json", call->whole.op, examined_);
       try {
         write_text(options_.out / file, to_json(call->whole));

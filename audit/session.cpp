@@ -139,6 +139,8 @@ std::string AuditSession::take(const ObservedCall& call, const Effort& effort) {
     judged.emplace(call, profile_of(call.device), effort);
   } catch (const std::bad_alloc&) {
     return refuse(call, "the judge ran out of memory; lower --memory-limit", true);
+  } catch (const std::exception& error) {
+    return refuse(call, "the judge failed: " + printable(error.what(), 200), false);
   }
   const Verdict& verdict = judged->verdict;
   if (verdict.status == Verdict::Status::Unsupported)

@@ -72,6 +72,15 @@ bool from_fused_attention(Case& c) {
   return true;
 }
 
+void refit_fused(Case& c) {
+  match_head_sizes(c);
+  Tensor* mask = c.tensor(3);
+  if (mask == nullptr) return;
+  Shape shape = mask->shape;
+  if (shape.size() == 3) shape.insert(shape.begin(), 1);
+  fit_to(*mask, c.tensor(0)->dtype, shape);
+}
+
 Saved saved_logsumexp() {
   return {
       .results = {"logsumexp"},
@@ -81,7 +90,7 @@ Saved saved_logsumexp() {
       .count = [](const Case& c) { return c.tensor(0)->numel() / c.tensor(0)->shape.back(); },
       .formula = [](const Context& context,
                     Answers& answers) { Attention(context).answer_logsumexps(context, answers); },
-      .refit = match_head_sizes,
+      .refit = refit_fused,
       .refusal = refuse_unfused};
 }
 

@@ -109,14 +109,16 @@ Operators norm_statistics_operators(const Operators& norms) {
       "torch.native_batch_norm({input}, {weight}, {bias}, None, None, True, 0.1, {eps})");
   of_batch.without = {"running_mean", "running_var", "momentum"};
   of_batch.fixed = {{"training", Number::of_bool(true)}};
-  of_batch.refit = [](Case& c) {
+  // Unlike the function, the kernel takes a channel of one value.
+  Operator batch_norm = declared(norms, "batch_norm");
+  batch_norm.plan = [plan = batch_norm.plan](Case c) {
     Tensor& input = *c.tensor(0);
     if (input.rank() > 1 && input.numel() == input.shape[1]) input = with_length(input, 0, 2);
+    return plan(c);
   };
   return {saved_by(declared(norms, "layer_norm"), of_layer),
           saved_by(declared(norms, "rms_norm"), of_rms),
-          saved_by(declared(norms, "group_norm"), of_groups),
-          saved_by(declared(norms, "batch_norm"), of_batch)};
+          saved_by(declared(norms, "group_norm"), of_groups), saved_by(batch_norm, of_batch)};
 }
 
 }  // namespace opsieve
