@@ -131,7 +131,8 @@ def operators_by_dtype(name):
     ops = collections.defaultdict(set)
     for issue in issues["issue"]:
         # five_percent.py wraps public functions of single tensors, and gets no gradient cases.
-        if "gradient" in issue["trigger"] or re.search("^_f|_backward|arange", issue["op"]):
+        is_private = re.search("^_f|^_safe|_backward|_statistics|^attention_|arange", issue["op"])
+        if "gradient" in issue["trigger"] or is_private:
             continue
         named = issue["trigger"].get("dtype", [])
         dtypes = {named} if isinstance(named, str) else set(named)

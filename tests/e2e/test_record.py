@@ -18,7 +18,7 @@ def record(opsieve, *words):
 @pytest.mark.parametrize(
     ("model", "has"),
     [
-        (["transformer"], {"bmm", "softmax", "layer_norm", "gelu", "embedding"}),
+        (["transformer"], {"bmm", "_safe_softmax", "layer_norm", "gelu", "embedding"}),
         (["transformer", "inference"], {"scaled_dot_product_attention", "addmm"}),
         (["convnet", "inference"], {"conv2d", "batch_norm", "max_pool2d", "pad", "addmm"}),
     ],

@@ -17,6 +17,8 @@ from .hook import Hook
 # These read no values, or only copy one. Like a view, such a call is kept if it has an oracle, and
 # is not missed if it has none.
 NO_ARITHMETIC = re.compile(r".*_like|new_.*|(fill|zero)_|_local_scalar_dense")
+# These are not kept: a case of `full` says all that one of them would.
+CONSTANTS = re.compile(r"(new_)?(zeros|ones)(_like)?")
 # Where a view lies. A loop over a data set would make a new case of each row.
 PLACES = {"index", "start", "end", "storage_offset"}
 
@@ -62,9 +64,9 @@ class Recorder(Hook):
         self.unwritten[key] += 1
         if key in self.lines:
             return
-        case: object = "it is not ATen's"
+        case: object = "it has no case"
         try:
-            if overload.is_aten:
+            if overload.arguments and not CONSTANTS.fullmatch(name):
                 case = overload.describe(args, with_values if computes else with_any_values)
         except Exception as error:  # a sparse or meta tensor, say; the script must go on
             case = "its tensors cannot be read: " + str(error).partition("\n")[0]
