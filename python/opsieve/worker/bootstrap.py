@@ -13,7 +13,6 @@ import importlib.machinery
 import importlib.util
 import json
 import mmap
-import os
 import sys
 import types
 
@@ -46,9 +45,6 @@ class SourcesInMemory(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 def main() -> None:
     # `-c` puts the current folder first, where a checkout of the framework would hide the real one.
     sys.path[:] = [folder for folder in sys.path if folder]
-    # LLVM's OpenMP leaves a file behind when a worker is killed, and aborts a later process that
-    # gets the same id.
-    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
     with mmap.mmap(REQUEST_FD, 0) as request:
         given = json.loads(request[: request.find(b"\0")])
     sys.meta_path.insert(0, SourcesInMemory(given["sources"]))

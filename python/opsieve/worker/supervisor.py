@@ -94,6 +94,7 @@ def supervise(device: Device) -> None:
     """
     channel = socket.socket(fileno=wire.SOCKET_FD)
     if device.survives_fork:
+        remove_openmp_file(os.getpid())
         prepare(device)
         gc.freeze()  # else each worker's garbage collector would touch, and so copy, every page
     spare = fork_worker(channel, device)
