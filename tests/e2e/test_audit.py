@@ -41,7 +41,9 @@ def audit_training(opsieve, *command):
 @pytest.mark.usefixtures("same_kernels_everywhere")
 @pytest.mark.parametrize("steps", [2, pytest.param(20, marks=pytest.mark.full)])
 def test_four_models_are_judged_whole_and_not_changed(opsieve, monkeypatch, steps):
-    monkeypatch.setenv("MKL_CBWR", "COMPATIBLE")  # or two plain runs differ too
+    # Without these, two plain runs differ too.
+    monkeypatch.setenv("MKL_CBWR", "COMPATIBLE")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     done = audit_training(opsieve, TRAINING, steps)
     digests = run(sys.executable, TRAINING, steps).stdout.splitlines()
     assert (len(digests), [x for x in digests if x.split()[1] not in done.stderr]) == (8, [])
