@@ -158,7 +158,7 @@ class Runner {
   Scope scope() const {
     Scope scope = options_.scope();
     scope.kernels = searches_[0].tester().kernels();
-    scope.repeats = searches_[0].tester().device().repeats();
+    scope.repeats = searches_[0].tester().repeats();
     if (!options_.wants("gradients")) return scope;
     const Scope floats = scope.for_gradients();
     scope.differentiates = [floats, &tester = searches_[0].tester()](const Operator& op) {

@@ -52,22 +52,24 @@ void Args::erase(std::string_view name) {
 }
 
 NamedArg parse_option(std::string_view name, std::string_view value) {
-  const Names options{"threads", "jit_compile", "cudnn", "precision", "flush_denormal"};
+  const Names options{"threads", "jit_compile", "cudnn", "precision", "flush_denormal", "autotune"};
   const std::string& option = options[choose("device option", name, options)];
   if (option == "precision") {
     const Names choices{"tf32", "bf16", "reduced_precision_reduction", "fp16_accumulation"};
     return {option, choices[choose(option, value, choices)]};
   }
-  if (option != "threads") {
+  if (option != "threads" && option != "autotune") {
     const size_t word = choose(option + " value", value, {"false", "true", "0", "1"});
     return {option, Number::of_bool(word % 2 == 1)};
   }
-  int64_t threads = 0;
-  const auto parsed = std::from_chars(value.begin(), value.end(), threads);
-  if (parsed.ptr != value.end() || threads < 1 || threads > 256) {
-    throw InputError(fmt::format("threads must be from 1 to 256, not '{}'", printable(value, 40)));
+  const auto [least, most] = option == "threads" ? std::pair(1, 256) : std::pair(0, 1 << 20);
+  int64_t number = 0;
+  const auto parsed = std::from_chars(value.begin(), value.end(), number);
+  if (parsed.ec != std::errc() || parsed.ptr != value.end() || number < least || number > most) {
+    throw InputError(fmt::format("{} must be from {} to {}, not '{}'", option, least, most,
+                                 printable(value, 40)));
   }
-  return {"threads", Number::of_int(threads)};
+  return {option, Number::of_int(number)};
 }
 
 }  // namespace opsieve

@@ -30,8 +30,8 @@ struct Outcome {
 
   Status status = Status::Returned;
   bool fell_back = false;  // the framework ran it on the CPU instead
-  std::string message;
-  std::string report;  // a sanitizer's, if one ended the worker
+  std::string message;     // of a user's kernel that returned, see oracles/reference_report.h
+  std::string report;      // a sanitizer's, if one ended the worker
   std::vector<Result> results;
   std::span<const std::byte> memory;  // the call's memory afterwards
 };

@@ -90,7 +90,8 @@ class Staged {
   void add_output(DType dtype, const Shape& shape);
 
   Call call;
-  int64_t elements = 0;  // a measure of the work, for time limits
+  int64_t elements = 0;         // a measure of the work, for time limits
+  std::vector<Placed> scratch;  // the tensors that the kernel may leave anything in
 
  private:
   int add_buffer(DType dtype, int64_t count);

@@ -20,6 +20,7 @@ namespace {
 
 constexpr double kStartSeconds = 300;
 constexpr double kImportSeconds = 30;  // with --timeout, a start gets this and three of those
+constexpr double kCompileSeconds = 600;
 constexpr int kPollMs = 10;
 
 std::string after_colon(const std::string& name) {
@@ -54,6 +55,10 @@ Outcome crash_of(const std::string& message) {
   }
   const char* name = sigabbrev_np(WTERMSIG(status));
   return crash(name != nullptr ? fmt::format("died of SIG{}", name) : "died of a signal");
+}
+
+bool is_about_compiling(const std::optional<std::string>& message) {
+  return message == "compiling" || message == "compiled";
 }
 
 std::string ending_of(const Outcome& crash) {
@@ -135,7 +140,7 @@ void Device::retire() {
   kill(std::exchange(worker_, 0), SIGKILL);
   std::optional<std::string> message;
   // One that is stuck in a driver may take long to die.
-  while ((!message || message == "done") && !deadline_.overdue())
+  while ((!message || message == "done" || is_about_compiling(message)) && !deadline_.overdue())
     message = receive_message(supervisor_->socket(), kPollMs);
   if (!message || !message->starts_with("exit ")) supervisor_.reset();
 }
@@ -143,10 +148,14 @@ void Device::retire() {
 std::optional<Outcome> Device::await(std::span<const Staged> batch, double timeout_scale) {
   const bool first_batch = std::exchange(fresh_, false);
   int64_t current = 0;
+  bool compiling = false;
   for (Stopwatch on_current;;) {
     const std::optional<std::string> message = receive_message(supervisor_->socket(), kPollMs);
     if (message == "done") return std::nullopt;
-    if (message) {
+    if (is_about_compiling(message)) {
+      compiling = message == "compiling";
+      on_current = {};
+    } else if (message) {
       worker_ = 0;
       if (message->empty()) supervisor_.reset();
       return crash_of(*message);
@@ -157,7 +166,9 @@ std::optional<Outcome> Device::await(std::span<const Staged> batch, double timeo
     const double usual =
         timeout() * timeout_scale *
         (1 + static_cast<double>(batch[current].elements) / backend_.elements_per_timeout);
-    const double limit = usual * (first_batch && current == 0 ? backend_.first_call_factor : 1);
+    const double limit =
+        compiling ? std::max(usual, kCompileSeconds)
+                  : usual * (first_batch && current == 0 ? backend_.first_call_factor : 1);
     const double waited = on_current.seconds();
     const bool over = deadline_.overdue() || (moved_on && deadline_.left_for_calls() < 0);
     if (waited <= limit && !over) continue;
@@ -171,7 +182,9 @@ std::optional<Outcome> Device::await(std::span<const Staged> batch, double timeo
                                       static_cast<double>(batch[current].elements) /
                                       static_cast<double>(elements_answered_);
     const double enough =
-        std::min(usual, std::max(timeout() * timeout_scale, kSlowdownOfAHang * expected));
+        compiling
+            ? limit
+            : std::min(usual, std::max(timeout() * timeout_scale, kSlowdownOfAHang * expected));
     // It may also have answered at the last moment.
     if (waited <= enough || replies_done(reply_) > current) return std::nullopt;
     return Outcome{.status = Outcome::Status::Hung,

@@ -7,6 +7,7 @@
 //   "ready PID DESCRIPTION"    from a new worker, or "error TEXT" if the device will not start, or
 //                              "refused TEXT" if the user's file is at fault
 //   "run", answered by "done"  a batch lies in shared memory
+//   "compiling", "compiled"    from a worker during a batch: the time between them is no hang
 //   "exit STATUS"              from the supervisor: the worker's wait status, and on several
 //                              more lines what a sanitizer said, or on one why it ended itself
 #pragma once

@@ -38,9 +38,9 @@ Campaign::Campaign(Options options, Search& search)
     if (jobs_[job].coverage != nullptr) scope.constants = jobs_[job].coverage->constants();
     // libFuzzer proposes one case at a time. Sending a batch to a Python worker has a fixed cost
     // that is far above that of one case, so the batch is filled with other cases.
-    const Device& device = search.tester(job).device();
-    if (device.spec().is_python())
-      jobs_[job].batch_size = device.repeats() > 1 ? device.repeats() : 32;
+    const Tester& tester = search.tester(job);
+    if (tester.device().spec().is_python())
+      jobs_[job].batch_size = tester.repeats() > 1 ? tester.repeats() : 32;
     jobs_[job].engine = std::make_unique<Engine>(scope, draw_.bits());
   }
 }

@@ -191,8 +191,8 @@ Case fresh_case(const Mutation& m, const Operator& op, int64_t usual_elements) {
   const bool gradient = !m.scope.calls || (m.scope.has_gradients(op) && m.draw.percent(25));
   Scope scope = narrow_scope(m.draw, op, gradient ? m.scope.for_gradients() : m.scope);
   // A kernel may take nothing so small.
-  if (m.draw.percent(90) &&
-      (scope.kernel == nullptr || (scope.kernel->fixed.empty() && op.geometry.ties.empty())))
+  if (m.draw.percent(90) && (scope.kernel == nullptr ||
+                             (scope.kernel->fixed.empty() && op.geometry.ties.empty() && !op.own)))
     scope.max_elements = std::min(scope.max_elements, usual_elements);
   // As in `check`. An error can cost as much as fifty results, with its stack trace.
   Case c = gradient || m.draw.percent(94)

@@ -37,6 +37,8 @@ struct Accuracy {
   // Nor this: the framework is not PyTorch, so what that documents for kinks and ties does not
   // bind.
   bool any_subgradient = false;
+  // Nor this: a fused kernel may subtract a rounded logsumexp from the logits of a softmax.
+  bool by_logsumexp = false;
   Sampling sampling;
 
   // From one value that a cut operand may have to the next, relative to the power of two below.

@@ -118,6 +118,10 @@ void Exponentials::find_terms(const std::vector<Enclosure>& logits, size_t skipp
 Enclosure Exponentials::probability(size_t i) const {
   if (!defined()) return unless_unbounded({NAN});
   Enclosure quotient = clamped(math_.div(powers_[i], total_), 0, 1);
+  if (math_.accuracy().by_logsumexp && quotient.hi > 0) {
+    const Wide factor = std::exp(logsumexp_error());
+    quotient = {quotient.truth, quotient.lo / factor, quotient.hi * factor};
+  }
   quotient.or_nan = false;
   return unless_unbounded(quotient);
 }
@@ -134,7 +138,18 @@ Enclosure Exponentials::stored_probability(size_t i) const {
 }
 
 Enclosure Exponentials::log_probability(size_t i) const {
-  return unless_unbounded(defined() ? math_.sub(shifted_[i], log_total_) : Enclosure{NAN});
+  if (!defined()) return unless_unbounded({NAN});
+  Enclosure difference = math_.sub(shifted_[i], log_total_);
+  if (math_.accuracy().by_logsumexp) {
+    difference.lo -= logsumexp_error();
+    difference.hi += logsumexp_error();
+  }
+  return unless_unbounded(difference);
+}
+
+// The logit and the logsumexp may each be taken to base 2 and rounded.
+Wide Exponentials::logsumexp_error() const {
+  return 4 * math_.working().unit * (greatest_.magnitude() + 2 * log_total_.magnitude());
 }
 
 Enclosure Exponentials::log_sum() const {

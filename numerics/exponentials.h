@@ -25,6 +25,7 @@ class Exponentials {
   // Fills in every term but `skipped`, which stays 1.
   void find_terms(const std::vector<Enclosure>& logits, size_t skipped);
   Enclosure sum_without(size_t skipped) const;
+  Wide logsumexp_error() const;
   // Where a logit may be anything, so may each result.
   Enclosure unless_unbounded(const Enclosure& x) const {
     return unbounded_ ? unbounded(x.truth) : x;

@@ -1,6 +1,7 @@
 #include "ops/aten.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "core/error.h"
@@ -62,16 +63,22 @@ Case from_aten(const Case& call) {
     if (op.function.empty()) c.form = Form::InPlace;
     return c;
   };
-  bool known = false;
-  for (const Operator& op : all_operators()) {
-    for (const AtenNames& aten : op.aten) {
-      if (std::ranges::count(split(aten.names, ' '), call.op) == 0) continue;
-      known = true;
-      Case c = call;
-      if (aten.translate == nullptr || aten.translate(c)) return as_call_of(op, std::move(c));
+  static const auto by_name = [] {
+    std::multimap<std::string, std::pair<const Operator*, const AtenNames*>> all;
+    for (const Operator* op : built_in_operators()) {
+      for (const AtenNames& aten : op->aten) {
+        for (const std::string& name : split(aten.names, ' ')) all.insert({name, {op, &aten}});
+      }
     }
+    return all;
+  }();
+  const auto [first, end] = by_name.equal_range(call.op);
+  for (auto entry = first; entry != end; ++entry) {
+    const auto [op, aten] = entry->second;
+    Case c = call;
+    if (aten->translate == nullptr || aten->translate(c)) return as_call_of(*op, std::move(c));
   }
-  if (known) throw InputError("no operator takes these arguments");
+  if (first != end) throw InputError("no operator takes these arguments");
   const Operator* op = operator_named(call.op);
   if (op == nullptr) throw InputError("no such operator");
   return as_call_of(*op, call);

@@ -96,7 +96,8 @@ struct Context {
   const Plan& plan;
   const Staged& staged;
   Accuracy accuracy;
-  std::span<const Result> measured;  // for Family::Own: see own_operator.h
+  std::span<const EnclosedTensor>
+      expected;  // for Family::Own: what its reference gave for each output
   // For evaluate(): the enclosures of each input's elements, or null. Empty if all are exact.
   std::span<const Enclosure* const> ranges;
   Arithmetic math{plan.common, accuracy, !ranges.empty()};
@@ -112,6 +113,7 @@ struct Context {
 };
 
 class Backward;
+struct OwnOperator;
 using GradientRule = std::function<void(Backward&)>;
 
 // A Python operator, and the arguments that it stands for.
@@ -153,6 +155,7 @@ struct Operator {
   std::function<void(const Case&, Staged&)> derive;
   Args options;                 // of the device, where the case does not set them
   int64_t largest = INT64_MAX;  // elements in a generated tensor, if more would take long to judge
+  std::shared_ptr<const OwnOperator> own;  // for Family::Own: what its author declared
 
   // The form of a call that asks for no other.
   Form plain_form() const { return function.empty() ? Form::InPlace : Form::Function; }

@@ -10,8 +10,9 @@ Plan plan_outputs(const Case& c) {
 }
 
 std::unique_ptr<Reference> reference_for(const Context& context) {
-  return context.c.is_gradient() ? gradient_reference(context)
-                                 : find_operator(context.c.op).reference(context);
+  const Operator& op = find_operator(context.c.op);
+  return context.c.is_gradient() && op.family != Family::Own ? gradient_reference(context)
+                                                             : op.reference(context);
 }
 
 std::vector<size_t> updated_inputs(const Case& c, const Plan& plan) {

@@ -26,21 +26,6 @@ Arg read_choice(const Param& param, const Arg& arg) {
   return is_a_choice(param, plain) ? plain : plain == "none" ? None{} : arg;
 }
 
-ArgClasses each_choice(const Param& param) {
-  const auto label = [](const Arg& arg) {
-    const auto* text = std::get_if<std::string>(&arg);
-    return text != nullptr ? *text : lower(to_text(arg));
-  };
-  ArgClasses classes;
-  for (const Arg& choice : param.choices) {
-    if (choice != param.fallback)
-      classes.push_back(
-          {label(choice), [=](const Arg& arg, const Case&) { return arg == choice; }});
-  }
-  classes.push_back({label(param.fallback)});
-  return classes;
-}
-
 constexpr ArgKind kFlagArg{
     .expected = "true or false",
     .has_type = is_a_choice,
@@ -201,6 +186,21 @@ Arg draw_choice(Draw& draw, const Param& param, Case& /*c*/) { return draw.pick(
 Arg draw_any_list(Draw& draw, const Param& /*param*/, const Case& c) {
   const int64_t length = draw.between(1, 2 * c.tensor(0)->rank() + 4);
   return Shape(length, draw.pick({1, 1000}));
+}
+
+ArgClasses each_choice(const Param& param) {
+  const auto label = [](const Arg& arg) {
+    const auto* text = std::get_if<std::string>(&arg);
+    return text != nullptr ? *text : lower(to_text(arg));
+  };
+  ArgClasses classes;
+  for (const Arg& choice : param.choices) {
+    if (choice != param.fallback)
+      classes.push_back(
+          {label(choice), [=](const Arg& arg, const Case&) { return arg == choice; }});
+  }
+  classes.push_back({label(param.fallback)});
+  return classes;
 }
 
 ArgClasses given_or_default(const Param& param) {

@@ -47,6 +47,7 @@ Arg read_words(const Param& param, const Arg& arg);    // "Floor", "None", "inf"
 Arg read_integer(const Param& param, const Arg& arg);  // those, and 2.0 for 2
 Arg draw_choice(Draw& draw, const Param& param, Case& c);
 Arg draw_any_list(Draw& draw, const Param& param, const Case& c);
+ArgClasses each_choice(const Param& param);
 ArgClasses given_or_default(const Param& param);
 ArgClass class_of_numbers(std::string label, bool (*holds)(double));
 

@@ -14,7 +14,7 @@ struct Registry {
     Operators all;
     for (const auto declare : kDeclarations) std::ranges::move(declare(), std::back_inserter(all));
     for (Operator& op : joined({all, backward_operators(all), foreach_operators(all)}))
-      add(std::move(op));
+      built_in.push_back(&add(std::move(op)));
   }
 
   const Operator& add(Operator op) {
@@ -26,11 +26,13 @@ struct Registry {
 
   std::list<Operator> operators;
   std::list<Operator> replaced;
+  std::vector<const Operator*> built_in;
   std::unordered_map<std::string_view, std::list<Operator>::iterator> by_name;
 };
 
 // A batch asks for one operator thousands of times.
 thread_local const Operator* last_named = nullptr;
+thread_local int built_in_scopes = 0;
 
 Registry& registry() {
   static Registry only;
@@ -51,12 +53,22 @@ const Operator& declared(const Operators& all, std::string_view name) {
 
 const std::list<Operator>& all_operators() { return registry().operators; }
 
+const std::vector<const Operator*>& built_in_operators() { return registry().built_in; }
+
+BuiltInNames::BuiltInNames() { ++built_in_scopes; }
+BuiltInNames::~BuiltInNames() { --built_in_scopes; }
+
 const Operator& add_operator(Operator op) {
   last_named = nullptr;
   return registry().add(std::move(op));
 }
 
 const Operator* operator_named(std::string_view name) {
+  if (built_in_scopes > 0) {
+    const std::list<Operator>& replaced = registry().replaced;
+    const auto found = std::ranges::find(replaced, name, &Operator::name);
+    if (found != replaced.end()) return &*found;
+  }
   if (last_named != nullptr && last_named->name == name) return last_named;
   const auto& by_name = registry().by_name;
   const auto found = by_name.find(name);

@@ -9,9 +9,10 @@
 #include "core/io/case_file.h"
 #include "core/value_class.h"
 #include "ops/outputs.h"
-#include "ops/own/own_operator.h"
+#include "ops/program/trace.h"
 #include "ops/signature.h"
 #include "oracles/memory_check.h"
+#include "oracles/reference_report.h"
 
 namespace opsieve {
 namespace {
@@ -162,7 +163,6 @@ Verdict judge_values(const Context& context, const Outcome& outcome) {
       fmt::format("{} = {}", element_name(context.c, wrong.output, type.shape, wrong.index),
                   to_text(wrong.got, type.dtype));
   verdict.expected = wrong.accepted.text(type.dtype);
-  if (op.family == Family::Own) verdict.expected += " (empirical)";
   if (bias) {
     verdict.kind = Kind::Precision;
     verdict.observed += fmt::format(", and {} elements are off by {:.2f} ULP {} on average",
@@ -205,20 +205,43 @@ Verdict judge_outcome(const Context& context, const Outcome& outcome) {
   return raised ? judge_error(context, outcome) : judge_values(context, outcome);
 }
 
-// For a user's own operator, the worker sends the reference's results and tolerances ahead of the
-// kernel's results. They give the dtypes and shapes to expect.
-Verdict judge_own(const Case& c, Plan& plan, const Staged& staged, Outcome outcome,
-                  const Accuracy& accuracy) {
-  const size_t count = find_operator(c.op).results.size() * kMeasuredPerResult;
-  if (outcome.results.size() < count)
-    return {.status = Status::Unsupported, .observed = "the device has no reference for it"};
-  const auto end = outcome.results.begin() + static_cast<int64_t>(count);
-  const std::vector<Result> measured(outcome.results.begin(), end);
-  outcome.results.erase(outcome.results.begin(), end);
+// The user's reference gives the dtypes and shapes to expect, too.
+Verdict judge_by_reference(const Context& call, const Outcome& outcome,
+                           const ReferenceReport& report, Plan& plan) {
+  const auto expected = std::span(report.expected());
+  const size_t count = expected.size() - updated_inputs(call.c, plan).size();
+  if (!call.c.is_gradient() && count != find_operator(call.c.op).results.size())
+    return {.status = Status::Unsupported,
+            .observed = "the number of the reference's results varies"};
   plan.results.clear();
-  for (size_t i = 0; i < count; i += kMeasuredPerResult)
-    plan.results.push_back({measured[i].dtype, measured[i].shape});
-  return judge_outcome({c, plan, staged, accuracy, measured}, outcome);
+  for (const EnclosedTensor& result : expected.first(count))
+    plan.results.push_back({result.dtype, result.shape});
+  const auto judged_by = [&](std::span<const EnclosedTensor> bounds) {
+    return judge_outcome({call.c, plan, call.staged, call.accuracy, bounds}, outcome);
+  };
+  Verdict verdict = judged_by(expected);
+  const Tally& tally = verdict.tally;
+  verdict.why_measured = report.why_measured();
+  if (tally.first && verdict.why_measured) verdict.expected += " (empirical)";
+  if (tally.first)
+    verdict.stores =
+        report.stores_that_explain([&](auto& bounds) { return !judged_by(bounds).failed(); });
+  const bool is_vacuous =
+      static_cast<double>(tally.vacuous) > kVacuousShare * static_cast<double>(tally.elements);
+  if (is_vacuous && !verdict.failed() && !report.first_vacuous().empty())
+    verdict.no_derived_bound = "the bound is vacuous after " + report.first_vacuous();
+  return verdict;
+}
+
+Verdict judge_own(const Context& call, const Outcome& outcome, const Profile& profile, Plan& plan) {
+  if (outcome.message.empty())
+    return {.status = Status::Unsupported, .observed = "the device has no reference for it"};
+  try {
+    const ReferenceReport report(call.c, outcome.message, profile, call.accuracy.flush_subnormals);
+    return judge_by_reference(call, outcome, report, plan);
+  } catch (const NoDerivedBound& why) {
+    return {.status = Status::Unsupported, .no_derived_bound = why.what(), .observed = why.what()};
+  }
 }
 
 // PyTorch's switches that trade precision for speed.
@@ -270,9 +293,13 @@ Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const
   accuracy.searching = circumstances.searching;
   accuracy.any_subgradient = circumstances.any_subgradient;
   accuracy.sampling = circumstances.sampling;
-  Verdict verdict = op.family == Family::Own && outcome.status == Outcome::Status::Returned
-                        ? judge_own(c, plan, staged, outcome, accuracy)
-                        : judge_outcome({c, plan, staged, accuracy}, outcome);
+  const Context context{c, plan, staged, accuracy};
+  const bool returned = outcome.status == Outcome::Status::Returned;
+  Verdict verdict = op.family == Family::Own && returned && plan.meaningless.empty()
+                        ? judge_own(context, outcome, profile, plan)
+                        : judge_outcome(context, outcome);
+  if (returned && verdict.failed())
+    verdict.configuration = autotuned_configuration(outcome.message);
   verdict.fell_back = outcome.fell_back;
   verdict.retired = retires(outcome.status);
   verdict.invalid = !plan.invalid.empty();

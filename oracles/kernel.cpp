@@ -14,10 +14,10 @@ Arg pinned_value(const NamedArg& fixed, const Case& c) {
   return fixed_value(*find_operator(c.op).param(fixed.name), fixed.value, c);
 }
 
-std::string refused_tensor(const Kernel& kernel, const Tensor& t) {
+std::string refused_tensor(const Kernel& kernel, const Case& c, const Tensor& t) {
   if (t.sparse || t.host || !t.names.empty()) return "sparse, named or host tensors";
   if (!kernel.has_format(t.format)) return fmt::format("format {}", t.format);
-  if (kernel.contiguous && !t.contiguous()) return "tensors that are not contiguous";
+  if (!has_layout(t, kernel.layout_for(c, t))) return "tensors that are not contiguous";
   if (!kernel.empty && t.numel() == 0) return "empty tensors";
   return t.numel() > kernel.max_elements ? "tensors this large" : "";
 }
@@ -77,6 +77,10 @@ std::string refused_operands(const Kernel& kernel, const Case& c) {
     if (!kernel.broadcast && slot.broadcasts && c.tensor(i) != nullptr &&
         c.tensor(i)->shape != loops.shape_of(slot.axes))
       return "broadcasting";
+    const Tensor* t = c.tensor(i);
+    if (t != nullptr && std::ranges::count(kernel.overwritten_slots, place) > 0 &&
+        (overlaps_itself(*t) || !t->storage.empty()))
+      return fmt::format("shared memory in '{}', which it overwrites", slot.name);
   }
   return {};
 }
@@ -86,7 +90,11 @@ std::string refused_call(const Kernel& kernel, const Case& c) {
   const auto differentiates = [&](const Tensor* t) {
     return is_integral(t->dtype) || std::ranges::count(kernel.gradient_dtypes, t->dtype) > 0;
   };
-  if (c.is_gradient() && !std::ranges::all_of(c.tensors(), differentiates))
+  const auto is_wanted = [&](size_t input) { return kernel.differentiates(c, input); };
+  if (c.is_gradient() &&
+      !(std::ranges::all_of(kernel.of_framework() ? c.tensors() : data_tensors(c),
+                            differentiates) &&
+        !kernel.gradient_dtypes.empty() && std::ranges::all_of(c.requires_grad, is_wanted)))
     return "these gradients";
   if (c.spelling != Spelling::Function || c.positional) return "other spellings";
   for (const NamedArg& fixed : kernel.fixed) {
@@ -122,9 +130,28 @@ Args passed_args(const Kernel& kernel, const Case& c) {
 
 }  // namespace
 
+bool has_layout(const Layout& tensor, Contiguous needed) {
+  if (needed == Contiguous::NotNeeded || tensor.contiguous()) return true;
+  return needed == Contiguous::LastDimension && tensor.strides.back() == 1;
+}
+
+Contiguous Kernel::layout_for(const Case& c, const Tensor& tensor) const {
+  for (const Input& incoming : c.grad_outputs) {
+    if (std::get_if<Tensor>(&incoming) == &tensor) return Contiguous::NotNeeded;
+  }
+  for (const auto& [slot, needed] : contiguous_slots) {
+    if (c.tensor(first_input(c, slot)) == &tensor) return needed;
+  }
+  return contiguous;
+}
+
+bool Kernel::differentiates(const Case& c, size_t input) const {
+  return gradient_slots.empty() || std::ranges::count(gradient_slots, slot_number(c, input)) > 0;
+}
+
 std::string Kernel::refusal(const Case& c) const {
   std::string what = refused_operands(*this, c);
-  for (const Tensor* t : c.tensors()) what = what.empty() ? refused_tensor(*this, *t) : what;
+  for (const Tensor* t : c.tensors()) what = what.empty() ? refused_tensor(*this, c, *t) : what;
   if (what.empty()) what = refused_newer_dtype(*this, c);
   if (what.empty()) what = refused_values(*this, c);
   if (what.empty()) what = refused_call(*this, c);
@@ -160,6 +187,16 @@ Staged Kernel::stage(const Case& c) const {
   staged.call.callee = expression.empty() ? function : call_text(c);
   if (!find_operator(op).derive) staged.call.args = passed_args(*this, c);
   staged.call.keywords = keywords;
+  if (configurations > 1)
+    staged.call.options.set("autotune", Number::of_int(c.options.integer("autotune", 0)));
+  const auto add_scratch = [&](const Operand& operand) {
+    if (const auto* tensor = std::get_if<Placed>(&operand)) staged.scratch.push_back(*tensor);
+  };
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (std::ranges::count(overwritten_slots, slot_number(c, i)) > 0)
+      add_scratch(staged.call.inputs[i]);
+  }
+  if (overwrites_grad) std::ranges::for_each(staged.call.grad_outputs, add_scratch);
   if (native && c.form == Form::Function) {
     for (const auto& [dtype, shape] : find_operator(op).plan(c).results)
       staged.add_output(dtype, shape);

@@ -10,6 +10,10 @@
 
 namespace opsieve {
 
+enum class Contiguous : uint8_t { NotNeeded, LastDimension, Whole };
+
+bool has_layout(const Layout& tensor, Contiguous needed);
+
 struct Kernel {
   // Why it does not take the call, or nothing.
   std::string refusal(const Case& c) const;
@@ -23,6 +27,9 @@ struct Kernel {
   // A framework's own call, compiled or spelled as an expression, and no kernel of an author's.
   bool of_framework() const { return function.empty() || !expression.empty(); }
 
+  // What it needs of a tensor of the call. Autograd chooses an incoming gradient's layout.
+  Contiguous layout_for(const Case& c, const Tensor& tensor) const;
+  bool differentiates(const Case& c, size_t input) const;
   bool has(const Number& value, DType dtype) const;
   bool has(Form form) const { return std::ranges::count(forms, form) > 0; }
   bool has_rank(int rank) const { return ranks.empty() || std::ranges::count(ranks, rank) > 0; }
@@ -49,7 +56,11 @@ struct Kernel {
   Args fixed;  // None stands for the implied value of an argument that has one
   Shape formats;
   std::vector<Form> forms;
-  bool contiguous = false;
+  Contiguous contiguous = Contiguous::NotNeeded;
+  std::map<size_t, Contiguous> contiguous_slots;  // those for which it says otherwise
+  Shape gradient_slots;                           // those that it has gradients for; empty for all
+  Shape overwritten_slots;                        // it may leave anything in these
+  bool overwrites_grad = false;
   bool broadcast = true;
   std::optional<bool> numbers;
   bool mixed_dtypes = true;
@@ -63,8 +74,10 @@ struct Kernel {
   Names keywords;                          // of the last operands, which go by name
   Names named;                             // the arguments that it always gets
   bool takes_any_arg = false;
-  DTypes gradient_dtypes;  // in which its framework differentiates it
-  bool native = false;     // a plug-in's, which is given its outputs
+  DTypes gradient_dtypes;      // in which its gradients are checked
+  int64_t configurations = 1;  // of Triton's autotuner
+  bool compiles = false;       // for each new signature
+  bool native = false;         // a plug-in's, which is given its outputs
 };
 
 using Kernels = std::vector<Kernel>;

@@ -5,9 +5,9 @@
 #include "core/io/case_file.h"
 #include "core/io/toml.h"
 #include "ops/operator_names.h"
-#include "ops/own/own_operator.h"
 #include "ops/pytorch_rules.h"
 #include "ops/signature.h"
+#include "oracles/own_manifest.h"
 #include "oracles/parameters.h"
 
 namespace opsieve {
@@ -68,14 +68,52 @@ DTypes named_dtypes(const Operator& op, const Kernel& k) {
   return named;
 }
 
+Contiguous as_contiguous(const Json& value) {
+  expect(value.is_boolean() || value == "last", "True, False or \"last\"", value);
+  return value == "last" ? Contiguous::LastDimension
+         : value         ? Contiguous::Whole
+                         : Contiguous::NotNeeded;
+}
+
+// The places of the operands that are named. `other` is a further name, with the place after
+// theirs.
+Shape slots_named(const Operator& op, const Json& value, const Names& other = {}) {
+  Names names;
+  for (const Slot& slot : op.slots) names.push_back(slot.name);
+  names.insert(names.end(), other.begin(), other.end());
+  return one_or_more([&](const Json& name) {
+    const auto exact = std::ranges::find(names, as_string(name));
+    return exact != names.end() ? exact - names.begin()
+                                : static_cast<int64_t>(choose("input", as_string(name), names));
+  })(value);
+}
+
+void read_grad(const Operator& op, const Json& value, Kernel& k) {
+  if (value == false) return;
+  if (!op.gradient)
+    throw InputError(fmt::format("there is no oracle for the gradients of {}", op.name));
+  if (!k.has(Form::Function)) throw InputError("a call in place or with `out` has no gradient");
+  if (!value.is_boolean()) k.gradient_slots = slots_named(op, value);
+  for (const int64_t slot : k.gradient_slots) {
+    if (op.slots[slot].constant) throw InputError(op.slots[slot].name + " can have no gradient");
+  }
+  k.gradient_dtypes = k.dtypes;
+  std::erase_if(k.gradient_dtypes,
+                [](DType d) { return category(d) != Category::Float || is_float8(d); });
+  if (k.gradient_dtypes.empty()) throw InputError("none of the dtypes has gradients");
+}
+
 void read_takes(const Operator& op, const Json& takes, Kernel& k) {
-  expect_object(takes,
-                {"dtypes", "ranks", "contiguous", "args", "max_elements", "broadcast", "numbers",
-                 "mixed_dtypes", "empty", "finite", "subnormals", "invalid", "formats", "calls"});
+  expect_object(takes, {"dtypes", "ranks", "contiguous", "args", "max_elements", "broadcast",
+                        "numbers", "mixed_dtypes", "empty", "finite", "subnormals", "invalid",
+                        "formats", "calls", "grad", "overwrites"});
   k.dtypes = unnamed_dtypes(op);
   optional(takes, "dtypes", k.dtypes, one_or_more(dtype_named));
   optional(takes, "ranks", k.ranks, one_or_more(integer_from(0, 6)));
-  optional(takes, "contiguous", k.contiguous, as_bool);
+  optional(takes, "contiguous", k.contiguous, as_contiguous);
+  optional(takes, "overwrites", k.overwritten_slots,
+           [&](const Json& value) { return slots_named(op, value, {"grad"}); });
+  k.overwrites_grad = std::erase(k.overwritten_slots, std::ssize(op.slots)) > 0;
   optional(takes, "args", k.fixed, [&](const Json& value) { return fixed_args(op, value); });
   optional(takes, "max_elements", k.max_elements, integer_from(1, INT64_MAX));
   optional(takes, "broadcast", k.broadcast, as_bool);
@@ -125,14 +163,17 @@ const Operator& declare_own(const Json& entry) {
   if (is_reserved(name)) name = "own_" + name;
   const Operator* same = operator_named(name);
   if (same != nullptr && same->family == Family::Own) return *same;  // each job's worker sends it
-  const auto read_input = [](const Json& input) {
-    OwnInput own{{.name = as_string(input["name"])}, as_list(input["dims"], as_string)};
-    optional(input, "dtype", own.slot.dtypes, one_or_more(dtype_named));
-    optional(input, "indexes", own.indexes, as_string);
-    if (own.indexes.empty()) own.slot.range = {input["low"], input["high"]};
-    return own;
-  };
-  return add_operator(own_operator(name, as_list(entry["inputs"], read_input), entry["results"]));
+  return add_operator(read_own_operator(name, entry));
+}
+
+// It gets each of its arguments, and each input may have a layout of its own.
+void bind_own(const Operator& op, const Json& entry, Kernel& k) {
+  for (const Param& param : op.params) k.named.push_back(param.name);
+  for (size_t slot = 0; slot < op.slots.size(); ++slot) {
+    const Json& input = entry["inputs"][slot];
+    if (input.contains("contiguous"))
+      k.contiguous_slots[slot] = required(input, "contiguous", as_contiguous);
+  }
 }
 
 Parameters read_parameters(const Json& entry) {
@@ -183,9 +224,15 @@ std::optional<Kernel> read_kernel(const Json& entry) {
       optional(entry, "gradient_dtypes", k.gradient_dtypes, one_or_more(dtype_named));
     std::erase_if(k.gradient_dtypes, [&](DType d) { return std::ranges::count(k.dtypes, d) == 0; });
     bind_expression(*op, k);
-  } else if (op->family != Family::Own) {
+  } else if (op->family == Family::Own) {
+    bind_own(*op, entry, k);
+  } else {
     bind_parameters(*op, read_parameters(entry), k);
   }
+  const Json grad = entry.value("takes", Json::object()).value("grad", Json(false));
+  reading("grad", [&] { read_grad(*op, grad, k); });
+  k.configurations = entry.value("configurations", 1);
+  k.compiles = entry.value("compiles", false);
   if ((k.has(Form::InPlace) && !op->has_in_place) || (k.has(Form::Out) && !op->has_out))
     throw InputError(fmt::format("{} has no such call; see `opsieve ops`", op->name));
   return k;

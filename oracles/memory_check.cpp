@@ -88,6 +88,7 @@ std::optional<Damage> find_damage(const Context& context, std::span<const std::b
   for (const Placed& out : call.out) destinations.push_back(&out);
   for (const size_t i : updated_inputs(context.c, context.plan))
     destinations.push_back(std::get_if<Placed>(&call.inputs[i]));
+  for (const Placed& scratch : before.scratch) destinations.push_back(&scratch);
 
   for (int buffer = 0; buffer < std::ssize(call.buffers); ++buffer) {
     std::vector<const Placed*> written;

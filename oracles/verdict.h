@@ -40,6 +40,10 @@ struct Verdict {
   bool retired = false;  // the worker did not survive it
   bool invalid = false;  // the call had to raise
   Tally tally;
+  // For a user's own operator: why the tolerance was measured, if it was; or why it would need to
+  // be.
+  std::optional<std::string> why_measured;
+  std::string no_derived_bound;
 
   // The rest is for a failure; an unsupported case has `observed` too.
   Kind kind = Kind::Value;
@@ -47,6 +51,8 @@ struct Verdict {
   std::string observed;
   std::string expected;
   std::string report;               // a sanitizer's, with its stack
+  std::string configuration;        // of Triton's autotuner
+  std::string stores;               // a value of `stores_16bit` under which the case would pass
   std::string wording;              // what the error had to say, if that is the failure
   std::vector<ResultType> results;  // as planned
   bool near = false;                // a wrong number, but close to its bound

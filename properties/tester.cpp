@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "ops/own/own_operator.h"
 #include "ops/signature.h"
 #include "oracles/judge.h"
 #include "oracles/manifest.h"
+#include "oracles/reference_report.h"
 
 namespace opsieve {
 namespace {
@@ -40,6 +42,12 @@ Verdict judge_for(const Kernel* kernel, const Case& c, const Staged& staged, con
 std::string why_unsafe(const Case& c) {
   const Operator& op = find_operator(c.op);
   return op.hints.trusts_caller ? op.plan(c).meaningless : "";
+}
+
+// In a row of a few elements, results cancel by their nature, as a norm's gradients do.
+bool has_long_rows(const Case& c) {
+  return std::ranges::all_of(
+      data_tensors(c), [](const Tensor* t) { return t->rank() == 0 || t->shape.back() >= 8; });
 }
 
 bool hung(const Verdict& verdict) { return verdict.failed() && verdict.kind == Kind::Hang; }
@@ -106,6 +114,39 @@ bool Tester::has_gradients(const Operator& op, const DTypes& dtypes) const {
   });
 }
 
+int Tester::repeats() const {
+  constexpr int kForAKernelThatCompiles = 8;
+  const bool compiles = kernels() != nullptr && std::ranges::any_of(*kernels(), &Kernel::compiles);
+  return compiles ? kForAKernelThatCompiles : device().repeats();
+}
+
+Verdict Tester::run_own(Station& station, const Case& c, bool measures, double patience) {
+  const Kernel* kernel = station.kernel_for(c);
+  if (kernel == nullptr) return station.refuse(c);
+  Staged staged = kernel->stage(c);
+  if (measures) staged.call.options.set(kMeasureOption, Number::of_bool(true));
+  Verdict verdict;
+  const auto receive = [&](size_t, const Outcome& outcome) {
+    verdict = judge_for(kernel, c, staged, outcome, setup_);
+    return true;
+  };
+  station.device.run({&staged, 1}, receive, patience);
+  return verdict;
+}
+
+// Where only these values leave the bound vacuous, the result is ill-conditioned, and a measured
+// tolerance would blame the kernel for that.
+void Tester::fall_back(Station& station, const Case& c, Verdict& verdict, double patience) {
+  if (verdict.no_derived_bound.empty()) return;
+  if (verdict.status != Verdict::Status::Unsupported &&
+      (!has_long_rows(c) ||
+       run_own(station, with_ordinary_values(c), false, patience).no_derived_bound.empty()))
+    return;
+  const std::string cause = verdict.no_derived_bound;
+  verdict = run_own(station, c, true, patience);
+  verdict.why_measured = cause;
+}
+
 void Tester::run(Station& station, std::span<const Case> cases, double patience,
                  std::vector<Verdict>& verdicts) {
   while (!cases.empty()) {
@@ -127,7 +168,10 @@ void Tester::run(Station& station, std::span<const Case> cases, double patience,
       if (observer && &station == &subject_) observer(outcome, verdicts.back());
       return !hung(verdicts.back());
     };
+    const size_t first = verdicts.size();
     station.device.run(batch, receive, patience);
+    for (size_t i = first; i < verdicts.size(); ++i)
+      fall_back(station, cases[i - first], verdicts[i], patience);
     if (!batch.empty() && hung(verdicts.back())) return;
     if (refused) verdicts.push_back(station.refuse(cases[batch.size()]));
     cases = cases.subspan(batch.size() + (refused ? 1 : 0));

@@ -42,6 +42,8 @@ class Tester {
   // Null for a device that takes any call.
   const Kernels* kernels() const { return subject_.kernels ? &*subject_.kernels : nullptr; }
   const Kernel* kernel_for(const Case& c) const { return subject_.kernel_for(c); }
+  // How many sets of values are worth running through each signature, which may need compiling.
+  int repeats() const;
   // False for an operator that the device is known to lack.
   bool has(const Operator& op) const;
   // Whether it differentiates the operator in one of these dtypes.
@@ -81,6 +83,11 @@ class Tester {
   void run(Station& station, std::span<const Case> cases, double patience,
            std::vector<Verdict>& verdicts);
   void run_on_subject(std::span<const Case> cases, double patience, std::vector<Verdict>& verdicts);
+
+  // For a user's own operator: judges it again, by the measured tolerance, if it has no useful
+  // bound.
+  void fall_back(Station& station, const Case& c, Verdict& verdict, double patience);
+  Verdict run_own(Station& station, const Case& c, bool measures, double patience);
 
   Verdict alone_on(Station& station, const Case& c, double patience);
   void compare(const Case& c, Verdict& verdict, double patience);

@@ -134,7 +134,10 @@ Table describe_case(const Case& c, const Kernels& kernels) {
   if (c.is_gradient())
     rows.push_back({"backward", "for the gradient of " + join(differentiated, ", ")});
   for (size_t i = 0; i < c.inputs.size(); ++i) {
-    if (c.tensor(i) != nullptr) rows.push_back({input_name(i), tensor_text(as_staged(c, i))});
+    const std::string& own = slot_of(c, i).name;
+    const bool is_named = find_operator(c.op).own && own != std::to_string(i);
+    if (c.tensor(i) != nullptr)
+      rows.push_back({input_name(i), (is_named ? own + ": " : "") + tensor_text(as_staged(c, i))});
     if (c.number(i) != nullptr) rows.push_back({input_name(i), to_text(*c.number(i))});
   }
   for (size_t i = 0; i < c.out.size(); ++i) rows.push_back({out_name(c, i), tensor_text(c.out[i])});
@@ -161,10 +164,17 @@ Table describe_finding(const Run& run, const Finding& finding) {
   if (verdict.tally.wrong > 1)
     observed += fmt::format(" ({} of {} are wrong)", with_commas(verdict.tally.wrong),
                             counted(verdict.tally.elements, "element"));
+  if (!verdict.configuration.empty()) rows.push_back({"autotune", verdict.configuration});
   rows.push_back({"got", observed});
   rows.push_back({"accepted", verdict.expected});
   for (const std::string& line : split(verdict.report, '\n'))
     rows.push_back({rows.back()[0] == "accepted" ? "report" : "", line});
+  if (!verdict.stores.empty()) {
+    rows.push_back({"hint",
+                    "rounding to 16 bits would explain this; if the kernel does that on purpose, "
+                    "declare stores_16bit=" +
+                        verdict.stores});
+  }
   if (const auto& rate = finding.example.flaky) {
     rows.push_back(
         {"rate", fmt::format("it failed again in {} of {} runs", rate->failures, rate->runs)});
@@ -235,7 +245,6 @@ Table device_table(const Run& run) {
 Names remarks(const Run& run) {
   Names lines;
   Names unsupported;
-  Names empirical;
   for (const Operator* op : run.statistics.operators()) {
     const OpCounts& n = run.statistics.by_op.at(op->name);
     if (is_unsupported(run, *op)) {
@@ -246,7 +255,10 @@ Names remarks(const Run& run) {
       lines.push_back(fmt::format("{}: {} unsupported, mostly because: {}", op->name,
                                   counted(n.unsupported, "case"), commonest->first));
     }
-    if (op->family == Family::Own) empirical.push_back(op->name);
+    for (const auto& [reason, count] : n.empirical_by_reason) {
+      lines.push_back(fmt::format("{}: the tolerance of {} is empirical, since {}", op->name,
+                                  counted(count, "case"), reason));
+    }
     if (n.fallback > 0) {
       lines.push_back(
           fmt::format("{}: the framework fell back to the CPU, so {} say nothing about the device",
@@ -258,9 +270,6 @@ Names remarks(const Run& run) {
   if (run.files_not_run > 0)
     lines.push_back(
         fmt::format("the run ended with {} not run", counted(run.files_not_run, "file")));
-  if (!empirical.empty())
-    lines.push_back("the tolerance is empirical, from the reference's own error: " +
-                    join(empirical, ", "));
   if (!unsupported.empty()) {
     lines.push_back(
         fmt::format("unsupported on this device, so not checked: {}", join(unsupported, ", ")));

@@ -59,14 +59,17 @@ Json invocation_json(const Case& c, const Kernels& kernels) {
   const Staged staged = stage(c, kernels);
   const bool combines = op.family != Family::Elementwise && op.family != Family::Movement;
   Json buffers = buffers_json(staged);
-  return {
-      {"call", words_of(staged.call)},
-      {"buffers", std::move(buffers)},
-      {"results", result_names(c)},
-      {"updated", op.family == Family::Own ? std::vector<size_t>() : updated_inputs(c, op.plan(c))},
-      {"returns_list", op.returns_list},
-      {"may_run_in_parallel", combines || staged.elements > kSerialElements},
-      {"may_multiply_matrices", op.family == Family::Contraction || op.family == Family::Own}};
+  Json scratch = Json::array();
+  for (const Placed& tensor : staged.scratch) scratch.push_back(tensor.buffer);
+  return {{"call", words_of(staged.call)},
+          {"buffers", std::move(buffers)},
+          {"results", result_names(c)},
+          {"updated", updated_inputs(c, op.plan(c))},
+          {"scratch", std::move(scratch)},
+          {"is_own", op.family == Family::Own},
+          {"returns_list", op.returns_list},
+          {"may_run_in_parallel", combines || staged.elements > kSerialElements},
+          {"may_multiply_matrices", op.family == Family::Contraction || op.family == Family::Own}};
 }
 
 Json element_json(const Case& c, const Verdict& verdict) {

@@ -87,8 +87,11 @@ std::string summary_json(const Run& run) {
   if (run.setup.against) json["against"] = run.setup.against->name;
   if (!run.devices.empty()) json["devices"] = run.devices;
   for (const Operator* op : run.statistics.operators()) {
-    Json& counts = json["operators"][op->name] = counts_json(run.statistics.by_op.at(op->name));
-    if (op->family == Family::Own) counts["empirical"] = true;
+    const OpCounts& n = run.statistics.by_op.at(op->name);
+    Json& counts = json["operators"][op->name] = counts_json(n);
+    if (op->family != Family::Own) continue;
+    counts["empirical"] = !n.empirical_by_reason.empty();
+    counts["empirical_by_reason"] = n.empirical_by_reason;
   }
   for (const Finding& finding : run.findings)
     json["findings"].push_back(finding_json(run, finding));

@@ -99,7 +99,7 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
   if (!failure.in_used_worker) tester.retire();
   // The candidates run once each, in one worker, so the result is confirmed again afterwards.
   ShrinkLimits within = limits;
-  within.values_first = tester.device().repeats() > 1;
+  within.values_first = tester.repeats() > 1;
   within.kernel = tester.kernel_for(start.c);
   const Failure shrunk = shrink(start, test, within);
   if (shrunk.c == failure.c) return failure;

@@ -17,6 +17,7 @@ void OpCounts::add(const Case& c, const Verdict& verdict) {
     return;
   }
   ++judged;
+  if (verdict.why_measured) ++empirical_by_reason[*verdict.why_measured];
   gradients += c.is_gradient();
   failed += verdict.failed();
   vacuous += verdict.status == Verdict::Status::Vacuous;
@@ -36,6 +37,8 @@ OpCounts& OpCounts::operator+=(const OpCounts& other) {
   }
   for (const auto& [reason, count] : other.unsupported_by_reason)
     unsupported_by_reason[reason] += count;
+  for (const auto& [reason, count] : other.empirical_by_reason)
+    empirical_by_reason[reason] += count;
   return *this;
 }
 

@@ -24,6 +24,7 @@ struct OpCounts {
   int64_t vacuous_elements = 0;
   int64_t not_sampled_elements = 0;  // of large results; these are not among `elements`
   std::map<std::string, int64_t> unsupported_by_reason;
+  std::map<std::string, int64_t> empirical_by_reason;  // those judged by a measured tolerance
 
   // The cases that ran on the device and could have failed.
   int64_t checked() const { return judged - std::max(vacuous, fallback); }

@@ -120,8 +120,10 @@ void Traits::add_param(const Param& param) {
 
 void Traits::add_gradients() {
   for (size_t slot = 0; slot < op_.slots.size(); ++slot) {
-    if (op_.slots[slot].constant || (!op_.slots[slot].dtypes.empty() && !op_.slots[slot].or_data))
-      continue;
+    const Slot& own = op_.slots[slot];
+    const bool may_be_float =
+        own.dtypes.empty() || own.or_data || (op_.own && !is_integral(own.dtypes[0]));
+    if (own.constant || !may_be_float) continue;
     add(kGradientFacet, "of " + op_.slots[slot].name, [=](const Facts& f) {
       return std::ranges::any_of(f.c.requires_grad,
                                  [&](size_t i) { return slot_number(f.c, i) == slot; });
@@ -228,6 +230,7 @@ void Traits::add_call() {
   add("options", "jit_compile",
       [](const Facts& f) { return f.c.options.flag("jit_compile", false); });
   add("options", "cudnn", [](const Facts& f) { return f.c.options.flag("cudnn", false); });
+  add("options", "autotune", [](const Facts& f) { return f.c.options.integer("autotune", 0) > 0; });
   add_plain("options", "none");
 }
 

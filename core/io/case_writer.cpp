@@ -155,7 +155,8 @@ int version_of(const Case& c) {
   }
   for (const Case& earlier : c.before) version = std::max(version, version_of(earlier));
   const bool has_switches =
-      c.options.find("precision") != nullptr || c.options.find("flush_denormal") != nullptr;
+      std::ranges::any_of(Names{"precision", "flush_denormal", "autotune"},
+                          [&](const std::string& name) { return c.options.find(name) != nullptr; });
   return c.is_gradient() || has_switches ? 3 : version;
 }
 

@@ -50,7 +50,9 @@ void refit(Case& c) {
     const Slot& slot = slot_of(c, i);
     if (c.tensor(i) == nullptr) continue;
     if (slot.index && index_limit(c, i) > 0)
-      fold_into_range(*c.tensor(i), 0, index_limit(c, i) - 1, ignored_index(c, i));
+      fold_into_range(
+          *c.tensor(i), 0, index_limit(c, i) - 1,
+          [&, &ignored = ignored_index(c, i)](const Number& x) { return Arg(x) == ignored; });
     if (slot.range) fold_into_range(*c.tensor(i), (*slot.range)[0], (*slot.range)[1]);
   }
 }

@@ -32,12 +32,10 @@ struct ShapeLimits {
   int64_t max_result() const { return std::max<int64_t>(max_elements, 128); }
 };
 
-// The length of a loop is `factor` times that of `base`, which no slot need have. With a base of 0
-// it is a constant.
+// A loop of one length.
 struct Tie {
   char axis = 0;
-  char base = 0;
-  int64_t factor = 1;
+  int64_t length = 1;
 };
 
 // Gives `c` an operand for each slot, shaped as the loops say or broadcast to that, and some of the

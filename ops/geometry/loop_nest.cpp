@@ -71,14 +71,7 @@ Shape LoopNest::shape_of(std::string_view axes) const {
 }
 
 void LoopNest::tie(const std::vector<Tie>& ties) {
-  for (const Tie& tie : ties) {
-    const Tie& first = *std::ranges::find(ties, tie.base, &Tie::base);
-    const bool has_base = letters.find(tie.base) != std::string::npos;
-    const int64_t base = tie.base == 0 ? 1
-                         : has_base    ? length(tie.base)
-                                       : (length(first.axis) + first.factor - 1) / first.factor;
-    lengths[axis(tie.axis)] = base * tie.factor;
-  }
+  for (const Tie& tie : ties) lengths[axis(tie.axis)] = tie.length;
 }
 
 int64_t elements_of(const Case& c) {

@@ -24,7 +24,7 @@ struct LoopNest {
   // That of a whole tensor with these axes.
   Shape shape_of(std::string_view axes) const;
 
-  // Sets the lengths that depend on others.
+  // Sets the lengths that are constant.
   void tie(const std::vector<Tie>& ties);
 
   std::string letters;

@@ -67,9 +67,10 @@ void fit_to(Tensor& tensor, DType dtype, const Shape& shape, int64_t start) {
   }
 }
 
-void fold_into_range(Tensor& tensor, Wide low, Wide high, const Arg& spared) {
+void fold_into_range(Tensor& tensor, Wide low, Wide high,
+                     const std::function<bool(const Number&)>& is_spared) {
   const auto fold = [&](Number& value) {
-    if ((value.wide() >= low && value.wide() <= high) || Arg(value) == spared) return;
+    if ((value.wide() >= low && value.wide() <= high) || (is_spared && is_spared(value))) return;
     const Wide size = std::isfinite(value.re) ? std::abs(value.wide()) : 0;
     Wide folded = std::fmod(size, std::floor(high) + 1);
     if (!(folded >= low && folded <= high))

@@ -170,7 +170,7 @@ Operator backward_of(const Operator& forward, const BackwardCall& call) {
       .hints = {.amplifies = forward.hints.amplifies,
                 .moderate = true,
                 .trusts_caller = true,
-                .exact_inputs = true},
+                .exact_inputs = forward.hints.exact_inputs},
       .plan = [=](const Case& c) { return declared->plan(c); },
       .reference = by_formula(
           [=](const Context& context, Answers& answers) { declared->answer(context, answers); }),

@@ -38,7 +38,8 @@ void answer_gradients(const Context& context, Answers& answers) {
 }  // namespace
 
 bool is_differentiable(const Case& c, size_t input) {
-  return is_data(c, input) && !slot_of(c, input).constant &&
+  const bool is_operand = is_data(c, input) || find_operator(c.op).family == Family::Own;
+  return is_operand && !slot_of(c, input).constant &&
          category(c.tensor(input)->dtype) == Category::Float && !is_float8(c.tensor(input)->dtype);
 }
 

@@ -56,7 +56,7 @@ Operator saved_by(const Operator& forward, const Saved& saved) {
               .dtypes = forward.dtypes,
               .results = saved.results,
               .source = spelled(source),
-              .hints = {.moderate = true, .trusts_caller = true, .exact_inputs = true},
+              .hints = {.moderate = true, .trusts_caller = true},
               .largest = kLargestEnclosed};
   const auto is_left_out = [&](const auto& part) {
     return std::ranges::count(saved.without, part.name) > 0 ||
@@ -84,7 +84,7 @@ Operator saved_by(const Operator& forward, const Saved& saved) {
   op.reference = by_formula([=](const Context& context, Answers& answers) {
     const Case call = forward_case(context.c);
     const Plan plan = kept->plan(call);
-    saved.formula({call, plan, context.staged, context.accuracy}, answers);
+    saved.formula({call, plan, context.staged, context.accuracy, {}, context.ranges}, answers);
   });
   return op;
 }

@@ -113,7 +113,6 @@ Operator safe_softmax() {
                                   "_safe_softmax", &Exponentials::probability, true);
   op.source = spelled("torch.ops.aten._safe_softmax({input}, {dim}, {dtype})");
   op.has_method = op.has_out = false;
-  op.hints.exact_inputs = true;
   op.gradient = nullptr;
   return op;
 }

@@ -157,7 +157,7 @@ Operators grid_sample_operators() {
       .family = Family::Contraction,
       .slots = {{.axes = "nchw"}, {.name = "grid", .axes = "nyxt", .domain = Domain{-1.6, 1.6}}},
       .geometry = {.result_axes = "ncyx",
-                   .ties = {{'t', 0, 2}},
+                   .ties = {{'t', 2}},
                    .short_axes = "t",
                    .empty_percent = 1,
                    .draw = draw_grid,

@@ -75,10 +75,15 @@ bool has_answer(const Case& c) {
 }  // namespace
 
 Case slice_axis(const Case& c, int axis, int64_t start, int64_t length) {
-  return edit_along(c, axis, start, [&](const Tensor& tensor, int dim) {
+  Case sliced = edit_along(c, axis, start, [&](const Tensor& tensor, int dim) {
     const int64_t kept = std::min(length, tensor.shape[dim]);
     return slice(tensor, dim, std::min(start, tensor.shape[dim] - kept), kept);
   });
+  if (!find_operator(c.op).own) return sliced;
+  // Its declaration may allow only a longer slice, which should keep its values too.
+  const int64_t allowed = loop_lengths(sliced)[axis];
+  if (allowed <= length) return sliced;
+  return allowed < loop_lengths(c)[axis] ? slice_axis(c, axis, start, allowed) : c;
 }
 
 Case erase_stretch(const Case& c, int axis, int64_t start, int64_t length) {

@@ -140,7 +140,7 @@ Case draw_variations(Draw& draw, Case c, const Scope& scope) {
     draw_incoming_layouts(draw, c);
     // People make indices and masks by expanding.
     for (size_t i = 0; i < c.inputs.size(); ++i) {
-      if (c.tensor(i) != nullptr && !is_data(c, i) && draw.percent(15))
+      if (c.tensor(i) != nullptr && !is_data(c, i) && draw.percent(op.own ? 3 : 15))
         *c.tensor(i) = draw_repetition(draw, *c.tensor(i));
     }
     const std::vector<Tensor*> tensors = c.input_tensors();

@@ -8,7 +8,10 @@
 namespace opsieve {
 namespace {
 
-Tensor draw_incoming(Draw& draw, const ResultType& result, const Hints& hints) {
+Tensor draw_incoming(Draw& draw, const Case& c, const ResultType& result, const Hints& hints) {
+  // A reference does not say what a kernel must make of an extreme gradient.
+  if (find_operator(c.op).own)
+    return draw_tensor(draw, result.dtype, result.shape, {.moderate = true});
   Tensor incoming = draw_tensor(draw, result.dtype, result.shape, {.moderate = hints.moderate});
   if (incoming.numel() == 0 || !draw.percent(3)) return incoming;
   // As after an overflow under loss scaling.
@@ -44,14 +47,15 @@ void draw_gradients(Draw& draw, Case& c, const Hints& hints) {
   c.requires_grad = draw_some(draw, inputs);
   c.grad_outputs.assign(results.size(), None{});
   for (const size_t i : draw_some(draw, outputs))
-    c.grad_outputs[i] = draw_incoming(draw, results[i], hints);
+    c.grad_outputs[i] = draw_incoming(draw, c, results[i], hints);
 }
 
 void redraw_incoming(Draw& draw, Case& c, const Hints& hints) {
   for (Input& given : c.grad_outputs) {
     auto* incoming = std::get_if<Tensor>(&given);
     if (incoming != nullptr && !in_storage_order(c, *incoming))
-      incoming->contents = draw_incoming(draw, {incoming->dtype, incoming->shape}, hints).contents;
+      incoming->contents =
+          draw_incoming(draw, c, {incoming->dtype, incoming->shape}, hints).contents;
   }
 }
 

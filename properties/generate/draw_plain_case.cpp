@@ -171,7 +171,8 @@ std::optional<Case> try_operands(Draw& draw, Case c, const Scope& scope) {
   if (!plan.invalid.empty() || std::ranges::any_of(plan.results, too_large)) return std::nullopt;
   if (scope.gradient) {
     draw_gradients(draw, c, hints);
-    if (!c.is_gradient() || plan_outputs(c).results.empty()) return std::nullopt;
+    if (scope.kernel != nullptr) c = narrow_case(*scope.kernel, std::move(c));
+    if (c.requires_grad.empty() || plan_outputs(c).results.empty()) return std::nullopt;
   }
   if (scope.kernel != nullptr ? !scope.has(narrow_case(*scope.kernel, c)) : !scope.has(c))
     return std::nullopt;
@@ -201,7 +202,8 @@ void add_needed_args(Case& c) {
 
 Case draw_shapes(Draw& draw, const Operator& op, const Scope& scope) {
   const Kernel& takes = kernel_of(scope);
-  const int64_t largest = std::min(op.largest, scope.gradient ? kLargestEnclosed : INT64_MAX);
+  const int64_t largest =
+      std::min(op.largest, scope.gradient && !op.own ? kLargestEnclosed : INT64_MAX);
   return draw_shapes(draw, op,
                      ShapeLimits{std::min(scope.max_elements, largest), takes.ranks, takes.fixed,
                                  takes.broadcast, takes.empty, takes.numbers, scope.large});

@@ -73,7 +73,8 @@ void draw_sharp_values(Draw& draw, Case& c) {
   using enum Sharpness;
   const Family family = find_operator(c.op).family;
   const bool multiplies = family == Family::Contraction;
-  const bool sums = multiplies || family == Family::Reduction || family == Family::Normalization;
+  const bool sums = multiplies || family == Family::Reduction || family == Family::Normalization ||
+                    family == Family::Own;
   const auto kind = draw.weighted<Sharpness>({{20, FewTerms},
                                               {20, SmallIntegers},
                                               {12, Dominant},
@@ -87,7 +88,7 @@ void draw_sharp_values(Draw& draw, Case& c) {
       inputs.push_back(i);
   }
   if (inputs.empty()) return;
-  const size_t special = multiplies ? draw.pick(inputs) : inputs.front();
+  const size_t special = multiplies || family == Family::Own ? draw.pick(inputs) : inputs.front();
   for (const size_t i : inputs) {
     Tensor& tensor = *c.tensor(i);
     draw_one(draw, kind, i == special, tensor);

@@ -1,9 +1,33 @@
 #include "properties/generate/narrow.h"
 
+#include "ops/gradient/gradient_case.h"
+#include "ops/own/own_operator.h"
 #include "properties/edit/edits.h"
 #include "properties/generate/draw_case.h"
 
 namespace opsieve {
+namespace {
+
+// For the last dimension alone it is the first half of each row, as a chunk of a fused projection
+// is.
+Tensor with_layout(const Tensor& tensor, Contiguous needed) {
+  Tensor copy = plain_copy(tensor);
+  if (needed == Contiguous::Whole) return copy;
+  Shape whole = copy.shape;
+  whole.back() *= 2;
+  copy.strides = contiguous_strides(whole);
+  return copy;
+}
+
+void narrow_gradients(const Kernel& kernel, Case& c) {
+  std::erase_if(c.requires_grad, [&](size_t input) { return !kernel.differentiates(c, input); });
+  if (!c.requires_grad.empty()) return;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (is_differentiable(c, i) && kernel.differentiates(c, i)) c.requires_grad.push_back(i);
+  }
+}
+
+}  // namespace
 
 Scope narrow_scope(Draw& draw, const Operator& op, const Scope& scope) {
   if (scope.kernels == nullptr) return scope;
@@ -24,7 +48,10 @@ Scope narrow_scope(Draw& draw, const Operator& op, const Scope& scope) {
   }
   narrow.kernel = draw.pick(kernels);
   narrow.dtypes = dtypes_of_kernel(*narrow.kernel);
-  narrow.max_elements = std::min(scope.max_elements, narrow.kernel->max_elements);
+  // The lengths that its author has listed count for more than our usual limit.
+  if (op.own && scope.max_elements >= kUsualLargest)
+    narrow.max_elements = std::max(scope.max_elements, elements_needed(op));
+  narrow.max_elements = std::min(narrow.max_elements, narrow.kernel->max_elements);
   return narrow;
 }
 
@@ -35,8 +62,10 @@ Case narrow_case(const Kernel& kernel, Case c) {
     t->sparse = t->host = false;
     t->names.clear();
     if (!kernel.has_format(t->format)) t->format = kFormatUndefined;
-    if (kernel.contiguous && !t->contiguous()) *t = plain_copy(*t);
+    const Contiguous needed = kernel.layout_for(c, *t);
+    if (!has_layout(*t, needed)) *t = with_layout(*t, needed);
   }
+  if (c.is_gradient()) narrow_gradients(kernel, c);
   for (Tensor* t : c.input_tensors()) {
     if (kernel.subnormals && !kernel.finite) break;
     Contents::each_number(t->contents, [&](Number& value) {
@@ -66,8 +95,11 @@ Case keep_within(Draw& draw, Case c, const Scope& scope) {
     }
   }
   c = narrow_case(*scope.kernel, std::move(c));
-  if (scope.kernel->refusal(c).empty()) return c;
-  return narrow_case(*scope.kernel, draw_plain_case(draw, find_operator(c.op), scope));
+  if (!scope.kernel->refusal(c).empty())
+    c = narrow_case(*scope.kernel, draw_plain_case(draw, find_operator(c.op), scope));
+  if (scope.kernel->configurations > 1)
+    c.options.set("autotune", Number::of_int(draw.between(0, scope.kernel->configurations - 1)));
+  return c;
 }
 
 }  // namespace opsieve

@@ -269,6 +269,8 @@ void plain_args(Shrinker& s) {
       if (attempt(std::nullopt)) continue;
       if (list == &Case::options) {
         if (arg.name == "threads") attempt(Number::of_int(2));
+        for (int64_t number = 1; number < s.current().options.integer("autotune", 0); ++number)
+          s.attempt_edit([&](Case& c) { c.options.set("autotune", Number::of_int(number)); });
         continue;
       }
       // A wrong number under another choice may well be another defect's.

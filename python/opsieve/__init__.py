@@ -7,7 +7,19 @@ cloudpickle until it is called.
 from opsieve.assertion import assert_correct
 from opsieve.auditing import audit
 from opsieve.checking import check
-from opsieve.declaration import Input, Kernel, kernel
+from opsieve.declaration import Kernel, kernel
+from opsieve.inputs import Between, Input, OneOf
 from opsieve.program import Failed, NotChecked
 
-__all__ = ["Failed", "Input", "Kernel", "NotChecked", "assert_correct", "audit", "check", "kernel"]
+__all__ = [
+    "Between",
+    "Failed",
+    "Input",
+    "Kernel",
+    "NotChecked",
+    "OneOf",
+    "assert_correct",
+    "audit",
+    "check",
+    "kernel",
+]

@@ -11,7 +11,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from opsieve import declaration, program
+from opsieve import coverage, declaration, program
 
 FEW_CASES = 100
 
@@ -77,7 +77,9 @@ def check(
     test = os.environ.get("PYTEST_CURRENT_TEST")
     out = folder / f"run-{digest(test, declaration.plain(kernel.takes), str(device), seed)}"
     out.mkdir(parents=True, exist_ok=True)
-    shipping.write_impl(out / "kernel.py", name, kernel)
+    shipping.write_impl(
+        out / "kernel.py", name, kernel, sys._getframe(1).f_globals.get("__name__", "__main__")
+    )
     options = {
         "device": f"torch:{str(device).removeprefix('torch:')}",
         "python": sys.executable,
@@ -93,6 +95,7 @@ def check(
     except ValueError as error:
         raise ValueError(str(error).removeprefix(f"{out / 'kernel.py'}: ")) from None
 
+    coverage.note(name, summary, out)
     if new := [finding for finding in summary["findings"] if not finding["known"]]:
         details = "\n".join(describe(finding, out) for finding in new)
         raise program.Failed(f"{name} is wrong on {device}\n\n{details}", summary)

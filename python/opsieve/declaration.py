@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import functools
-import inspect
-import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-Function = Callable[..., Any]
-DIMENSION = re.compile(r"\.\.\.|[1-9]\d{0,5}|([1-9]\d{0,5}\*)?[A-Za-z_]\w*")
-LARGEST_VALUE = 1000.0
+from opsieve import callables, dimensions
+from opsieve.callables import Function
+from opsieve.inputs import Between, Input, OneOf
+from opsieve.sizes import Sizes, least_integer
+
+__all__ = ["Function", "Input", "Kernel", "as_list", "kernel", "manifest_entry", "plain"]
 
 
 def plain(value: object) -> object:
@@ -25,41 +26,20 @@ def plain(value: object) -> object:
     return value if value is None or isinstance(value, (bool, int, float, str)) else str(value)
 
 
-class Input:
-    """One input of an operator of your own.
-
-    `shape` names its dimensions, as in "batch seq 2*half" or ("...", "d", 64). `dtype` is for an
-    input that does not follow the others'. Its values lie from `low` to `high`, or are indices
-    along the dimension that `indexes` names.
-    """
-
-    def __init__(
-        self,
-        shape: str | Sequence[str | int],
-        *,
-        dtype: object = None,
-        low: float = -LARGEST_VALUE,
-        high: float = LARGEST_VALUE,
-        indexes: str | None = None,
-    ) -> None:
-        text = shape if isinstance(shape, str) else " ".join(map(str, shape))
-        text = re.sub(r"\s*\*\s*", "*", text.replace("Ellipsis", "..."))
-        self.dims = text.replace(",", " ").split()
-        for dim in self.dims:
-            if not DIMENSION.fullmatch(dim):
-                raise ValueError(f'a dimension is like "n", "2*n", "64" or "...", not {dim!r}')
-        if self.dims.count("...") > 1 or len(self.dims) > 8:
-            raise ValueError(f'a shape has at most 8 dimensions and one "...", unlike {text!r}')
-        if not -math.inf < low <= high < math.inf:
-            raise ValueError(f"low and high must be finite and in order, not {low} and {high}")
-        self.dtype = "int64" if indexes and dtype is None else dtype
-        self.low, self.high, self.indexes = float(low), float(high), indexes
+def as_list(value: Any) -> list[Any]:
+    """Of a function's results, or of a keyword's values."""
+    return [*value] if isinstance(value, (tuple, list)) else [] if value is None else [value]
 
 
 class Kernel:
     """A function, with its operator and the calls that it takes. Calling it calls the function."""
 
     __name__: str
+    # For one that release 1 has pickled.
+    dims: Mapping[str, Any] = {}
+    varying: Mapping[str, OneOf | Between] = {}
+    results: Sequence[str] | None = None
+    stores_16bit: bool | Sequence[str] = False
 
     def __init__(
         self,
@@ -68,34 +48,71 @@ class Kernel:
         op: str | None = None,
         reference: Function | None = None,
         inputs: Mapping[str, Any] | Sequence[Any] | None = None,
-        slack: float = 4,
+        dims: Mapping[str, Any] | None = None,
+        results: str | Sequence[str] | None = None,
+        stores_16bit: bool | str | Sequence[str] = False,
+        slack: float | None = None,
         **takes: object,
     ) -> None:
         if not callable(function):
             raise TypeError(f"the kernel must be a function, not {type(function).__name__}")
         if (reference is None) != (inputs is None) or (op and reference):
             raise ValueError("give either op=, or both reference= and inputs=")
+        if reference is None and (dims or results or stores_16bit):
+            raise ValueError("dims=, results= and stores_16bit= go with reference= and inputs=")
         functools.update_wrapper(self, function, updated=())
+        if (schema := callables.schema_of(function)) is not None:
+            self.__name__ = self.__qualname__ = schema.name.partition("::")[2]
+        elif (owner := callables.autograd_class(function)) is not None:
+            self.__name__, self.__qualname__ = owner.__name__, owner.__qualname__
         self.function, self.op, self.reference, self.slack = function, op, reference, slack
         named = inputs if isinstance(inputs, Mapping) else dict(enumerate(inputs or ()))
         self.inputs = {str(k): x if isinstance(x, Input) else Input(x) for k, x in named.items()}
         self.takes = {key: value for key, value in takes.items() if value is not None}
         self.keywords: Any = {}
+        self.dims, self.results = dims or {}, results and as_list(results)
+        self.stores_16bit = stores_16bit is True or as_list(stores_16bit or None)
+        args: Any = self.takes.get("args", {})
+        if isinstance(args, Mapping):
+            self.varying = {k: x for k, x in args.items() if isinstance(x, (OneOf, Between))}
         if reference is not None:
-            self.check_inputs()
-            self.keywords = self.takes.pop("args", {})
-            self.takes.setdefault("dtypes", ["float16", "bfloat16", "float32"])
+            self.complete_inputs()
+            self.keywords = {k: x for k, x in args.items() if k not in self.varying}
+            self.takes.pop("args", None)
+            self.sizes().check(self.takes.get("max_elements"))
+        elif self.varying:
+            raise ValueError("args: with op=, an argument varies unless it is given one value")
 
-    def check_inputs(self) -> None:
-        if all(x.dtype is not None for x in self.inputs.values()):
+    def complete_inputs(self) -> None:
+        self.inputs = {name: copy.copy(x) for name, x in self.inputs.items()}
+        every = [*self.inputs.values()]
+        for position in callables.written_positions(self.function):
+            for declared in every[position : position + 1]:
+                declared.updated = True
+        if any(x.dtype is None for x in every):
+            self.takes.setdefault("dtypes", ["float16", "bfloat16", "float32"])
+            return
+        # The dtype of the first input that holds numbers stands for the call's.
+        first = next((x.dtype for x in every if not x.limit and not x.out), None)
+        if first is None or "dtypes" in self.takes:
             raise ValueError("inputs: at least one must have no dtype of its own")
-        dims = {dim for x in self.inputs.values() for dim in x.dims}
-        for x in self.inputs.values():
-            if x.indexes and not (x.indexes in dims and x.indexes.isidentifier()):
-                raise ValueError(f"indexes: no input has a dimension named {x.indexes!r}")
+        self.takes["dtypes"] = as_list(first)
+        for declared in every:
+            declared.dtype = (
+                None if declared.dtype == first and not declared.limit else declared.dtype
+            )
+
+    def sizes(self) -> Sizes:
+        return Sizes(self.inputs, self.dims, self.takes.get("empty") is not False)
 
     def __call__(self, *operands: object, **keywords: object) -> Any:
-        return self.function(*operands, **{**self.keywords, **keywords})
+        return callables.call(self.function, operands, {**self.keywords, **keywords})
+
+    def new_results(self, *operands: object, **keywords: object) -> list[Any]:
+        """Calls it, and returns its results but those that it was handed."""
+        handed = [x for x, declared in zip(operands, self.inputs.values()) if declared.out]
+        returned = as_list(self(*operands, **keywords))
+        return [x for x in returned if not any(x is out for out in handed)]
 
 
 def kernel(function: Function | None = None, /, **declared: Any) -> Any:
@@ -104,10 +121,10 @@ def kernel(function: Function | None = None, /, **declared: Any) -> Any:
 
 
 def parameters_of(function: Function) -> dict[str, object]:
-    try:
-        every = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):  # a function written in C has no signature
+    signature = callables.signature_of(function)
+    if signature is None:
         return {"parameters": [], "varargs": True, "varkw": True}
+    every = list(signature.parameters.values())
     listed = [
         {"name": p.name, "positional": p.kind != p.KEYWORD_ONLY, "required": p.default is p.empty}
         for p in every
@@ -120,11 +137,34 @@ def parameters_of(function: Function) -> dict[str, object]:
     }
 
 
-def manifest_entry(name: str, function: Function) -> dict[str, object]:
+def own_entry(kernel: Kernel) -> dict[str, Any]:
+    """For oracles/own_manifest.cpp. The worker adds what only running the reference shows."""
+    sizes, inputs = kernel.sizes(), []
+    for name, declared in kernel.inputs.items():
+        inputs.append({"name": name, **vars(declared)})
+        if declared.offsets or declared.lengths:
+            inputs[-1]["low"] = least_integer(declared, kernel.takes.get("empty") is not False)
+    limits = [x.limit for x in kernel.inputs.values() if x.limit]
+    formulas = [*sizes.formulas, *limits, *(side for need in sizes.needs for side in need[:2])]
+    unlisted = {"choices": [], "low": 0, "high": 0}
+    return {
+        "inputs": plain(inputs),
+        "formulas": {formula: dimensions.postfix(formula) for formula in formulas},
+        **sizes.manifest(),
+        "varying": [{"name": name, **unlisted, **vars(x)} for name, x in kernel.varying.items()],
+        "stores_16bit": kernel.stores_16bit,
+        "always_measured": kernel.slack is not None,
+    }
+
+
+def manifest_entry(name: str, function: Function) -> dict[str, Any]:
     if not isinstance(function, Kernel):
         return {"function": name, **parameters_of(function)}
     entry = {"function": name, "op": function.op or name, "takes": plain(function.takes)}
-    if function.reference is None:
-        # A module's __call__ takes anything, and its forward says what.
-        return {**entry, **parameters_of(getattr(function.function, "forward", function.function))}
-    return {**entry, "inputs": [plain({"name": k, **vars(x)}) for k, x in function.inputs.items()]}
+    if function.reference is not None:
+        return {**entry, **own_entry(function)}
+    # A module's __call__ takes anything, and its forward says what.
+    own = function.function
+    if callables.autograd_class(own) is None and callables.schema_of(own) is None:
+        own = getattr(own, "forward", own)
+    return {**entry, **parameters_of(own)}

@@ -23,6 +23,8 @@ class Invocation(NamedTuple):
     buffers: list[Contents]
     results: list[str]  # their names
     updated: list[int]  # the inputs that it changes beside its results
+    scratch: list[int]  # the buffers that it may leave anything in
+    is_own: bool  # an operator of the user's own
     returns_list: bool  # even of one result
     may_run_in_parallel: bool  # so the number of threads can change its results
     may_multiply_matrices: bool

@@ -64,9 +64,9 @@ class Device:
         builtin = self.import_adapter().Adapter
         if not self.impl:
             return builtin
-        from opsieve.adapters.impl_adapter import ImplAdapter, load_functions
+        from opsieve.adapters.impl_adapter import ImplAdapter, load_file
 
-        return type("Impl", (ImplAdapter, builtin), {"functions": load_functions(self.impl)})
+        return type("Impl", (ImplAdapter, builtin), {"file": load_file(self.impl)})
 
     def prepare(self) -> None:
         self.adapter_class()

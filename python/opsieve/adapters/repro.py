@@ -59,9 +59,9 @@ class CallWriter(abc.ABC):
         self.operands = {**self.inputs, **self.out, **self.incoming}
         self.tensors = {k: x for k, x in self.operands.items() if isinstance(x, wire.Placed)}
         self.destinations = [*self.out] or [*self.inputs][: self.call.written_in_place]
-        self.written = [
-            *dict.fromkeys([*self.destinations, *map(wire.input_name, invocation.updated)])
-        ]
+        scratch = [name for name, x in self.tensors.items() if x.buffer in invocation.scratch]
+        updated = map(wire.input_name, invocation.updated)
+        self.written = [*dict.fromkeys([*self.destinations, *updated, *scratch])]
         self.storages: dict[int, str] = {}  # the variable of each buffer that has one
 
     @abc.abstractmethod

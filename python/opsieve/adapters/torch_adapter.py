@@ -20,6 +20,7 @@ from opsieve.adapters import torch_call
 from opsieve.adapters.source import compiled_expression
 from opsieve.adapters.torch_operands import DTYPES, CannotTry, Operands
 from opsieve.adapters.torch_switches import TorchDevice
+from opsieve.reference.calling import run_backward
 from opsieve.worker import wire
 from opsieve.worker.adapter import CannotStart
 from opsieve.worker.wire import Status
@@ -43,17 +44,6 @@ def dtype_named(name: str) -> object:
 
 def as_sequence(returned: object) -> Sequence[Any]:
     return returned if isinstance(returned, (tuple, list)) else (returned,)
-
-
-def gradients(
-    call: wire.Call, inputs: Sequence[Any], results: Sequence[Any], incoming: Sequence[Any]
-) -> list[torch.Tensor]:
-    outputs, grads = zip(*((y, grad) for y, grad in zip(results, incoming) if grad is not None))
-    leaves = tuple(inputs[i] for i in call.requires_grad)
-    # torch.autograd.grad ends in this call, but first imports SymPy: seconds in each new worker.
-    engine = torch.autograd.Variable._execution_engine
-    found = engine.run_backward(outputs, grads, False, False, leaves, False, accumulate_grad=False)
-    return [*found, *(results if call.is_random else ())]
 
 
 class Step(enum.Enum):
@@ -117,6 +107,7 @@ class TorchAdapter:
             ) from error
         self.synchronize = self.switches.synchronize()
         self.op = ""
+        self.report = b""  # on the last call that returned, for oracles/reference_report.h
         self.step = Step.CHOOSING
         # Some back ends warn once for each operator, so a warning is taken to hold from then on.
         self.fallen_back: set[str] = set()
@@ -203,6 +194,17 @@ class TorchAdapter:
     def message_of(self, error: Exception) -> str:
         return str(error) or repr(error)
 
+    def gradients(
+        self,
+        call: wire.Call,
+        inputs: Sequence[Any],
+        results: Sequence[Any],
+        incoming: Sequence[Any],
+    ) -> list[torch.Tensor]:
+        outputs, grads = zip(*((y, grad) for y, grad in zip(results, incoming) if grad is not None))
+        found = run_backward(outputs, [inputs[i] for i in call.requires_grad], grads)
+        return [*found, *(results if call.is_random else ())]
+
     def invoke(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> object:
         inputs: list[Any] = [*operands.inputs]
         for i in call.requires_grad:
@@ -212,7 +214,7 @@ class TorchAdapter:
         by_position, keywords = torch_call.arguments(call, inputs, operands.out, dtype_named)
         returned = function(*by_position, **keywords)
         if call.grad_outputs:
-            returned = gradients(call, inputs, as_sequence(returned), operands.grad_outputs)
+            returned = self.gradients(call, inputs, as_sequence(returned), operands.grad_outputs)
         elif call.lists and call.lists[0][0] == 0 and call.form == "inplace":
             returned = operands.destinations()  # such calls need not return their list
         if self.synchronize:
@@ -266,7 +268,7 @@ class TorchAdapter:
             if not isinstance(result, torch.Tensor) or result.dtype not in DTYPE_NUMBERS:
                 raise Malformed(getattr(result, "dtype", type(result).__name__))
         given = operands.destinations()
-        reply.begin(Status.RETURNED, self.fell_back(), len(results))
+        reply.begin(Status.RETURNED, self.fell_back(), len(results), self.report)
         for index, result in enumerate(results):
             is_given = index < len(given) and result is given[index]
             aliases = not given and operands.aliases_input(result)

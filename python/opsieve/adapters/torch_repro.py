@@ -150,7 +150,7 @@ class TorchWriter(CallWriter):
             return f"{self.expression()}; {results} = [{', '.join(self.destinations)}]"
         return f"{results} = {self.expression()}{self.backward()}"
 
-    def backward(self) -> str:
+    def backward(self, options: str = "") -> str:
         if not self.leaves:
             return ""
         pairs = [pair for pair in zip(self.results, self.incoming) if self.incoming[pair[1]]]
@@ -158,7 +158,7 @@ class TorchWriter(CallWriter):
         found, *lists = (
             f"[{', '.join(x)}]" for x in (self.gradients, outputs, self.leaves, incoming)
         )
-        return f"; {found} = torch.autograd.grad({', '.join(lists)})"
+        return f"; {found} = torch.autograd.grad({', '.join(lists)}{options})"
 
     def wait(self) -> str:
         return self.device.synchronize()
@@ -187,10 +187,15 @@ class ImplWriter(TorchWriter):
         ]
 
     def statement(self) -> str:
-        call = f"{self.call.callee}({', '.join(self.arguments())})"
+        arguments = ", ".join(self.arguments())
+        call = f"{self.call.callee}({arguments})"
         results, written = self.bound(), ", ".join(self.destinations)
+        if not self.results:
+            return call
+        if self.invocation.is_own and self.invocation.updated:
+            results, call = f"[{results}]", f"{self.call.callee}.new_results({arguments})"
         if not written:
-            return f"{results} = {call}"
+            return f"{results} = {call}{self.backward(', materialize_grads=True')}"
         # A kernel need not return what it was given to write to.
         given = f"[{written}]" if self.invocation.returns_list else f"({written})"
         return f"returned = {call}; {results} = {given} if returned is None else returned"

@@ -65,6 +65,19 @@ numerics = getattr(torch._inductor.config, "eager_numerics", None)
 for switch in ("division_rounding", "disable_ftz"):
     if hasattr(numerics, switch): setattr(numerics, switch, True)"""
 
+ONE_CONFIGURATION = """\
+import triton
+
+def run_one_configuration(tuner, *args, **keywords):
+    tuner.nargs = dict(zip(tuner.arg_names, args))
+    configs = tuner.prune_configs(keywords)
+    config = tuner.best_config = configs[{number} % len(configs)]
+    if config.pre_hook:
+        config.pre_hook({{**tuner.nargs, **keywords, **config.all_kwargs()}})
+    return tuner.fn.run(*args, **keywords, **config.all_kwargs())
+
+triton.runtime.Autotuner.run = run_one_configuration"""
+
 REGISTER_QUANTIZED = "import torch.ao.quantization.fx._decomposed  # registers the operator"
 
 # Otherwise its kernel depends on the calls before it, and a repro would not get the worker's.
@@ -124,6 +137,8 @@ class TorchDevice:
         flushes = bool(call.options.get("flush_denormal"))
         matters = Matters.ALWAYS if flushes else Matters.NEVER
         switches["flush_denormal"] = Switch(f"torch.set_flush_denormal({flushes})", matters)
+        if "autotune" in call.options:
+            switches["autotune"] = Switch(ONE_CONFIGURATION.format(number=call.options["autotune"]))
         if call.callee.startswith("ops.quantized_decomposed."):
             switches["quantized_decomposed"] = Switch(REGISTER_QUANTIZED)
         if self.type == "cpu" and call.op == "_scaled_mm":

@@ -220,10 +220,12 @@ class ReplyWriter:
             self.memory = remap(self.fd, self.memory, self.end)
         return at
 
-    def begin(self, status: Status, fell_back: bool, results: int, message: str = "") -> None:
+    def begin(
+        self, status: Status, fell_back: bool, results: int, message: str | bytes = b""
+    ) -> None:
         """Starts the answer to the current call, over any earlier attempt at it."""
         self.end = self.start
-        text = message[:4000].encode(errors="replace") if message else b""
+        text = message[:4000].encode(errors="replace") if isinstance(message, str) else message
         at = self.append(HEADING.size + len(text))
         HEADING.pack_into(self.memory, at, status, fell_back, results, len(text))
         if text:

@@ -1,23 +1,17 @@
 """The tolerance for an operator of the author's own, from its reference's error.
 
-docs/kernels.md gives the method.
+docs/references.md gives the method.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
-from opsieve.adapters.torch_operands import CannotTry
-from opsieve.declaration import Kernel
+from opsieve.reference.calling import ReferenceFailed, Tensors
 
-Tensors = list[torch.Tensor]
 MAX_SAMPLES = 32
-
-
-class ReferenceFailed(CannotTry):
-    """The reference has no answer, so the case says nothing about the kernel."""
 
 
 def epsilon(dtype: torch.dtype) -> float:
@@ -44,10 +38,16 @@ def distances(results: Tensors, truths: Tensors) -> Tensors:
 
 
 class Measurement:
-    def __init__(self, kernel: Kernel, inputs: Sequence[torch.Tensor]) -> None:
-        self.kernel = kernel
-        self.inputs = [x.to("cpu", copy=True).contiguous() for x in inputs]
-        self.dtype = next(x.dtype for x, d in zip(inputs, kernel.inputs.values()) if not d.dtype)
+    def __init__(
+        self,
+        function: Callable[[Tensors], Tensors],
+        inputs: Tensors,
+        dtype: torch.dtype,
+        slack: float,
+    ) -> None:
+        self.function, self.inputs, self.slack = function, inputs, slack
+        # With 8-bit or integer data, the reference computes in float32.
+        self.dtype = dtype if dtype.is_floating_point and epsilon(dtype) < 0.01 else torch.float32
         self.working = torch.float64 if self.dtype == torch.float64 else torch.float32
         self.wide = cast(self.inputs, torch.float64)
         self.truths = self.reference(self.wide)
@@ -56,22 +56,9 @@ class Measurement:
             raise ReferenceFailed("the shapes of the reference's results depend on the dtype")
         self.errors = distances(self.own, self.truths)
         self.generator = torch.Generator().manual_seed(0)
-        # Another formula may cancel terms as large as the inputs, or underflow sooner.
-        sizes = [float(x.abs().max()) for x in self.wide if x.is_floating_point() and x.numel()]
-        self.floor = kernel.slack * epsilon(self.working) * max(sizes, default=0)
-        self.floor += float(torch.finfo(self.working).tiny) ** 0.5
 
     def reference(self, inputs: Tensors) -> Tensors:
-        assert self.kernel.reference is not None
-        try:
-            returned = self.kernel.reference(*(x.clone() for x in inputs), **self.kernel.keywords)
-        except Exception as error:
-            raise ReferenceFailed(f"the reference raised {error!r}") from error
-        results = returned if isinstance(returned, (tuple, list)) else [returned]
-        is_real = [isinstance(x, torch.Tensor) and not x.is_complex() for x in results]
-        if not results or not all(is_real):
-            raise ReferenceFailed("the reference must return one or more real tensors")
-        return [x.detach().cpu() for x in results]
+        return [x.cpu() for x in self.function([x.clone() for x in inputs])]
 
     def at_own_precision(self, inputs: Tensors) -> Tensors:
         try:
@@ -101,9 +88,11 @@ class Measurement:
         # A kernel may add in any order, and the worst has an error that grows with the terms.
         terms = max(max([x.numel() / max(own.numel(), 1), *x.shape]) for x in self.inputs)
         order = terms / 2 * epsilon(self.working) / epsilon(self.dtype)
-        rounding = self.truths[index].double().abs() * epsilon(own.dtype) / 4
-        relative: torch.Tensor = error.maximum(rounding) * (self.kernel.slack + order)
-        return relative + self.floor
+        size = self.truths[index].double().abs()
+        relative: torch.Tensor = error.maximum(size * epsilon(own.dtype) / 4) * (self.slack + order)
+        # Another formula may take a few more steps, or underflow sooner.
+        underflow = float(torch.finfo(self.working).tiny) ** 0.5
+        return relative + self.slack * epsilon(self.working) * size + underflow
 
     def accepts(self, results: Sequence[object]) -> bool:
         """Whether the results pass already. More samples would only widen the tolerance."""
@@ -114,17 +103,10 @@ class Measurement:
                     return False
         return True
 
-    def conclude(self, results: Sequence[object]) -> Tensors:
-        """For each result: the reference's in the case's dtype, the true value and the tolerance.
-
-        They are sent before the kernel's results, as ops/own/own_operator.h says.
-        """
+    def conclude(self, results: Sequence[object]) -> list[Tensors]:
+        """For each result: the reference's in the case's dtype, the truth and the tolerance."""
         for _ in range(MAX_SAMPLES):
             if self.accepts(results):
                 break
             self.sample()
-        return [
-            tensor
-            for i, truth in enumerate(self.truths)
-            for tensor in (self.own[i], truth.double(), self.tolerance(i))
-        ]
+        return [[self.own[i], x.double(), self.tolerance(i)] for i, x in enumerate(self.truths)]

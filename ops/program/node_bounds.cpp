@@ -1,0 +1,132 @@
+#include "ops/program/node_bounds.h"
+
+#include "ops/evaluate.h"
+#include "ops/program/dataflow.h"
+
+namespace opsieve {
+namespace {
+
+// Whether the operator's own bound allows roundings to 16 bits inside it: of a Python number, of
+// the steps of a derivative, or of additions to a tensor.
+bool rounds_inside(const Case& call) {
+  const DType dtype = call.input_tensors().front()->dtype;
+  for (size_t i = 0; is_half(dtype) && i < call.inputs.size(); ++i) {
+    const Number* number = call.number(i);
+    const bool scales = call.op == "mul" || call.op == "div";  // as the rounding of its result does
+    if (number != nullptr && !scales && round_to(number->real(), dtype) != number->real())
+      return true;
+  }
+  const bool is_derivative =
+      call.op.ends_with("_backward") && !call.op.ends_with("softmax_backward");
+  return is_derivative || call.op == "rms_norm" ||
+         find_operator(call.op).family == Family::Indexing;
+}
+
+// A logit that was masked with the least finite value may have overflowed. It weighs nothing
+// anyway.
+void keep_masked_logits_finite(EnclosedTensor& logits) {
+  constexpr Wide kMasked = -1e4;
+  for (Enclosure& x : logits.elements) {
+    if (x.hi < kMasked && x.hi > -INFINITY)
+      x.lo = std::min(x.hi, std::max<Wide>(x.lo, -float_limits(logits.dtype).max));
+  }
+}
+
+// The gradient of amax goes where the input equals its greatest element. That one is equal to
+// itself, however wide its bound is.
+void settle_equal_copies(const EnclosedOperands& operands, EnclosedTensor& equal) {
+  if (operands.size() != 2) return;
+  const EnclosedTensor& a = operands.at(0);
+  const EnclosedTensor& b = operands.at(1);
+  Cursor in_a = cursor_in(a, equal.shape);
+  Cursor in_b = cursor_in(b, equal.shape);
+  for (Enclosure& x : equal.elements) {
+    if (a.elements[in_a.offset()].truth == b.elements[in_b.offset()].truth) x = {1};
+    in_a.next();
+    in_b.next();
+  }
+}
+
+// evaluate() gives up a whole sum or product for one element that may not be finite. As a NaN, that
+// element spoils only the results that depend on it. Returns whether there was one.
+bool make_open_elements_nan(EnclosedOperands& operands) {
+  bool found = false;
+  for (auto& [input, operand] : operands) {
+    for (Enclosure& x : operand.elements) {
+      if (x.is_finite() || x.is_point()) continue;
+      x = {NAN};
+      found = true;
+    }
+  }
+  return found;
+}
+
+// However uncertain the logits are, unless a logsumexp is subtracted that has lost all its digits.
+void keep_probabilities_finite(EnclosedTensor& probabilities) {
+  for (Enclosure& p : probabilities.elements) {
+    if (!std::isnan(p.truth) && !(p.lo >= 0 && p.hi <= 2))
+      p = {p.truth, std::max<Wide>(p.lo, 0), std::min<Wide>(p.hi, 2)};
+  }
+}
+
+// In 1 + tanh and 1 + erf, a function that stops just short of -1 leaves a rounding error of 1.
+void allow_cancelled_gate(const EnclosedTensor& input, EnclosedTensor& gelu) {
+  const Wide unit = float_limits(working_dtype(input.dtype)).unit;
+  for (size_t i = 0; i < gelu.elements.size(); ++i) {
+    const Enclosure& x = input.elements[i];
+    if (!x.is_finite()) continue;
+    gelu.elements[i].lo -= 2 * unit * x.magnitude();
+    gelu.elements[i].hi += 2 * unit * x.magnitude();
+  }
+}
+
+}  // namespace
+
+Case in_kernel_dtypes(Case call, DType working) {
+  if (call.input_tensors().empty()) return call;
+  const bool keeps_half = rounds_inside(call);
+  const auto computed_in = [&](DType dtype) {
+    if (dtype == DType::Float64) return working;
+    return is_half(dtype) && !keeps_half ? DType::Float32 : dtype;
+  };
+  for (Tensor* tensor : call.tensors()) *tensor = with_dtype(*tensor, computed_in(tensor->dtype));
+  for (NamedArg& arg : call.args.items) {
+    const auto* text = std::get_if<std::string>(&arg.value);
+    if (text != nullptr && find_operator(call.op).param(arg.name)->kind->is_dtype)
+      arg.value = name(computed_in(parse_dtype(*text)));
+  }
+  return call;
+}
+
+// In a backward pass, an ordering decides the side of a kink, and at the kink either will do.
+bool may_regroup(const Node& node) {
+  const std::string& op = node.call.op;
+  return !only_selects(op) ||
+         (node.is_backward && (op == "lt" || op == "le" || op == "gt" || op == "ge"));
+}
+
+std::vector<EnclosedTensor> bound_node(const Node& node, const Case& call,
+                                       EnclosedOperands operands, const Accuracy& accuracy,
+                                       bool has_half) {
+  std::vector<EnclosedTensor> results;
+  if (std::optional<EnclosedTensor> result = bound_quickly(call, operands, accuracy, has_half)) {
+    results.push_back(*std::move(result));
+    return results;
+  }
+  const bool is_softmax = call.op == "softmax" || call.op == "_safe_softmax";
+  if (is_softmax || call.op == "logsumexp") keep_masked_logits_finite(operands.at(0));
+  const bool has_open =
+      find_operator(call.op).family != Family::Elementwise && make_open_elements_nan(operands);
+  std::vector<const EnclosedTensor*> inputs(call.inputs.size());
+  for (const auto& [input, operand] : operands) inputs[input] = &operand;
+  results = evaluate(call, inputs, accuracy);
+  for (EnclosedTensor& result : results) {
+    for (Enclosure& x : result.elements) x = has_open && std::isnan(x.truth) ? unbounded(NAN) : x;
+  }
+  if (is_softmax) keep_probabilities_finite(results[0]);
+  if (call.op == "gelu") allow_cancelled_gate(operands.at(0), results[0]);
+  if (node.is_backward && call.op == "eq") settle_equal_copies(operands, results[0]);
+  return results;
+}
+
+}  // namespace opsieve

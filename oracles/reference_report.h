@@ -1,0 +1,43 @@
+// What a worker reports of a user's reference, beside the kernel's results: a trace of its calls,
+// or else its results with a measured tolerance. python/opsieve/reference/ is the other side.
+#pragma once
+
+#include "ops/program/enclose.h"
+#include "oracles/profile.h"
+
+namespace opsieve {
+
+// Not for users: asks the worker for the measured tolerance.
+inline constexpr const char* kMeasureOption = "measure";
+
+// A worker's report is a line of JSON, and then the bytes that it points into. This gives the
+// configuration of Triton's autotuner that the call ran with, or nothing.
+std::string autotuned_configuration(std::string_view report);
+
+class ReferenceReport {
+ public:
+  // `flushes` is as in Circumstances. Throws NoDerivedBound.
+  ReferenceReport(const Case& c, std::string_view report, const Profile& profile, bool flushes);
+
+  // The call's results or gradients, and then the inputs that it updates.
+  const std::vector<EnclosedTensor>& expected() const { return enclosed_.outputs; }
+  // If the tolerance is measured, why. Empty if the program asked for that.
+  const std::optional<std::string>& why_measured() const { return why_measured_; }
+  const std::string& first_vacuous() const { return enclosed_.first_vacuous; }
+
+  // The narrowest value of `stores_16bit` under which the results pass, as Python, or nothing.
+  std::string stores_that_explain(
+      const std::function<bool(const std::vector<EnclosedTensor>&)>& passes) const;
+
+ private:
+  EnclosedProgram enclosed_with(const Stores& stores) const;
+
+  const Case& c_;
+  Program program_;
+  std::vector<Leaf> own_;  // what PyTorch gave for each output
+  Fusion fusion_;
+  EnclosedProgram enclosed_;
+  std::optional<std::string> why_measured_;
+};
+
+}  // namespace opsieve
