@@ -23,8 +23,7 @@ namespace opsieve {
 //   - the whole call, if an input has a range and it computes with complex numbers, is a gradient
 //     case, or has the hint `exact_inputs`;
 //   - the whole call, if it is not elementwise or a movement, and a range is of integers or
-//   booleans,
-//     or may be infinite or NaN.
+//     booleans, or may be infinite or NaN.
 // A comparison, a floor or a mask that a range leaves open gives both outcomes, and all between.
 //
 // Throws InputError if the call is invalid or has no built-in reference.

@@ -207,7 +207,7 @@ Verdict judge_outcome(const Context& context, const Outcome& outcome) {
 
 // The user's reference gives the dtypes and shapes to expect, too.
 Verdict judge_by_reference(const Context& call, const Outcome& outcome,
-                           const ReferenceReport& report, Plan& plan) {
+                           const ReferenceReport& report, bool explains, Plan& plan) {
   const auto expected = std::span(report.expected());
   const size_t count = expected.size() - updated_inputs(call.c, plan).size();
   if (!call.c.is_gradient() && count != find_operator(call.c.op).results.size())
@@ -223,7 +223,7 @@ Verdict judge_by_reference(const Context& call, const Outcome& outcome,
   const Tally& tally = verdict.tally;
   verdict.why_measured = report.why_measured();
   if (tally.first && verdict.why_measured) verdict.expected += " (empirical)";
-  if (tally.first)
+  if (tally.first && explains)
     verdict.stores =
         report.stores_that_explain([&](auto& bounds) { return !judged_by(bounds).failed(); });
   const bool is_vacuous =
@@ -233,12 +233,13 @@ Verdict judge_by_reference(const Context& call, const Outcome& outcome,
   return verdict;
 }
 
-Verdict judge_own(const Context& call, const Outcome& outcome, const Profile& profile, Plan& plan) {
+Verdict judge_own(const Context& call, const Outcome& outcome, const Profile& profile,
+                  bool explains, Plan& plan) {
   if (outcome.message.empty())
     return {.status = Status::Unsupported, .observed = "the device has no reference for it"};
   try {
     const ReferenceReport report(call.c, outcome.message, profile, call.accuracy.flush_subnormals);
-    return judge_by_reference(call, outcome, report, plan);
+    return judge_by_reference(call, outcome, report, explains, plan);
   } catch (const NoDerivedBound& why) {
     return {.status = Status::Unsupported, .no_derived_bound = why.what(), .observed = why.what()};
   }
@@ -296,7 +297,7 @@ Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const
   const Context context{c, plan, staged, accuracy};
   const bool returned = outcome.status == Outcome::Status::Returned;
   Verdict verdict = op.family == Family::Own && returned && plan.meaningless.empty()
-                        ? judge_own(context, outcome, profile, plan)
+                        ? judge_own(context, outcome, profile, circumstances.explains, plan)
                         : judge_outcome(context, outcome);
   if (returned && verdict.failed())
     verdict.configuration = autotuned_configuration(outcome.message);

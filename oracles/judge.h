@@ -13,6 +13,7 @@ struct Circumstances {
   bool searching = false;  // as in Accuracy
   bool any_subgradient = false;
   Sampling sampling;
+  bool explains = false;  // it is worth looking for Verdict::stores
 };
 
 // Decides whether the outcome is one that a correct device may give for the case.

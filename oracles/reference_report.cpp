@@ -80,7 +80,7 @@ EnclosedProgram ReferenceReport::enclosed_with(const Stores& stores) const {
   EnclosedProgram enclosed = enclose(program_, fusion);
   const bool has_nan = ValueClasses(c_).has(ValueClass::Nan);
   for (size_t output = 0; output < own_.size(); ++output) {
-    for (int64_t i = 0; Enclosure& x : enclosed.outputs[output].elements) {
+    for (int64_t i = 0; Enclosure & x : enclosed.outputs[output].elements) {
       const Enclosure own{own_[output].values.at(i++).wide()};
       x = std::isnan(x.truth) && !has_nan ? unbounded(NAN) : hull(x, own);
     }
@@ -90,7 +90,7 @@ EnclosedProgram ReferenceReport::enclosed_with(const Stores& stores) const {
 
 std::string ReferenceReport::stores_that_explain(
     const std::function<bool(const std::vector<EnclosedTensor>&)>& passes) const {
-  constexpr int64_t kMostElements = 1 << 16;  // each try bounds the whole program again
+  constexpr int64_t kMostElements = 1 << 18;  // each try bounds the whole program again
   int64_t elements = 0;
   Names names = find_operator(c_.op).own->stores.names;
   const int64_t declared = std::ssize(names);

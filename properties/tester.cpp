@@ -23,7 +23,7 @@ Case portable(Case c) {
 
 // Holds a kernel to what it claims.
 Verdict judge_for(const Kernel* kernel, const Case& c, const Staged& staged, const Outcome& outcome,
-                  const Setup& setup) {
+                  const Setup& setup, bool explains = false) {
   if (kernel != nullptr && kernel->survival_only && !retires(outcome.status)) {
     return {.status = Verdict::Status::Unsupported,
             .observed = kernel->function + " survives it, but may mean something else by it"};
@@ -31,7 +31,8 @@ Verdict judge_for(const Kernel* kernel, const Case& c, const Staged& staged, con
   Verdict verdict = judge(c, staged, outcome, setup.profile,
                           {.flushes = kernel != nullptr && !kernel->subnormals,
                            .searching = setup.searching,
-                           .any_subgradient = kernel != nullptr && !kernel->expression.empty()});
+                           .any_subgradient = kernel != nullptr && !kernel->expression.empty(),
+                           .explains = explains});
   // A compiler must refuse what eager PyTorch refuses, but has its own words for it.
   if (kernel != nullptr && kernel->of_framework() && !verdict.wording.empty())
     return {.invalid = true};
@@ -120,18 +121,23 @@ int Tester::repeats() const {
   return compiles ? kForAKernelThatCompiles : device().repeats();
 }
 
-Verdict Tester::run_own(Station& station, const Case& c, bool measures, double patience) {
+Verdict Tester::run_own(Station& station, const Case& c, Extra extra, double patience) {
   const Kernel* kernel = station.kernel_for(c);
   if (kernel == nullptr) return station.refuse(c);
   Staged staged = kernel->stage(c);
-  if (measures) staged.call.options.set(kMeasureOption, Number::of_bool(true));
+  if (extra == Extra::Measure) staged.call.options.set(kMeasureOption, Number::of_bool(true));
   Verdict verdict;
   const auto receive = [&](size_t, const Outcome& outcome) {
-    verdict = judge_for(kernel, c, staged, outcome, setup_);
+    verdict = judge_for(kernel, c, staged, outcome, setup_, extra == Extra::Explain);
     return true;
   };
   station.device.run({&staged, 1}, receive, patience);
   return verdict;
+}
+
+std::string Tester::stores_that_explain(const Failure& failure) {
+  if (!find_operator(failure.c.op).own || !failure.verdict.tally.first) return {};
+  return run_own(subject_, failure.c, Extra::Explain, 1).stores;
 }
 
 // Where only these values leave the bound vacuous, the result is ill-conditioned, and a measured
@@ -140,10 +146,10 @@ void Tester::fall_back(Station& station, const Case& c, Verdict& verdict, double
   if (verdict.no_derived_bound.empty()) return;
   if (verdict.status != Verdict::Status::Unsupported &&
       (!has_long_rows(c) ||
-       run_own(station, with_ordinary_values(c), false, patience).no_derived_bound.empty()))
+       run_own(station, with_ordinary_values(c), Extra::None, patience).no_derived_bound.empty()))
     return;
   const std::string cause = verdict.no_derived_bound;
-  verdict = run_own(station, c, true, patience);
+  verdict = run_own(station, c, Extra::Measure, patience);
   verdict.why_measured = cause;
 }
 

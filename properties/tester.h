@@ -58,6 +58,9 @@ class Tester {
   // In a worker that has run nothing but the case's own earlier calls.
   Verdict test_alone(const Case& c, double patience = 1);
 
+  // For Verdict::stores, which takes too long to work out for every failure.
+  std::string stores_that_explain(const Failure& failure);
+
   // The next case gets a worker that has run nothing.
   void retire() { subject_.device.retire(); }
 
@@ -66,6 +69,7 @@ class Tester {
 
  private:
   struct NotStarted {};
+  enum class Extra : uint8_t { None, Measure, Explain };
   struct Station {
     Station(const DeviceSpec& spec, Deadline& deadline) : device(spec, deadline) {}
     void start();
@@ -87,7 +91,7 @@ class Tester {
   // For a user's own operator: judges it again, by the measured tolerance, if it has no useful
   // bound.
   void fall_back(Station& station, const Case& c, Verdict& verdict, double patience);
-  Verdict run_own(Station& station, const Case& c, bool measures, double patience);
+  Verdict run_own(Station& station, const Case& c, Extra extra, double patience);
 
   Verdict alone_on(Station& station, const Case& c, double patience);
   void compare(const Case& c, Verdict& verdict, double patience);

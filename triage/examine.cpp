@@ -81,6 +81,7 @@ void Examiner::examine(const FoundFailure& found, Finding& finding) const {
   }
   if (!finding.known && minimal.verdict.symptom() == Kind::Value)
     finding.limit = error_limit_for(tester, minimal);
+  finding.example.verdict.stores = tester.stores_that_explain(finding.example);
   // Learning the trigger of a crash restarts the worker many times, so a known one keeps its own.
   const bool keeps_known_trigger = finding.known && minimal.verdict.retired;
   finding.trigger =

@@ -117,6 +117,11 @@ Trigger learn_trigger(Tester& tester, const Failure& failure, int runs, double s
   std::erase_if(all_seen.conditions, [&](const Condition& condition) {
     return (needs & condition.mask).none() && std::ranges::count(matter, condition.facet) == 0;
   });
+  // An argument of a user's own operator has no default that shrinking would have led to.
+  for (Condition& condition : all_seen.conditions) {
+    condition.any = find_operator(c.op).own && c.args.find(condition.facet) != nullptr &&
+                    std::ranges::count(matter, condition.facet) == 0;
+  }
   return all_seen;
 }
 

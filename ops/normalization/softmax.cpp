@@ -161,8 +161,8 @@ std::vector<Enclosure> log_softmax_gradient(const Arithmetic& math, std::span<co
   std::vector<Enclosure> gradient;
   for (size_t i = 0; i < y.size(); ++i) {
     const Enclosure each = math.sub(grad[i], math.mul(math.exp(y[i]), total));
-    // A saved result above 0 is the logarithm of no probability.
-    gradient.push_back(y[i].lo > 0 ? unbounded(each.truth) : each);
+    // A saved result well above 0 is the logarithm of no probability, even a rounded one.
+    gradient.push_back(y[i].hi > 1 ? unbounded(each.truth) : each);
   }
   return gradient;
 }

@@ -139,6 +139,8 @@ void draw_special_values(Draw& draw, const std::vector<double>& special, Tensor&
 }  // namespace
 
 bool InputValues::allows(const Tensor& tensor, int64_t limit) const {
+  // Whatever values it lists, elements that share a place are equal.
+  if ((distinct || are == Are::Offsets) && overlaps_itself(tensor)) return false;
   if (are == Are::Numbers) return has_allowed_numbers(*this, tensor);
   const Shape integers = integers_in(tensor);
   const auto is_stray = [&](int64_t x) { return x != ignored && (x < 0 || x > limit); };

@@ -1,11 +1,17 @@
 import pytest
 from auditing import Scripts
-from tool import Tool
+from tool import PACKAGE, Tool
 
 
 @pytest.fixture
 def opsieve(tmp_path):
     return Tool(tmp_path)
+
+
+@pytest.fixture
+def in_a_folder_with_the_program(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", PACKAGE["PATH"])
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

@@ -14,11 +14,7 @@ import opsieve
 
 F = torch.nn.functional
 
-
-@pytest.fixture(autouse=True)
-def in_a_folder_with_the_program(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", PACKAGE["PATH"])
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_folder_with_the_program")
 
 
 def test_a_failure_is_minimal_remembered_and_tried_first():
@@ -52,7 +48,7 @@ def test_checking_nothing_is_no_pass_and_wrong_usage_no_failure():
     with pytest.raises(ValueError, match="both reference= and inputs="):
         opsieve.check(relu, reference=relu)
     with pytest.raises(ValueError, match="a dimension is like"):
-        opsieve.check(relu, reference=relu, inputs=["n+1"])
+        opsieve.check(relu, reference=relu, inputs=["n%2"])
 
 
 def rms(x, w):
@@ -64,15 +60,18 @@ def rms_in_another_order(x, w):
     return (w * x.float() / torch.sqrt(squares / x.shape[-1] + 1e-6)).to(x.dtype)
 
 
-def test_the_empirical_tolerance_takes_another_order_of_operations():
+@pytest.mark.parametrize("slack", [None, 4])
+def test_a_reference_takes_another_order_of_operations(slack):
     dtypes = ["float16", "bfloat16", "float32"]
     spec = {"x": "... d", "w": "d"}
-    counts = opsieve.check(rms_in_another_order, reference=rms, inputs=spec, dtypes=dtypes)
+    counts = opsieve.check(
+        rms_in_another_order, reference=rms, inputs=spec, dtypes=dtypes, slack=slack
+    )
     counts = counts["operators"]["rms_in_another_order"]
     assert counts["vacuous_elements"] < counts["elements"] / 10
 
 
-def test_the_empirical_tolerance_takes_a_formula_that_cancels():
+def test_a_reference_takes_a_formula_that_cancels():
     def cross_entropy(x, target):
         return x.logsumexp(1) - x.gather(1, target[:, None])[:, 0]
 
@@ -84,7 +83,7 @@ def test_the_empirical_tolerance_takes_a_formula_that_cancels():
 @pytest.mark.parametrize(
     ("wrong", "cause"),
     [
-        (lambda x, w: rms(x.half(), w.half()).float(), "empirical"),
+        (lambda x, w: rms(x.half(), w.half()).float(), "a wrong number"),
         (lambda x, w: rms(x, w).double(), "the wrong dtype"),
         (lambda x, w: (rms(x, w), w), "the wrong number of results"),
         (lambda x, w: rms(x, w) + 0 * w.mul_(2), "changed an input"),
@@ -105,12 +104,15 @@ def test_inputs_may_be_indices_constants_and_squares():
     assert (summary["cases"], summary["unsupported"]) == (300, 0)
 
 
-@pytest.mark.parametrize("example", ["triton", "swiglu"])
-def test_the_examples_pass(tmp_path, example):
+@pytest.mark.parametrize(
+    ("example", "tests"),
+    [("triton", 2), ("swiglu", 2), pytest.param("serving", 6, marks=pytest.mark.full)],
+)
+def test_the_examples_pass(tmp_path, example, tests):
     folder = shutil.copytree(ROOT / "examples" / example, tmp_path / example)
     env = {**PACKAGE, "TRITON_INTERPRET": int(not torch.cuda.is_available())}
     done = run(sys.executable, "-m", "pytest", "-q", cwd=folder, env=env)
-    assert "2 passed" in done.stdout, done.stdout
+    assert f"{tests} passed" in done.stdout, done.stdout
 
 
 def test_assert_correct_takes_right_results():

@@ -93,8 +93,7 @@ def test_an_operator_of_ones_own_is_shrunk_and_replayed(opsieve, tmp_path):
     done = opsieve("check", *TORCH, *impl, "--cases", 100, "--stop-early")
     finding = done.findings[0]
     assert (finding["kind"], input_elements(done.case(finding))) == ("value", 4 + 2 + 2)
-    assert finding["accepted"].endswith("(empirical)")
-    assert done.summary["operators"]["fast_rope"]["empirical"]
+    assert not done.summary["operators"]["fast_rope"]["empirical"]
     assert opsieve("replay", *TORCH, *impl, done.out / finding["case"]).status == 1
     assert "right is" in run(sys.executable, done.out / finding["repro"], env=PACKAGE).stderr
 

@@ -23,13 +23,13 @@ bool has_results(const Case& c) {
   return plan.invalid.empty() && plan.meaningless.empty() && !plan.unspecified;
 }
 
-bool holds(const Enclosure& outer, const Enclosure& inner) {
+bool holds(const Enclosure& outer, const Enclosure& inner, Wide unit = 0x1p-16) {
   if (outer.lo == -INFINITY && outer.hi == INFINITY) return true;
   if ((inner.or_nan || std::isnan(inner.lo)) && !outer.or_nan && !std::isnan(outer.lo))
     return false;
   // The ends are rounded to long double, and a bound overstates the errors of errors a little.
   const Wide slack = outer.is_finite() && inner.is_finite()
-                         ? 0x1p-61 * outer.magnitude() + 0x1p-16 * (inner.hi - inner.lo)
+                         ? 0x1p-61 * outer.magnitude() + unit * (inner.hi - inner.lo)
                          : 0;
   return std::isnan(inner.lo) || (outer.lo - slack <= inner.lo && inner.hi <= outer.hi + slack);
 }
@@ -113,6 +113,8 @@ TEST(Enclosures, ThoseOfWidenedInputsHoldThoseOfThePointsInside) {
       const Accuracy accuracy = accuracy_of(c, profile);
       Widened widened(c, seed);
       const Enclosed outer = evaluate(c, widened.inputs(), accuracy);
+      // This one adds in 16 bits, so the errors of its errors are as coarse.
+      const bool is_coarse = op.name == "interpolate_backward" && is_half(outer[0].dtype);
       for (int round = 0; round < 3; ++round) {
         const Case point = widened.point();
         if (!has_results(point)) continue;
@@ -121,7 +123,7 @@ TEST(Enclosures, ThoseOfWidenedInputsHoldThoseOfThePointsInside) {
           for (size_t i = 0; i < outer[output].elements.size(); ++i) {
             const Enclosure& wide = outer[output].elements[i];
             const Enclosure& narrow = inner[output].elements[i];
-            ASSERT_TRUE(holds(wide, narrow))
+            ASSERT_TRUE(holds(wide, narrow, is_coarse ? 0x1p-8 : 0x1p-16))
                 << text_of(wide) << " lacks " << text_of(narrow) << " at " << i << " under "
                 << profile << " in " << to_json(point);
             bounded += wide.is_finite() && wide.lo < wide.hi ? 1 : 0;

@@ -150,7 +150,7 @@ class TorchWriter(CallWriter):
             return f"{self.expression()}; {results} = [{', '.join(self.destinations)}]"
         return f"{results} = {self.expression()}{self.backward()}"
 
-    def backward(self, options: str = "") -> str:
+    def backward(self, function: str = "torch.autograd.grad") -> str:
         if not self.leaves:
             return ""
         pairs = [pair for pair in zip(self.results, self.incoming) if self.incoming[pair[1]]]
@@ -158,7 +158,7 @@ class TorchWriter(CallWriter):
         found, *lists = (
             f"[{', '.join(x)}]" for x in (self.gradients, outputs, self.leaves, incoming)
         )
-        return f"; {found} = torch.autograd.grad({', '.join(lists)}{options})"
+        return f"; {found} = {function}({', '.join(lists)})"
 
     def wait(self) -> str:
         return self.device.synchronize()
@@ -184,6 +184,8 @@ class ImplWriter(TorchWriter):
             f"kernels = runpy.run_path({literal(self.finding.impl)})",
             *(f"{name} = kernels[{literal(name)}]" for name in functions),
             *super().imports(),
+            # Unlike torch.autograd.grad, it takes a result that depends on no leaf.
+            *(["from opsieve.reference import calling"] if self.leaves else []),
         ]
 
     def statement(self) -> str:
@@ -195,7 +197,7 @@ class ImplWriter(TorchWriter):
         if self.invocation.is_own and self.invocation.updated:
             results, call = f"[{results}]", f"{self.call.callee}.new_results({arguments})"
         if not written:
-            return f"{results} = {call}{self.backward(', materialize_grads=True')}"
+            return f"{results} = {call}{self.backward('calling.gradients')}"
         # A kernel need not return what it was given to write to.
         given = f"[{written}]" if self.invocation.returns_list else f"({written})"
         return f"returned = {call}; {results} = {given} if returned is None else returned"
