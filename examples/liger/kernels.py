@@ -113,7 +113,7 @@ def liger_rope(q, k, cos, sin):
 
 
 @liger(
-    reference=F.cross_entropy,
+    reference=lambda x, labels, **args: F.cross_entropy(x.float(), labels, **args).to(x.dtype),
     inputs={"x": "n d", "labels": Input("n", indexes="d", ignore=-100)},
     dims={"n": range(1, 9), "d": range(1, 131073)},
     args={"label_smoothing": OneOf(0.0, 0.1), "reduction": OneOf("mean", "sum")},
