@@ -33,11 +33,19 @@ bool Options::has_kernel_file() const {
 }
 
 bool Options::wants(const std::string& kind) const {
-  static const Names kKinds{"calls", "gradients"};
+  static const Names kKinds{"calls", "gradients", "programs"};
   Names asked = split(join(only, ","), ',');
   for (std::string& word : asked)
     word = kKinds[reading("--only", [&] { return choose("kind of case", word, kKinds); })];
   return asked.empty() || std::ranges::count(asked, kind) > 0;
+}
+
+bool Options::draws_programs(const DeviceSpec& device) const {
+  if (only.empty()) return device.compiles_programs() && ops.empty();
+  if (wants("programs") && !device.runs_programs())
+    throw InputError(
+        "--only programs: it needs a framework's device, such as inductor:cpu, and no --impl");
+  return wants("programs");
 }
 
 Scope Options::scope() const {
@@ -57,7 +65,10 @@ std::vector<const Operator*> Options::operators() const {
   Names asked = split(join(ops, ","), ',');
   for (std::string& op : asked) op = reading("--op", [&] { return find_operator(op).name; });
   std::vector<const Operator*> chosen;
-  const Scope within = wants("calls") ? scope() : scope().for_gradients();
+  if (std::ranges::count(asked, kProgram) > 0 && operator_named(kProgram) == nullptr)
+    throw InputError("--op: for programs, give --only programs");
+  const Scope within =
+      wants("calls") || wants("programs") ? Scope{scope().dtypes} : scope().for_gradients();
   for (const Operator& op : all_operators()) {
     const bool wanted =
         (asked.empty() || std::ranges::count(asked, op.name) > 0) && (within.calls || op.gradient);

@@ -59,8 +59,10 @@ struct Options {
   std::vector<Setup> setups() const;
   // Whether a device has the user's own kernels, which may add operators once it has started.
   bool has_kernel_file() const;
-  // Whether --only leaves "calls" or "gradients".
+  // Whether --only leaves "calls", "gradients" or "programs".
   bool wants(const std::string& kind) const;
+  // Unasked, it does on a device that compiles them, unless --op narrows the run.
+  bool draws_programs(const DeviceSpec& device) const;
   Scope scope() const;
   Path corpus_or_default() const { return corpus.empty() ? "opsieve-corpus" : corpus; }
   // Those asked for that have a dtype in scope.

@@ -117,7 +117,8 @@ void add_running(CLI::App& app, Options& o, bool several) {
       ->allow_extra_args(false)
       ->type_name("A,B");
   app.add_option("--only", o.only,
-                 "Only calls, or only gradients (default all that the device has)")
+                 "Some of calls, gradients and programs (default all that the device has; programs "
+                 "only if it compiles)")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("KIND");

@@ -9,6 +9,7 @@
 #include "fuzz/campaign.h"
 #include "fuzz/corpus.h"
 #include "fuzz/corpus_variations.h"
+#include "fuzz/program_campaign.h"
 #include "search/exhaustive.h"
 
 namespace opsieve {
@@ -44,8 +45,13 @@ FromFiles files_in_scope(const Options& options, const Listing& listing) {
   const auto wanted = [&options, ops = options.operators(),
                        scope = options.scope()](const Case& c) {
     const auto in_scope = [&](const Tensor* t) { return scope.has(t->dtype); };
-    return std::ranges::count(ops, &find_operator(c.op)) > 0 &&
-           options.wants(c.is_gradient() ? "gradients" : "calls") &&
+    const auto is_chosen = [&](const Case& call) {
+      return options.ops.empty() || std::ranges::count(ops, &find_operator(call.op)) > 0;
+    };
+    return (c.is_program() ? std::ranges::any_of(c.steps, is_chosen) : is_chosen(c)) &&
+           options.wants(c.is_program()    ? "programs"
+                         : c.is_gradient() ? "gradients"
+                                           : "calls") &&
            (options.dtypes.empty() || std::ranges::any_of(data_tensors(c), in_scope)) &&
            elements_of(c) <= options.max_elements.value_or(INT64_MAX);
   };
@@ -146,6 +152,8 @@ class Runner {
         options_.command == "fuzz" ||
         (options_.command == "check" && options_.corpus.empty() && !options_.exhaustive);
     if ((!draws_all && !options_.min_cases) || (options_.stop_early && found_new_)) return;
+    if (draws_all && draws_programs()) run_.chosen.emplace_back(kProgram);
+    if (!wants_calls()) return;
     for (const Operator* op : options_.operators()) {
       const auto counts = run_.statistics.by_op.find(op->name);
       const bool present = counts == run_.statistics.by_op.end()
@@ -155,10 +163,39 @@ class Runner {
     }
   }
 
+  bool wants_calls() const { return options_.wants("calls") || options_.wants("gradients"); }
+  bool draws_programs() const {
+    return options_.draws_programs(searches_[0].tester().setup().device);
+  }
+
+  // Beside single calls, they get a small part of a count: each costs as much as many calls.
+  Programs::Options program_options(std::optional<int64_t> count) const {
+    constexpr int64_t kCasesPerProgram = 50;
+    const Scope within = scope();
+    const bool is_torch = searches_[0].tester().setup().device.torch_device().has_value();
+    return {.within = {within, options_.ops.empty() ? std::vector<const Operator*>{}
+                                                    : options_.operators()},
+            .seed = options_.seed,
+            .count = count && wants_calls() ? *count / kCasesPerProgram : count,
+            .shard = options_.parsed_shard(),
+            .gradients = is_torch && !within.among(float_dtypes()).empty(),
+            .earlier_calls = is_torch};
+  }
+
+  std::optional<int64_t> left_for_calls(std::optional<int64_t> count) const {
+    return count && draws_programs() ? *count - *program_options(count).count : count;
+  }
+
+  void run_beside(Source& calls, Source& programs) {
+    Alternating both(calls, programs);
+    searches_[0].run(draws_programs() ? both : calls, triage_, run_);
+  }
+
   Scope scope() const {
     Scope scope = options_.scope();
     scope.kernels = searches_[0].tester().kernels();
     scope.repeats = searches_[0].tester().repeats();
+    scope.compiles_together = searches_[0].tester().compiles_together();
     if (!options_.wants("gradients")) return scope;
     const Scope floats = scope.for_gradients();
     scope.differentiates = [floats, &tester = searches_[0].tester()](const Operator& op) {
@@ -184,7 +221,11 @@ class Runner {
 
   void search(const Listing& listing) {
     // With several devices, the last one says whether a known issue is fixed.
-    triage_.try_known(searches_.back().tester(), options_.operators(), options_.paths.empty(),
+    std::vector<const Operator*> ops;
+    if (wants_calls() || !options_.paths.empty()) ops = options_.operators();
+    if (options_.paths.empty() ? draws_programs() : options_.wants("programs"))
+      ops.push_back(&program_operator());
+    triage_.try_known(searches_.back().tester(), ops, options_.paths.empty(),
                       std::max(deadline_.seconds() * kFractionForKnown, 1.0));
     if (options_.paths.empty()) {
       if (!options_.remember.empty()) try_remembered();
@@ -210,9 +251,14 @@ class Runner {
             .for_entries = options_.accept,
             .on_found = [this](const Finding& finding) {
               if (finding.is_new()) found_new_ = true;
-              progress_.found(
-                  finding, campaign_ ? campaign_->keep_failure(finding.example.c) : std::nullopt);
+              progress_.found(finding, keep_failure(finding.example.c));
             }};
+  }
+
+  std::optional<Path> keep_failure(const Case& c) {
+    if (campaign_) return campaign_->keep_failure(c);
+    if (options_.command != "fuzz" || wants_calls()) return std::nullopt;
+    return store_case(options_.corpus_or_default() / kFailures, c);
   }
 
   std::optional<int64_t> cases_to_check() const {
@@ -241,9 +287,11 @@ class Runner {
       return searches_[0].run(values, triage_, run_);
     }
     if (!options_.corpus.empty()) return check_corpus();
-    Generated generated(operators_worth_searching(), scope(), options_.seed, cases_to_check(),
-                        options_.parsed_shard());
-    searches_[0].run(generated, triage_, run_);
+    Programs programs(program_options(cases_to_check()));
+    if (draws_programs() && !wants_calls()) return searches_[0].run(programs, triage_, run_);
+    Generated generated(operators_worth_searching(), scope(), options_.seed,
+                        left_for_calls(cases_to_check()), options_.parsed_shard());
+    run_beside(generated, programs);
   }
 
   void check_corpus() {
@@ -251,6 +299,7 @@ class Runner {
     std::vector<Case> cases;
     for (Batch batch; !(batch = files.next(0)).cases.empty();)
       std::ranges::move(batch.cases, std::back_inserter(cases));
+    std::erase_if(cases, [](const Case& c) { return c.is_program(); });
     run_.unreadable = files.errors();
     if (cases.empty()) return;
     CorpusVariations variations(std::move(cases), scope(), options_.seed, cases_to_check(),
@@ -259,16 +308,23 @@ class Runner {
   }
 
   void fuzz() {
+    ProgramCampaign programs(program_options(options_.cases), options_.corpus_or_default(),
+                             options_.memory_limit);
+    if (draws_programs() && !wants_calls()) {
+      searches_[0].run(programs, triage_, run_);
+      run_.unreadable = programs.unreadable();
+      return;
+    }
     const Shard shard = options_.parsed_shard();
     const FuzzScope within{
         operators_worth_searching(), scope(), {}, options_.max_elements.value_or(INT64_MAX)};
-    std::optional<int64_t> cases = options_.cases;
+    std::optional<int64_t> cases = left_for_calls(options_.cases);
     if (cases) cases = *cases / shard.count + (shard.index < *cases % shard.count ? 1 : 0);
     campaign_.emplace(
         Campaign::Options{options_.corpus_or_default(), within,
                           random_word(options_.seed, shard.index), cases, options_.memory_limit},
         searches_[0]);
-    searches_[0].run(*campaign_, triage_, run_);
+    run_beside(*campaign_, programs);
     run_.unreadable = campaign_->unreadable();
     if (!campaign_->write_error().empty()) throw InputError(campaign_->write_error());
   }

@@ -22,6 +22,14 @@ Table accepted_rows(const Case& c, const Profile& profile) {
   }
   if (plan.unspecified) return {{"unspecified", "any result or an error, but no crash"}};
 
+  if (c.is_program()) {
+    Table rows;
+    for (size_t i = 0; i < plan.results.size(); ++i)
+      rows.push_back({output_names(c)[i], type_text(plan.results[i].dtype, plan.results[i].shape)});
+    rows.push_back({"values", "their bounds come from a trace, which `replay` makes with PyTorch"});
+    return rows;
+  }
+
   const Staged staged = stage(c);
   const std::unique_ptr<Reference> reference =
       reference_for({c, plan, staged, accuracy_for(c, plan.common, profile)});

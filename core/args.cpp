@@ -51,8 +51,31 @@ void Args::erase(std::string_view name) {
   std::erase_if(items, [&](const NamedArg& arg) { return arg.name == name; });
 }
 
+namespace {
+
+constexpr std::string_view kInductorPrefix = "inductor.";
+const Names kCompilerFlags{"freezing", "cpp_wrapper", "max_autotune", "dynamic", "compile_alone"};
+
+// Inductor checks the name and the type itself.
+Arg parse_inductor_setting(std::string_view value) {
+  const std::string word = lower(value);
+  if (word == "true" || word == "false") return Number::of_bool(word == "true");
+  int64_t number = 0;
+  const auto parsed = std::from_chars(value.begin(), value.end(), number);
+  if (parsed.ec == std::errc() && parsed.ptr == value.end()) return Number::of_int(number);
+  return std::string(value);
+}
+
+}  // namespace
+
+bool is_compiler_option(std::string_view name) {
+  return name.starts_with(kInductorPrefix) || std::ranges::count(kCompilerFlags, name) > 0;
+}
+
 NamedArg parse_option(std::string_view name, std::string_view value) {
-  const Names options{"threads", "jit_compile", "cudnn", "precision", "flush_denormal", "autotune"};
+  if (name.starts_with(kInductorPrefix)) return {std::string(name), parse_inductor_setting(value)};
+  Names options{"threads", "jit_compile", "cudnn", "precision", "flush_denormal", "autotune"};
+  options.insert(options.end(), kCompilerFlags.begin(), kCompilerFlags.end());
   const std::string& option = options[choose("device option", name, options)];
   if (option == "precision") {
     const Names choices{"tf32", "bf16", "reduced_precision_reduction", "fp16_accumulation"};

@@ -55,5 +55,7 @@ struct Args {
 
 // Reads a device option, such as threads=2. Throws InputError for an unknown one or a bad value.
 NamedArg parse_option(std::string_view name, std::string_view value);
+// Whether it is one of those that only torch.compile has.
+bool is_compiler_option(std::string_view name);
 
 }  // namespace opsieve

@@ -22,6 +22,15 @@ std::vector<T*> collect(C& c, bool with_out) {
 
 }  // namespace
 
+std::string input_name(size_t index) {
+  return index < 26 ? std::string{static_cast<char>('a' + index)} : "x" + std::to_string(index);
+}
+
+std::string name_of(Ref ref) {
+  if (ref.is_input()) return input_name(ref.index);
+  return "t" + std::to_string(ref.step) + (ref.index > 0 ? "_" + std::to_string(ref.index) : "");
+}
+
 std::vector<const Tensor*> Case::input_tensors() const {
   return collect<const Tensor>(*this, false);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,7 +28,24 @@ struct InputList {
   bool operator==(const InputList&) const = default;
 };
 
-// One call of one operator, fully described.
+// A value of a program: a result of one of its steps, or one of its inputs.
+struct Ref {
+  static constexpr int kInput = -1;
+  int step = kInput;
+  int index = 0;
+
+  bool is_input() const { return step == kInput; }
+  auto operator<=>(const Ref&) const = default;
+};
+
+// As a case file and a repro call it: "a", "t3", or "t3_1" for the second result of step 3.
+std::string name_of(Ref ref);
+std::string input_name(size_t index);
+
+inline constexpr const char* kProgram = "program";  // in place of an operator's name
+inline constexpr int64_t kMostSteps = 1000;
+
+// One call of one operator, or of a program, fully described.
 struct Case {
   std::string op;
   Args args;
@@ -44,7 +62,15 @@ struct Case {
   // A gradient case asks for the gradients of some inputs, given those of the results.
   std::vector<size_t> requires_grad;  // those inputs, ascending
   std::vector<Input> grad_outputs;    // a tensor or None for each result
+  // A program is a function of the inputs. docs/programs.md is the manual.
+  std::vector<Case> steps;
+  std::vector<Ref> returns;
+  size_t earlier_calls = 0;     // their inputs follow those of the call that is judged
+  std::map<size_t, Ref> reads;  // of a step: what each input is, unless it is a constant
 
+  bool is_program() const { return !steps.empty(); }
+  // The inputs of one call of a program.
+  size_t arity() const { return inputs.size() / (earlier_calls + 1); }
   bool is_gradient() const { return !grad_outputs.empty(); }
   // The length of the list that starts at an input, or 1.
   size_t list_length(size_t first) const;

@@ -29,14 +29,15 @@ std::string after_colon(const std::string& name) {
 }
 
 Backend backend_for(const DeviceSpec& spec) {
-  if (!spec.impl.empty() && spec.framework() != "torch")
+  if (!spec.impl.empty() && !spec.torch_device())
     throw InputError("--impl needs a torch: device, such as torch:cpu");
   if (spec.is_python()) return python_backend(spec);
   if (spec.framework() == "sim") return sim::backend(lower(after_colon(spec.name)));
   if (spec.framework() == "plugin") return plugin_backend(after_colon(spec.name));
-  throw InputError(unknown("device", spec.name,
-                           {"sim", "sim:FAULT", "torch:cpu", "torch:cuda", "torch:npu",
-                            "inductor:cpu", "jax:cpu", "mlx:cpu", "ort:cpu", "plugin:FILE.so"}));
+  throw InputError(
+      unknown("device", spec.name,
+              {"sim", "sim:FAULT", "torch:cpu", "torch:cuda", "torch:npu", "inductor:cpu",
+               "compile:BACKEND", "jax:cpu", "mlx:cpu", "ort:cpu", "plugin:FILE.so"}));
 }
 
 // From the supervisor's "exit" message.
@@ -75,7 +76,14 @@ std::optional<std::string> DeviceSpec::kernel_file() const {
 }
 
 std::string DeviceSpec::hardware() const {
-  return after_colon(name).empty() ? "cpu" : lower(after_colon(name));
+  const std::string rest = after_colon(framework() == "compile" ? after_colon(name) : name);
+  return rest.empty() ? "cpu" : lower(rest);
+}
+
+std::string DeviceSpec::compile_backend() const {
+  if (framework() != "compile") return framework() == "inductor" ? "inductor" : "";
+  const std::string backend = after_colon(name).substr(0, after_colon(name).find(':'));
+  return backend.empty() ? "inductor" : backend;
 }
 
 bool DeviceSpec::is_python() const {
@@ -83,7 +91,7 @@ bool DeviceSpec::is_python() const {
 }
 
 std::optional<std::string> DeviceSpec::torch_device() const {
-  if (framework() != "torch" && framework() != "inductor") return std::nullopt;
+  if (framework() != "torch" && compile_backend().empty()) return std::nullopt;
   return hardware();
 }
 

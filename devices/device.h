@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "core/io/files.h"
 #include "core/outcome.h"
 #include "devices/coverage.h"
 #include "devices/deadline.h"
@@ -23,7 +24,11 @@ struct DeviceSpec {
   std::string framework() const;
   // "cuda:1" for torch:cuda:1, and "cpu" if the name has no such part.
   std::string hardware() const;
+  // Of torch.compile: "inductor", or "aot_eager" for compile:aot_eager. Empty for any other device.
+  std::string compile_backend() const;
   bool is_python() const;
+  bool runs_programs() const { return is_python() && impl.empty(); }
+  bool compiles_programs() const { return runs_programs() && framework() != "torch"; }
   // The plug-in or the Python file that has the user's own kernels.
   std::optional<std::string> kernel_file() const;
   // Its hardware, if its calls are PyTorch's.
@@ -40,9 +45,10 @@ struct Backend {
   double timeout = 0;
   double elements_per_timeout = 1 << 22;  // a call gets another timeout for each so many
   int repeats = 1;  // how many sets of values are worth running through each compiled signature
-  double first_call_factor = 1;   // scales the timeout of a worker's first call
-  bool slow_to_restart = false;   // a fresh worker must import its framework, or compile, again
-  std::string message_if_silent;  // the error if the worker ends without a message
+  double first_call_factor = 1;  // scales the timeout of a worker's first call
+  bool slow_to_restart = false;  // a fresh worker must import its framework, or compile, again
+  std::shared_ptr<TemporaryFolder> cache;  // of a compiler
+  std::string message_if_silent;           // the error if the worker ends without a message
 };
 
 class Device {

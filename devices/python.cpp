@@ -48,8 +48,11 @@ Backend python_backend(const DeviceSpec& spec) {
     throw InputError(fmt::format("--impl: {}: no such file", printable(impl)));
   const std::string advice =
       "pass --python the interpreter that has the framework (Python 3.9 or later)";
-  const auto run_interpreter = [=] {
-    exec_module({python}, {"opsieve.adapters.registry", framework, device, impl});
+  const std::string backend = spec.compile_backend();
+  const auto cache =
+      !backend.empty() || framework == "mlx" ? std::make_shared<TemporaryFolder>() : nullptr;
+  const auto run_interpreter = [=, folder = cache ? cache->path.string() : ""] {
+    exec_module({python}, {"opsieve.adapters.registry", framework, device, impl, backend, folder});
     send_message(kSocketFd, fmt::format("error cannot run {}: {}; {}", python,
                                         std::generic_category().message(errno), advice));
     // Leaving with "start" unread would reset the socket, and lose the message.
@@ -59,14 +62,15 @@ Backend python_backend(const DeviceSpec& spec) {
   return {
       .supervisor = run_interpreter,
       .preload = bootstrap_input("null"),
-      .timeout = device == "cpu" && framework != "inductor" ? 10.0 : 120.0,
+      .timeout = device == "cpu" && backend.empty() ? 10.0 : 120.0,
       // An interpreter, such as Triton's, takes milliseconds for each row.
       .elements_per_timeout = impl.empty() ? 0x1p22 : 0x1p10,
-      .repeats = framework == "inductor" ? 128
-                 : framework == "jax"    ? 16
-                                         : 1,
+      .repeats = !backend.empty()     ? 8
+                 : framework == "jax" ? 16
+                                      : 1,
       .first_call_factor = 3,
       .slow_to_restart = device != "cpu" || (framework != "torch" && framework != "ort"),
+      .cache = cache,
       .message_if_silent = fmt::format("{} ended without a word; {}", printable(python), advice)};
 }
 

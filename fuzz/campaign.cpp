@@ -40,7 +40,9 @@ Campaign::Campaign(Options options, Search& search)
     // that is far above that of one case, so the batch is filled with other cases.
     const Tester& tester = search.tester(job);
     if (tester.device().spec().is_python())
-      jobs_[job].batch_size = tester.repeats() > 1 ? tester.repeats() : 32;
+      jobs_[job].batch_size = tester.compiles_together() ? kBatchSize / 2
+                              : tester.repeats() > 1     ? tester.repeats()
+                                                         : 32;
     jobs_[job].engine = std::make_unique<Engine>(scope, draw_.bits());
   }
 }

@@ -113,6 +113,7 @@ CorpusChange minimize_corpus(const Path& corpus, Tester& tester, int64_t memory_
   CorpusChange change;
   std::vector<Candidate> candidates;
   std::vector<int> covered(kFeatures);
+  tester.wants_signals = true;
   each_case(corpus, memory_limit, change, [&](const Path& file, const Case& c) {
     change.after = ++change.before;
     const Verdict verdict = tester.test(c);

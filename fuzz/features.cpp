@@ -5,7 +5,7 @@
 namespace opsieve {
 namespace {
 
-enum FeatureGroup : uint8_t { kPair, kTail, kArgument, kError, kEdge };
+enum FeatureGroup : uint8_t { kPair, kTail, kArgument, kError, kEdge, kSignal };
 
 uint32_t feature(std::initializer_list<uint64_t> parts) {
   uint64_t hash = 0;
@@ -21,6 +21,18 @@ uint64_t nearness_bucket(double near) {
   return static_cast<uint64_t>(std::min(-4 * std::log2(1 - near), kLastBucket));
 }
 
+// What the compiler says that it did. For one that says nothing, which operator reads which.
+Features features_of_program(const Case& c, const Verdict& verdict) {
+  Features features;
+  for (const std::string& signal : verdict.signals)
+    features.push_back(feature({kSignal, stable_hash(signal)}));
+  for (const Names& step : features.empty() ? CaseTraits(c).steps : std::vector<Names>{}) {
+    for (const std::string& source : step)
+      features.push_back(feature({kSignal, stable_hash(step[0]), stable_hash(source)}));
+  }
+  return features;
+}
+
 }  // namespace
 
 std::array<double, 2> nearness(const Verdict& verdict) {
@@ -30,6 +42,7 @@ std::array<double, 2> nearness(const Verdict& verdict) {
 
 Features features_of(const Case& c, const Verdict& verdict, const Coverage* coverage) {
   if (verdict.failed() || verdict.status == Verdict::Status::Unsupported) return {};
+  if (c.is_program()) return features_of_program(c, verdict);
   const uint64_t op = stable_hash(c.op);
   const CaseTraits classified(c);
   std::vector<uint64_t> traits;

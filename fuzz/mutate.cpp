@@ -239,7 +239,8 @@ std::vector<Case> fill_batch(const Mutation& m, Case c, int64_t count) {
   cases.reserve(count);
   const Case& first = cases.emplace_back(std::move(c));
   while (std::ssize(cases) < count) {
-    cases.push_back(m.scope.repeats > 1  ? redraw_values(m.draw, first, m.scope)
+    const int64_t repeats = std::ssize(cases) % m.scope.repeats;
+    cases.push_back(repeats > 0          ? redraw_values(m.draw, cases.end()[-repeats], m.scope)
                     : m.draw.percent(15) ? mutate(m, first)
                                          : fresh_case(m, find_operator(first.op), kMiddling));
   }

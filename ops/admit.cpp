@@ -5,6 +5,7 @@
 #include "ops/geometry/loop_nest.h"
 #include "ops/gradient/gradient_case.h"
 #include "ops/operator_names.h"
+#include "ops/program/steps.h"
 #include "ops/signature.h"
 
 namespace opsieve {
@@ -62,7 +63,8 @@ void check_total_size(const Case& c, int64_t memory_limit) {
   for (const Tensor* t : c.tensors()) {
     bytes += Wide(t->stored()) * size_of(t->dtype);
   }
-  for (const ResultType& result : find_operator(c.op).plan(c).results) {
+  for (const ResultType& result :
+       c.is_program() ? StepTypes::of_all(c).results() : find_operator(c.op).plan(c).results) {
     if (volume(result.shape) > 0x1p58) throw InputError("args: the size of the result overflows");
     bytes += Wide(numel(result.shape)) * size_of(result.dtype);
   }
@@ -71,7 +73,7 @@ void check_total_size(const Case& c, int64_t memory_limit) {
 
 }  // namespace
 
-Case admit(Case c, int64_t memory_limit) {
+Case with_usual_names(Case c) {
   const NamedOperator named = reading("op", [&] { return understand_call(c.op); });
   const Operator& op = *named.op;
   if (named.in_place && c.form == Form::Out) throw InputError("call: " + c.op + " takes no out");
@@ -85,8 +87,18 @@ Case admit(Case c, int64_t memory_limit) {
     if (const Arg* arg = c.args.find(param.name))
       c.args.set(param.name, param.kind->read(param, *arg));
   }
+  return c;
+}
+
+Case admit(Case c, int64_t memory_limit) {
+  for (size_t i = 0; i < c.steps.size(); ++i) {
+    c.steps[i] = reading("steps: item " + std::to_string(i),
+                         [&] { return with_usual_names(std::move(c.steps[i])); });
+  }
+  c = with_usual_names(std::move(c));
   if (const std::string error = signature_error(c); !error.empty()) throw InputError(error);
   order_args(c);
+  std::ranges::for_each(c.steps, order_args);
   check_total_size(c, memory_limit);
   if (const std::string error = incoming_error(c); !error.empty()) throw InputError(error);
   for (Case& earlier : c.before) {

@@ -91,6 +91,9 @@ inline constexpr std::array kDeclarations{arithmetic_operators,
                                           quantize_operators,
                                           optimizer_operators};
 
+// That of programs first.
+Operators program_operators();
+
 // These are made from the operators above.
 Operators backward_operators(const Operators& forward);
 Operators foreach_operators(const Operators& base);

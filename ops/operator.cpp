@@ -17,6 +17,7 @@ const Arg& arg_of(const Case& c, std::string_view name) {
 }
 
 size_t slot_number(const Case& c, size_t input) {
+  if (c.is_program()) return 0;
   size_t slot = input;
   for (const InputList& list : c.lists) {
     if (input >= list.first) slot -= std::min(input - list.first, list.count - 1);

@@ -30,7 +30,7 @@ enum class Family : uint8_t {
   Indexing,
   Calibration,
   Lists,  // it does the same to each tensor of some lists: the _foreach_ and fused optimizer calls
-  Own,    // declared by a kernel's author, and judged by their reference
+  Own,    // a kernel author's operator, or a program: judged by a trace of a reference
 };
 inline const Names kFamilyNames{"elementwise",   "movement",    "reduction", "selection",
                                 "normalization", "contraction", "indexing",  "calibration",
@@ -73,6 +73,7 @@ struct Plan {
   bool may_alias = false;         // the result may be an input
   bool must_alias = false;        // the results are views of the first input
   bool updates = false;           // it writes to the inputs whose slots say so
+  std::vector<size_t> written;    // of a program: the inputs that it may write to
 };
 
 // Knows what the results of one valid call may be. Most are made by by_formula(), in answers.h.

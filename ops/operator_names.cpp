@@ -36,6 +36,7 @@ NamedOperator with_bare_name(const std::string& bare) {
 }  // namespace
 
 NamedOperator understand_name(std::string_view name) {
+  if (const Operator* op = unlisted_operator(name)) return {op};
   const std::string bare = bare_name(name);
   NamedOperator named = with_bare_name(bare);
   if (named.op == nullptr && bare.ends_with('_')) {

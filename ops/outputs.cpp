@@ -16,7 +16,7 @@ std::unique_ptr<Reference> reference_for(const Context& context) {
 }
 
 std::vector<size_t> updated_inputs(const Case& c, const Plan& plan) {
-  std::vector<size_t> inputs;
+  std::vector<size_t> inputs = plan.written;
   for (size_t i = 0; plan.updates && i < c.inputs.size(); ++i) {
     if (slot_of(c, i).updated && c.has(i)) inputs.push_back(i);
   }
@@ -26,10 +26,10 @@ std::vector<size_t> updated_inputs(const Case& c, const Plan& plan) {
 Names result_names(const Case& c) {
   const Operator& op = find_operator(c.op);
   Names names = op.results;
-  if (op.family == Family::Own) return names;
+  if (op.own) return names;
   const Plan plan = op.plan(c);
   if (!plan.names.empty()) return plan.names;
-  const size_t count = plan.results.empty() ? names.size() : plan.results.size();
+  const size_t count = plan.results.empty() && !c.is_program() ? names.size() : plan.results.size();
   names.resize(count);
   for (size_t i = 0; op.returns_list && i < count; ++i)
     names[i] = op.results[0] + std::to_string(i);

@@ -25,6 +25,7 @@ struct Registry {
   }
 
   std::list<Operator> operators;
+  Operators unlisted = program_operators();
   std::list<Operator> replaced;
   std::vector<const Operator*> built_in;
   std::unordered_map<std::string_view, std::list<Operator>::iterator> by_name;
@@ -54,6 +55,21 @@ const Operator& declared(const Operators& all, std::string_view name) {
 const std::list<Operator>& all_operators() { return registry().operators; }
 
 const std::vector<const Operator*>& built_in_operators() { return registry().built_in; }
+
+const Operator& program_operator() { return registry().unlisted.front(); }
+
+const Operator* unlisted_operator(std::string_view name) {
+  const Operators& unlisted = registry().unlisted;
+  const auto found = std::ranges::find(unlisted, lower(name), &Operator::name);
+  return found == unlisted.end() ? nullptr : &*found;
+}
+
+std::vector<const Operator*> counted_operators() {
+  std::vector<const Operator*> all;
+  for (const Operator& op : all_operators()) all.push_back(&op);
+  all.push_back(&program_operator());
+  return all;
+}
 
 BuiltInNames::BuiltInNames() { ++built_in_scopes; }
 BuiltInNames::~BuiltInNames() { --built_in_scopes; }

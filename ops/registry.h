@@ -15,6 +15,12 @@ using Operators = std::vector<Operator>;
 const std::list<Operator>& all_operators();
 // All that opsieve declares, with those that were replaced.
 const std::vector<const Operator*>& built_in_operators();
+// It stands for every program, and is not among those. Nor is the operator that only steps call.
+const Operator& program_operator();
+// Null unless it is one of those two.
+const Operator* unlisted_operator(std::string_view name);
+// The operators that a run can have counts for: all, and that of programs.
+std::vector<const Operator*> counted_operators();
 // Adds one for the rest of the process, before any thread is started. If another has its name, it
 // takes that one's place.
 const Operator& add_operator(Operator op);

@@ -7,6 +7,7 @@
 #include "ops/geometry/loop_nest.h"
 #include "ops/gradient/gradient_case.h"
 #include "ops/outputs.h"
+#include "ops/program/steps.h"
 
 namespace opsieve {
 
@@ -137,7 +138,9 @@ Names keywords_of(const Operator& op) {
 
 std::string signature_error(const Case& c) {
   const Operator& op = find_operator(c.op);
-  if (std::string error = inputs_error(op, c); !error.empty()) return error;
+  if (std::string error = &op == &program_operator() ? program_error(c) : inputs_error(op, c);
+      !error.empty())
+    return error;
   for (std::string error :
        {args_error(op, c), form_error(op, c), layout_error(c), gradient_error(c)}) {
     if (!error.empty()) return error;
@@ -170,10 +173,6 @@ Staged stage(const Case& c) {
   }
   if (op.derive) op.derive(c, staged);
   return staged;
-}
-
-std::string input_name(size_t index) {
-  return index < 26 ? std::string{static_cast<char>('a' + index)} : fmt::format("x{}", index);
 }
 
 std::string out_name(const Case& c, size_t index) {

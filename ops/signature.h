@@ -22,7 +22,9 @@ void order_args(Case& c);
 // What is expected of an argument if it is of the wrong type, else null.
 const char* type_error(const Param& param, const Arg& arg);
 
-// Gives names their usual spelling, and checks the signature and the size. Throws InputError.
+// Gives names their usual spelling, and puts operands in their slots. Throws InputError.
+Case with_usual_names(Case c);
+// The same, and it checks the signature and the size.
 Case admit(Case c, int64_t memory_limit = kDefaultMemoryLimit);
 // Reads and admits a case file. Errors name the file.
 Case load_case(const Path& path, int64_t memory_limit = kDefaultMemoryLimit);
@@ -34,7 +36,6 @@ Staged stage(const Case& c);
 std::string call_text(const Case& c);
 // What stands between its parentheses. The last inputs go by the `keywords`.
 Names argument_texts(const Case& c, const Args& args, const Names& keywords);
-std::string input_name(size_t index);
 std::string out_name(const Case& c, size_t index);
 std::string incoming_name(const Case& c, size_t index);
 

@@ -11,6 +11,7 @@
 #include "ops/outputs.h"
 #include "ops/program/trace.h"
 #include "ops/signature.h"
+#include "oracles/aliasing.h"
 #include "oracles/memory_check.h"
 #include "oracles/reference_report.h"
 
@@ -18,6 +19,9 @@ namespace opsieve {
 namespace {
 
 using Status = Verdict::Status;
+
+// As adapters/inductor_adapter.py says it. The error's type and place follow, up to a colon.
+constexpr std::string_view kCompilerRaised = "the compiler raised ";
 
 Verdict failure(Kind kind, std::string manner, std::string observed, std::string expected) {
   return {.status = Status::Fail,
@@ -58,15 +62,19 @@ Verdict judge_error(const Context& context, const Outcome& outcome) {
   // The error may be for its values.
   if ((!invalid && plan.may_raise) || reference_for(context)->may_raise())
     return {.status = invalid ? Status::Pass : Status::Vacuous};
+  if (context.c.is_program() && outcome.message.starts_with(kCompilerRaised)) {
+    const std::string error = outcome.message.substr(kCompilerRaised.size());
+    return failure(Kind::Compile, printable(error.substr(0, error.find(':')), 100),
+                   printable(outcome.message), types_text(plan.results));
+  }
   if (invalid) {
     Verdict verdict = failure(Kind::Error, "the wrong error", observed,
                               fmt::format("an error that says \"{}\"", plan.wording));
     verdict.wording = plan.wording;
     return verdict;
   }
-  return failure(
-      Kind::Error, "raised: " + error_prefix(outcome.message), observed,
-      op.family == Family::Own ? "a result, as the reference gives" : types_text(plan.results));
+  return failure(Kind::Error, "raised: " + error_prefix(outcome.message), observed,
+                 op.own ? "a result, as the reference gives" : types_text(plan.results));
 }
 
 // Running out of memory on a small call is a failure: the kernel leaks, or asks for far too much.
@@ -210,7 +218,7 @@ Verdict judge_by_reference(const Context& call, const Outcome& outcome,
                            const ReferenceReport& report, bool explains, Plan& plan) {
   const auto expected = std::span(report.expected());
   const size_t count = expected.size() - updated_inputs(call.c, plan).size();
-  if (!call.c.is_gradient() && count != find_operator(call.c.op).results.size())
+  if (!call.c.is_gradient() && count != result_names(call.c).size())
     return {.status = Status::Unsupported,
             .observed = "the number of the reference's results varies"};
   plan.results.clear();
@@ -220,6 +228,13 @@ Verdict judge_by_reference(const Context& call, const Outcome& outcome,
     return judge_outcome({call.c, plan, call.staged, call.accuracy, bounds}, outcome);
   };
   Verdict verdict = judged_by(expected);
+  if (call.c.is_program()) {
+    if (!verdict.failed())
+      verdict =
+          judge_aliasing(call.c, report.aliases(false), report.aliases(true)).value_or(verdict);
+    verdict.signals = report.signals();
+    return verdict;
+  }
   const Tally& tally = verdict.tally;
   verdict.why_measured = report.why_measured();
   if (tally.first && verdict.why_measured) verdict.expected += " (empirical)";
@@ -241,7 +256,9 @@ Verdict judge_own(const Context& call, const Outcome& outcome, const Profile& pr
     const ReferenceReport report(call.c, outcome.message, profile, call.accuracy.flush_subnormals);
     return judge_by_reference(call, outcome, report, explains, plan);
   } catch (const NoDerivedBound& why) {
-    return {.status = Status::Unsupported, .no_derived_bound = why.what(), .observed = why.what()};
+    return {.status = Status::Unsupported,
+            .no_derived_bound = call.c.is_program() ? "" : why.what(),
+            .observed = why.what()};
   }
 }
 

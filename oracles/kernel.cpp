@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "core/value_class.h"
 #include "ops/geometry/loop_nest.h"
 #include "ops/outputs.h"
 #include "ops/signature.h"
+#include "oracles/foreign_program.h"
 
 namespace opsieve {
 namespace {
@@ -218,11 +221,18 @@ const Kernel* kernel_for(const Kernels& kernels, const Case& c) {
 }
 
 Staged stage(const Case& c, const Kernels& kernels) {
+  if (c.is_program()) {
+    Staged staged = stage(c);
+    if (!are_foreign(&kernels)) return staged;
+    staged.call.args.set("reference", std::exchange(staged.call.callee, call_text(c, kernels)));
+    return staged;
+  }
   const Kernel* kernel = kernel_for(kernels, c);
   return kernel != nullptr ? kernel->stage(c) : stage(c);
 }
 
 std::string call_text(const Case& c, const Kernels& kernels) {
+  if (c.is_program() && are_foreign(&kernels)) return foreign_source(kernels, c);
   const Kernel* kernel = kernel_for(kernels, c);
   return kernel != nullptr ? kernel->call_text(c) : call_text(c);
 }

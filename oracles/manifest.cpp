@@ -5,6 +5,7 @@
 #include "core/io/case_file.h"
 #include "core/io/toml.h"
 #include "ops/operator_names.h"
+#include "ops/program/steps.h"
 #include "ops/pytorch_rules.h"
 #include "ops/signature.h"
 #include "oracles/own_manifest.h"
@@ -241,7 +242,10 @@ std::optional<Kernel> read_kernel(const Json& entry) {
 // For a compiler of PyTorch's own calls.
 Kernels pytorchs_own() {
   Kernels kernels;
-  for (const Operator& op : all_operators()) {
+  std::vector<const Operator*> ops = counted_operators();
+  ops.push_back(unlisted_operator(kViewAsDtype));
+  for (const Operator* each : ops) {
+    const Operator& op = *each;
     if (op.derive) continue;
     Kernel& k = kernels.emplace_back(Kernel{
         .op = op.name, .dtypes = op.dtypes, .invalid = true, .gradient_dtypes = float_dtypes()});

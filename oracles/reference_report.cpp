@@ -2,6 +2,7 @@
 
 #include "core/value_class.h"
 #include "ops/own/own_operator.h"
+#include "ops/program/steps.h"
 #include "ops/program/trace.h"
 #include "oracles/judge.h"
 
@@ -31,8 +32,19 @@ EnclosedTensor read_measured(const Json& output, std::string_view data) {
   return expected;
 }
 
+// A program's is the narrowest float among its values.
+DType dtype_of_data(const Case& c) {
+  if (!c.is_program()) return data_tensors(c).front()->dtype;
+  std::vector<ResultType> types = StepTypes::of_all(c).results();
+  for (const Tensor* input : c.input_tensors()) types.push_back({input->dtype});
+  for (const DType dtype : {DType::BFloat16, DType::Float16, DType::Float32}) {
+    if (std::ranges::count(types, dtype, &ResultType::dtype) > 0) return dtype;
+  }
+  return DType::Float64;
+}
+
 Fusion fusion_of(const Case& c, const Profile& profile, bool flushes) {
-  const DType dtype = data_tensors(c).front()->dtype;
+  const DType dtype = dtype_of_data(c);
   const Accuracy own = profile.accuracy(c.op, dtype);
   const auto accuracy = [=, &c, &profile](Case call, DType common) {
     call.options = c.options;
@@ -45,7 +57,8 @@ Fusion fusion_of(const Case& c, const Profile& profile, bool flushes) {
   };
   return {.accuracy = accuracy,
           .working = dtype == DType::Float64 ? dtype : DType::Float32,
-          .half = is_half(dtype) ? std::optional(dtype) : std::nullopt};
+          .half = is_half(dtype) ? std::optional(dtype) : std::nullopt,
+          .keeps_dtypes = c.is_program()};
 }
 
 }  // namespace
@@ -68,6 +81,12 @@ ReferenceReport::ReferenceReport(const Case& c, std::string_view report, const P
     return;
   }
   program_ = read_trace(heading, data);
+  if (c.is_program()) {
+    aliases_ = {heading.value("aliases", Shape{}), heading.value("eager_aliases", Shape{})};
+    signals_ = heading.value("signals", Names{});
+    enclosed_ = enclose(program_, fusion_);
+    return;
+  }
   for (const Json& own : heading.at("own")) own_.push_back(read_leaf(own, data));
   enclosed_ = enclosed_with(find_operator(c.op).own->stores);
 }

@@ -23,7 +23,14 @@ class ReferenceReport {
   const std::vector<EnclosedTensor>& expected() const { return enclosed_.outputs; }
   // If the tolerance is measured, why. Empty if the program asked for that.
   const std::optional<std::string>& why_measured() const { return why_measured_; }
-  const std::string& first_vacuous() const { return enclosed_.first_vacuous; }
+  // Where the bounds became vacuous, if a measured tolerance may take their place. It may not where
+  // the kernel can store more in 16 bits than the reference, since it would take that for an error.
+  std::string first_vacuous() const {
+    return enclosed_.allows_stores ? "" : enclosed_.first_vacuous;
+  }
+  // Of a program: see oracles/aliasing.h, and Verdict::signals.
+  const Shape& aliases(bool expected) const { return aliases_[expected]; }
+  const Names& signals() const { return signals_; }
 
   // The narrowest value of `stores_16bit` under which the results pass, as Python, or nothing.
   std::string stores_that_explain(
@@ -38,6 +45,8 @@ class ReferenceReport {
   Fusion fusion_;
   EnclosedProgram enclosed_;
   std::optional<std::string> why_measured_;
+  std::array<Shape, 2> aliases_;
+  Names signals_;
 };
 
 }  // namespace opsieve

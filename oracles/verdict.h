@@ -15,13 +15,14 @@ enum class Kind : uint8_t {
   Value,
   Meta,
   Error,
+  Compile,
   Flaky,
   Special,
   Range,
   Precision
 };
-inline const Names kKindNames{"crash", "hang",  "memory",  "value", "meta",
-                              "error", "flaky", "special", "range", "precision"};
+inline const Names kKindNames{"crash",   "hang",  "memory",  "value", "meta",     "error",
+                              "compile", "flaky", "special", "range", "precision"};
 inline const std::string& name(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
 
 // What shrinking must preserve. Every kind of wrong number has the same symptom, Kind::Value.
@@ -44,16 +45,18 @@ struct Verdict {
   // be.
   std::optional<std::string> why_measured;
   std::string no_derived_bound;
+  Names signals;  // what a compiler did with a program, if it was asked
 
   // The rest is for a failure; an unsupported case has `observed` too.
   Kind kind = Kind::Value;
   std::string manner;  // a short text that is the same for all cases of one defect
   std::string observed;
   std::string expected;
-  std::string report;               // a sanitizer's, with its stack
-  std::string configuration;        // of Triton's autotuner
-  std::string stores;               // a value of `stores_16bit` under which the case would pass
-  std::string wording;              // what the error had to say, if that is the failure
+  std::string report;         // a sanitizer's, with its stack
+  std::string configuration;  // of Triton's autotuner
+  std::string stores;         // a value of `stores_16bit` under which the case would pass
+  std::string wording;        // what the error had to say, if that is the failure
+  Names aliased;              // two tensors of a program that share memory wrongly, or fail to
   std::vector<ResultType> results;  // as planned
   bool near = false;                // a wrong number, but close to its bound
   bool shared = false;              // the reference device fails in the same way

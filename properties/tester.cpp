@@ -4,9 +4,11 @@
 
 #include "ops/own/own_operator.h"
 #include "ops/signature.h"
+#include "oracles/foreign_program.h"
 #include "oracles/judge.h"
 #include "oracles/manifest.h"
 #include "oracles/reference_report.h"
+#include "properties/programs/operands.h"
 
 namespace opsieve {
 namespace {
@@ -16,7 +18,9 @@ constexpr size_t kBatchBytes = size_t{8} << 20;
 // The reference need not have the device's own storage formats and options to speak on a case.
 Case portable(Case c) {
   for (Tensor* tensor : c.tensors()) tensor->format = kFormatUndefined;
-  c.options.erase("jit_compile");
+  std::erase_if(c.options.items, [](const NamedArg& option) {
+    return option.name == "jit_compile" || is_compiler_option(option.name);
+  });
   for (Case& earlier : c.before) earlier = portable(earlier);
   return c;
 }
@@ -51,6 +55,19 @@ bool has_long_rows(const Case& c) {
       data_tensors(c), [](const Tensor* t) { return t->rank() == 0 || t->shape.back() >= 8; });
 }
 
+// One that may raise would take the others with it, and a large one would slow each of their calls.
+bool may_compile_with_others(const Case& c, const Staged& staged) {
+  constexpr int64_t kMostElements = 1 << 14;
+  const Plan plan = plan_outputs(c);
+  return staged.elements <= kMostElements && !c.options.flag("compile_alone", false) &&
+         !plan.may_raise && plan.invalid.empty() && plan.meaningless.empty() &&
+         !find_operator(c.op).hints.random;
+}
+
+Verdict unsupported(std::string why) {
+  return {.status = Verdict::Status::Unsupported, .observed = std::move(why)};
+}
+
 bool hung(const Verdict& verdict) { return verdict.failed() && verdict.kind == Kind::Hang; }
 
 }  // namespace
@@ -73,12 +90,22 @@ const Kernel* Tester::Station::kernel_for(const Case& c) const {
   return kernels ? opsieve::kernel_for(*kernels, c) : nullptr;
 }
 
-Verdict Tester::Station::refuse(const Case& c) const {
-  if (std::string why = why_unsafe(c); !why.empty())
-    return {.status = Verdict::Status::Unsupported, .observed = why};
+std::string Tester::Station::refusal(const Case& c) const {
+  if (c.is_program()) {
+    if (!device.spec().runs_programs()) return "it runs no programs";
+    return kernels && are_foreign(&*kernels) ? foreign_refusal(*kernels, c) : "";
+  }
+  if (std::string why = why_unsafe(c); !why.empty() || !kernels || kernel_for(c) != nullptr)
+    return why;
   const auto kernel = std::ranges::find(*kernels, c.op, &Kernel::op);
-  return {.status = Verdict::Status::Unsupported,
-          .observed = kernel != kernels->end() ? kernel->refusal(c) : "there is no kernel for it"};
+  return kernel != kernels->end() ? kernel->refusal(c) : "there is no kernel for it";
+}
+
+Staged Tester::Station::stage(const Case& c) const {
+  Staged staged = kernels ? opsieve::stage(c, *kernels) : opsieve::stage(c);
+  if (compiles_together() && may_compile_with_others(c, staged))
+    staged.call.options.set("together", Number::of_bool(true));
+  return staged;
 }
 
 Tester::Tester(const Setup& setup, Deadline& deadline, NotStarted)
@@ -123,7 +150,7 @@ int Tester::repeats() const {
 
 Verdict Tester::run_own(Station& station, const Case& c, Extra extra, double patience) {
   const Kernel* kernel = station.kernel_for(c);
-  if (kernel == nullptr) return station.refuse(c);
+  if (kernel == nullptr) return unsupported(station.refusal(c));
   Staged staged = kernel->stage(c);
   if (extra == Extra::Measure) staged.call.options.set(kMeasureOption, Number::of_bool(true));
   Verdict verdict;
@@ -153,35 +180,88 @@ void Tester::fall_back(Station& station, const Case& c, Verdict& verdict, double
   verdict.why_measured = cause;
 }
 
-void Tester::run(Station& station, std::span<const Case> cases, double patience,
-                 std::vector<Verdict>& verdicts) {
+void Tester::run_batches(Station& station, std::span<const Case> cases, double patience,
+                         std::vector<Verdict>& verdicts) {
+  const bool ends_with_worker = station.compiles_together() && cases.size() > 1;
+  const auto is_last = [&](const Verdict& v) { return hung(v) || (ends_with_worker && v.retired); };
   while (!cases.empty()) {
     std::vector<Staged> batch;
     batch.reserve(cases.size());
-    std::vector<const Kernel*> kernels;
-    bool refused = false;
+    std::string refusal;
     for (size_t bytes = 0; batch.size() < cases.size() && bytes < kBatchBytes;) {
-      const Case& c = cases[batch.size()];
-      const Kernel* kernel = station.kernel_for(c);
-      refused = (station.kernels && kernel == nullptr) || !why_unsafe(c).empty();
-      if (refused) break;
-      batch.push_back(kernel != nullptr ? kernel->stage(c) : stage(c));
-      kernels.push_back(kernel);
-      bytes += batch.back().memory().size();
+      refusal = station.refusal(cases[batch.size()]);
+      if (!refusal.empty()) break;
+      bytes += batch.emplace_back(station.stage(cases[batch.size()])).memory().size();
+      if (wants_signals) batch.back().call.options.set("signals", Number::of_bool(true));
     }
     const auto receive = [&](size_t i, const Outcome& outcome) {
-      verdicts.push_back(judge_for(kernels[i], cases[i], batch[i], outcome, setup_));
+      verdicts.push_back(
+          judge_for(station.kernel_for(cases[i]), cases[i], batch[i], outcome, setup_));
       if (observer && &station == &subject_) observer(outcome, verdicts.back());
-      return !hung(verdicts.back());
+      return !is_last(verdicts.back());
     };
     const size_t first = verdicts.size();
     station.device.run(batch, receive, patience);
     for (size_t i = first; i < verdicts.size(); ++i)
       fall_back(station, cases[i - first], verdicts[i], patience);
-    if (!batch.empty() && hung(verdicts.back())) return;
-    if (refused) verdicts.push_back(station.refuse(cases[batch.size()]));
-    cases = cases.subspan(batch.size() + (refused ? 1 : 0));
+    if (!batch.empty() && is_last(verdicts.back())) return;
+    if (!refusal.empty()) verdicts.push_back(unsupported(refusal));
+    cases = cases.subspan(batch.size() + (refusal.empty() ? 0 : 1));
   }
+}
+
+// Any of the cases that were compiled together may have ended the worker, so each half runs again.
+void Tester::run_unconfirmed(Station& station, std::span<const Case> cases, double patience,
+                             std::vector<Verdict>& verdicts) {
+  const size_t first = verdicts.size();
+  run_batches(station, cases, patience, verdicts);
+  if (!station.compiles_together() || cases.size() <= 1 || !verdicts.back().retired) return;
+  verdicts.pop_back();
+  const std::span<const Case> rest = cases.subspan(verdicts.size() - first);
+  const size_t half = (rest.size() + 1) / 2;
+  run_unconfirmed(station, rest.first(half), patience, verdicts);
+  if (!hung(verdicts.back())) run_unconfirmed(station, rest.subspan(half), patience, verdicts);
+}
+
+void Tester::run(Station& station, std::span<const Case> cases, double patience,
+                 std::vector<Verdict>& verdicts) {
+  if (!station.compiles_together()) return run_batches(station, cases, patience, verdicts);
+  // A process never unloads the code that was compiled for it.
+  constexpr int64_t kMostCasesOfWorker = 4096;
+  if ((station.cases_of_worker += std::ssize(cases)) > kMostCasesOfWorker && cases.size() > 1) {
+    station.device.retire();
+    station.cases_of_worker = 0;
+  }
+  std::vector<Verdict> together;
+  run_unconfirmed(station, cases, patience, together);
+  for (size_t i = 0; i < together.size(); ++i) {
+    if (cases.size() == 1 || !together[i].failed() || together[i].retired) {
+      verdicts.push_back(std::move(together[i]));
+      continue;
+    }
+    run_batches(station, cases.subspan(i, 1), patience, verdicts);
+    if (hung(verdicts.back())) return;
+    if (!verdicts.back().failed())
+      verdicts.back() = unsupported("it failed only when it was compiled with others");
+  }
+}
+
+std::vector<Verdict> Tester::test_together(std::span<const Case> cases) {
+  std::vector<Verdict> verdicts;
+  while (verdicts.size() < cases.size())
+    run_unconfirmed(subject_, cases.subspan(verdicts.size()), 1, verdicts);
+  for (size_t i = 0; i < cases.size(); ++i) compare(cases[i], verdicts[i], 1);
+  return verdicts;
+}
+
+std::vector<Case> Tester::calls_of(const Case& program) {
+  const Staged staged = stage_for_operands(program);
+  std::vector<Case> calls;
+  subject_.device.run({&staged, 1}, [&](size_t, const Outcome& outcome) {
+    if (outcome.status == Outcome::Status::Returned) calls = steps_as_calls(program, outcome);
+    return true;
+  });
+  return calls;
 }
 
 Verdict Tester::alone_on(Station& station, const Case& c, double patience) {

@@ -44,6 +44,8 @@ class Tester {
   const Kernel* kernel_for(const Case& c) const { return subject_.kernel_for(c); }
   // How many sets of values are worth running through each signature, which may need compiling.
   int repeats() const;
+  // Whether the cases of a batch are compiled as one function.
+  bool compiles_together() const { return subject_.compiles_together(); }
   // False for an operator that the device is known to lack.
   bool has(const Operator& op) const;
   // Whether it differentiates the operator in one of these dtypes.
@@ -55,17 +57,24 @@ class Tester {
   Verdict test(const Case& c, double patience = 1);
   // The same, but it ends after the first hang, or when the time has run out.
   std::vector<Verdict> test_some(std::span<const Case> cases);
+  // The same, but a failure is not checked apart from the cases that were compiled with it.
+  std::vector<Verdict> test_together(std::span<const Case> cases);
   // In a worker that has run nothing but the case's own earlier calls.
   Verdict test_alone(const Case& c, double patience = 1);
 
   // For Verdict::stores, which takes too long to work out for every failure.
   std::string stores_that_explain(const Failure& failure);
 
+  // The steps of a program as single calls, on the values that they get in eager PyTorch. Empty if
+  // that refuses it.
+  std::vector<Case> calls_of(const Case& program);
+
   // The next case gets a worker that has run nothing.
   void retire() { subject_.device.retire(); }
 
   // If set, it sees each outcome of the device under test, while that is still in memory.
   std::function<void(const Outcome&, const Verdict&)> observer;
+  bool wants_signals = false;  // as in Verdict
 
  private:
   struct NotStarted {};
@@ -74,10 +83,16 @@ class Tester {
     Station(const DeviceSpec& spec, Deadline& deadline) : device(spec, deadline) {}
     void start();
     const Kernel* kernel_for(const Case& c) const;
-    Verdict refuse(const Case& c) const;
+    // Why it cannot run the case, or nothing.
+    std::string refusal(const Case& c) const;
+    Staged stage(const Case& c) const;
+    bool compiles_together() const {
+      return !device.spec().compile_backend().empty() && device.spec().impl.empty();
+    }
 
     Device device;
     std::optional<Kernels> kernels;
+    int64_t cases_of_worker = 0;
   };
 
   Tester(const Setup& setup, Deadline& deadline, NotStarted);
@@ -86,6 +101,11 @@ class Tester {
   // Each of these adds to `verdicts`, and ends after a hang.
   void run(Station& station, std::span<const Case> cases, double patience,
            std::vector<Verdict>& verdicts);
+  void run_unconfirmed(Station& station, std::span<const Case> cases, double patience,
+                       std::vector<Verdict>& verdicts);
+  // It also ends with a worker that was given several cases to compile together.
+  void run_batches(Station& station, std::span<const Case> cases, double patience,
+                   std::vector<Verdict>& verdicts);
   void run_on_subject(std::span<const Case> cases, double patience, std::vector<Verdict>& verdicts);
 
   // For a user's own operator: judges it again, by the measured tolerance, if it has no useful

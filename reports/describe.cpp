@@ -67,6 +67,18 @@ std::string tensor_text(const Tensor& t) {
                      notes.empty() ? "" : " (" + join(notes, ", ") + ")", contents_text(t));
 }
 
+Table program_rows(const Case& c, const Kernels& kernels) {
+  Table rows;
+  for (const std::string& line : split(call_text(c, kernels), '\n'))
+    rows.push_back(rows.empty() ? Row{"program", line} : Row{"", "    " + line});
+  for (size_t call = 1; call <= c.earlier_calls; ++call) {
+    Names inputs;
+    for (size_t i = 0; i < c.arity(); ++i) inputs.push_back(input_name(call * c.arity() + i));
+    rows.push_back({"after", "program(" + join(inputs, ", ") + ")"});
+  }
+  return rows;
+}
+
 // Whether the device supports none of its cases. Such operators are named in one remark and get no
 // row, unless the run has no others.
 bool is_unsupported(const Run& run, const Operator& op) {
@@ -128,7 +140,11 @@ Table describe_case(const Case& c, const Kernels& kernels) {
     for (const Row& row : describe_case(c.before[i], kernels))
       rows.push_back({row[0] == "call" ? "after" : "  " + row[0], row[1]});
   }
-  rows.push_back({"call", call_text(c, kernels)});
+  if (c.is_program()) {
+    std::ranges::move(program_rows(c, kernels), std::back_inserter(rows));
+  } else {
+    rows.push_back({"call", call_text(c, kernels)});
+  }
   Names differentiated;
   for (const size_t i : c.requires_grad) differentiated.push_back(input_name(i));
   if (c.is_gradient())

@@ -45,9 +45,9 @@ bool was_reached(const Run& run, const Operator& op, DType dtype) {
 // Those that this run reached, or an earlier run whose histograms were merged into it.
 std::vector<const Operator*> reached_operators(const Run& run) {
   std::vector<const Operator*> ops;
-  for (const Operator& op : all_operators()) {
-    const auto reached = [&](DType dtype) { return was_reached(run, op, dtype); };
-    if (std::ranges::any_of(all_dtypes(), reached)) ops.push_back(&op);
+  for (const Operator* op : counted_operators()) {
+    const auto reached = [&](DType dtype) { return was_reached(run, *op, dtype); };
+    if (std::ranges::any_of(all_dtypes(), reached)) ops.push_back(op);
   }
   return ops;
 }

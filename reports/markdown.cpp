@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "core/io/case_file.h"
+#include "ops/program/steps.h"
 #include "ops/signature.h"
 #include "reports/reports.h"
 
@@ -63,8 +64,11 @@ std::string markdown_summary(const Run& run) {
 std::string markdown_bug_report(const Run& run, const Finding& finding) {
   const Confirmed& example = finding.example;
   const std::optional<Repro>& repro = finding.repro;
-  std::string text = fmt::format("# {}: {}\n\n", code(call_text(example.c, finding.kernels)),
-                                 code(example.verdict.manner));
+  Names steps;
+  std::ranges::transform(example.c.steps, std::back_inserter(steps), step_name);
+  const std::string subject =
+      steps.empty() ? call_text(example.c, finding.kernels) : join(steps, ", ");
+  std::string text = fmt::format("# {}: {}\n\n", code(subject), code(example.verdict.manner));
   text +=
       fmt::format("- Observed: {}\n- Expected: {}\n- When: {}\n\n", code(example.verdict.observed),
                   code(example.verdict.expected), code(finding.trigger.text()));

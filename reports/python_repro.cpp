@@ -58,6 +58,9 @@ Json invocation_json(const Case& c, const Kernels& kernels) {
   const Operator& op = find_operator(c.op);
   const Staged staged = stage(c, kernels);
   const bool combines = op.family != Family::Elementwise && op.family != Family::Movement;
+  const auto multiplies = [](const Case& call) {
+    return find_operator(call.op).family == Family::Contraction || find_operator(call.op).own;
+  };
   Json buffers = buffers_json(staged);
   Json scratch = Json::array();
   for (const Placed& tensor : staged.scratch) scratch.push_back(tensor.buffer);
@@ -66,10 +69,10 @@ Json invocation_json(const Case& c, const Kernels& kernels) {
           {"results", result_names(c)},
           {"updated", updated_inputs(c, op.plan(c))},
           {"scratch", std::move(scratch)},
-          {"is_own", op.family == Family::Own},
+          {"is_own", op.own != nullptr},
           {"returns_list", op.returns_list},
           {"may_run_in_parallel", combines || staged.elements > kSerialElements},
-          {"may_multiply_matrices", op.family == Family::Contraction || op.family == Family::Own}};
+          {"may_multiply_matrices", multiplies(c) || std::ranges::any_of(c.steps, multiplies)}};
 }
 
 Json element_json(const Case& c, const Verdict& verdict) {
@@ -101,7 +104,9 @@ std::string check_for(const Case& c, const Verdict& verdict) {
                                                             {"another tensor", "destination"},
                                                             {"aliases an input", "no_alias"},
                                                             {"a copy for a view", "alias"}};
+  if (!verdict.aliased.empty()) return verdict.manner == "a copy for a view" ? "shared" : "apart";
   switch (verdict.symptom()) {
+    case Kind::Compile: return "returns";
     case Kind::Crash: return "survives";
     case Kind::Hang: return "finishes";
     case Kind::Memory: return "memory";
@@ -118,7 +123,7 @@ std::string check_for(const Case& c, const Verdict& verdict) {
 
 // A NaN from ordinary values may come from beside an operand. In 8 bits it is an overflow.
 bool may_have_read_poison(const Case& c, const Verdict& verdict) {
-  return verdict.kind == Kind::Value && verdict.tally.first &&
+  return verdict.kind == Kind::Value && verdict.tally.first && !c.is_program() &&
          std::isnan(verdict.tally.first->got.re) &&
          std::ranges::none_of(c.tensors(), is_float8, &Tensor::dtype);
 }
@@ -130,6 +135,7 @@ Json failure_json(const Confirmed& example) {
             {"observed", printable(verdict.observed, 200)},
             {"expected", verdict.expected},
             {"wording", verdict.wording},
+            {"aliased", verdict.aliased},
             {"flaky", example.flaky.has_value()},
             {"guarded", check == "memory" || may_have_read_poison(c, verdict)},
             {"types", Json::array()}};
@@ -155,6 +161,7 @@ std::string described_for_repro(const Finding& finding) {
   const Json json{
       {"framework", device.framework()},
       {"hardware", device.hardware()},
+      {"backend", device.compile_backend()},
       {"description", printable(finding.device_description)},
       {"impl", device.impl.empty() ? "" : std::filesystem::absolute(device.impl).string()},
       {"preamble", finding.kernels.empty() ? "" : finding.kernels[0].preamble},

@@ -89,7 +89,7 @@ std::string summary_json(const Run& run) {
   for (const Operator* op : run.statistics.operators()) {
     const OpCounts& n = run.statistics.by_op.at(op->name);
     Json& counts = json["operators"][op->name] = counts_json(n);
-    if (op->family != Family::Own) continue;
+    if (!op->own) continue;
     counts["empirical"] = !n.empirical_by_reason.empty();
     counts["empirical_by_reason"] = n.empirical_by_reason;
   }

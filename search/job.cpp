@@ -64,7 +64,9 @@ OpCounts Job::test(Batch batch) {
     traits.push_back(classified.traits);
     cases_.push_back(std::move(c));
   }
+  tester_.wants_signals = batch.wants_signals;
   run(!generated);
+  tester_.wants_signals = false;
   // Otherwise a later, correct call might crash on the damaged memory.
   if (std::exchange(may_be_damaged_, false) && !tester_.device().slow_to_restart())
     tester_.retire();

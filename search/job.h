@@ -13,6 +13,7 @@ namespace opsieve {
 struct Batch {
   std::vector<Case> cases;
   Names sources;  // the file of each, if they come from files: those are run exactly as they are
+  bool wants_signals = false;  // of the compiler, in Verdict::signals
 };
 
 class Job {

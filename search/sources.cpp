@@ -109,11 +109,12 @@ Batch Generated::next(size_t job) {
   }
   // The first batches are small, and they stay so while calls are slow.
   const int64_t drawn = stream.drawn();
-  int64_t count = std::max<int64_t>({std::min(drawn, stream.most_in_batch), 4, scope_.repeats});
+  // A compiler takes several signatures at once.
+  const int64_t least = scope_.compiles_together ? kBatchSize / 2 : std::max(4, scope_.repeats);
+  int64_t count = std::max(std::min(drawn, stream.most_in_batch), least);
   count = std::min(count, stream.end - stream.next);
-  // A device that compiles gets one signature in a batch, whatever its size.
   Batch batch;
-  if (drawn < kSorted && scope_.repeats < kSorted) {
+  if (drawn < kSorted && !scope_.compiles_together) {
     batch.cases = take_smallest(stream, count);
     count = std::ssize(batch.cases);
   }

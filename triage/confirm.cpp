@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/geometry/loop_nest.h"
+#include "properties/programs/shrink_program.h"
 
 namespace opsieve {
 namespace {
@@ -101,7 +102,11 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
   ShrinkLimits within = limits;
   within.values_first = tester.repeats() > 1;
   within.kernel = tester.kernel_for(start.c);
-  const Failure shrunk = shrink(start, test, within);
+  const Failure shrunk =
+      start.c.is_program() ? shrink_program(tester, start, within) : shrink(start, test, within);
+  // A program of one step has become that call.
+  if (start.c.is_program() && !shrunk.c.is_program())
+    return minimize(tester, confirm(tester, shrunk, {}), limits);
   if (shrunk.c == failure.c) return failure;
   if (failure.in_used_worker) {
     if (std::optional<Confirmed> small = confirm_in_used_worker(tester, shrunk)) return *small;

@@ -34,7 +34,9 @@ std::vector<double> errors_on(Tester& tester, const Case& c, void (*redraw)(Tens
   for (uint64_t seed = 0; Case & redrawn : cases) {
     for (size_t i = 0; i < c.inputs.size(); ++i) {
       Tensor* t = redrawn.tensor(i);
-      if (t != nullptr && is_data(c, i) && !t->sparse && t->storage.empty()) redraw(*t, ++seed);
+      // A program's integers may be indices.
+      const bool is_free = is_data(c, i) && !(c.is_program() && is_integral(t->dtype));
+      if (is_free && !t->sparse && t->storage.empty()) redraw(*t, ++seed);
     }
   }
   std::vector<double> errors;

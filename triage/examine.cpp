@@ -17,7 +17,9 @@ void set_example(Finding& finding, const Confirmed& example) {
   finding.kind = example.kind();
   finding.manners = {example.manner()};
   finding.trigger = {.op = example.c.op, .learned = false};
-  const TraitSet traits = CaseTraits(example.c).traits;
+  const CaseTraits classified(example.c);
+  const TraitSet traits = classified.traits;
+  if (finding.kind != Kind::Compile) finding.trigger.steps = classified.steps;
   finding.trigger.on("dtype").allow(traits);
   if (example.c.is_gradient()) finding.trigger.on(kGradientFacet).allow(traits);
 }

@@ -31,9 +31,10 @@ std::string make_id(const Finding& finding) {
                "+"));
     }
   }
+  for (const Names& step : finding.trigger.steps) key += ";" + step_text(step);
   // Sizes count by powers of 16: below 16, below 256, and so on.
-  key +=
-      fmt::format(";{}", (std::bit_width(static_cast<uint64_t>(classified.elements | 1)) - 1) / 4);
+  const auto elements = static_cast<uint64_t>(classified.steps.empty() ? classified.elements : 0);
+  key += fmt::format(";{}", (std::bit_width(elements | 1) - 1) / 4);
   if (!finding.example.c.before.empty()) key += ";after";
   return fmt::format("{}-{}-{:04x}", finding.example.c.op, name(finding.kind),
                      random_word(stable_hash(key), 0) & 0xFFFF);

@@ -147,6 +147,7 @@ bool Groups::add_unshrunk(Finding finding) {
     const Finding& other = g.finding;
     if (apart_ || other.known || finding.known) return !apart_ && same_defect(other, finding);
     return other.example.c.op == finding.example.c.op &&
+           (!finding.example.c.is_program() || !other.unshrunk.empty()) &&
            other.example.c.is_gradient() == finding.example.c.is_gradient() &&
            same_failure(other.example.verdict, finding.example.verdict) &&
            (!other.unshrunk.empty() || other.example.manner() == finding.example.manner());

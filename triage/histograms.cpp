@@ -112,7 +112,8 @@ StatusCounts Histograms::reached(const Operator& op, size_t trait) const {
 
 std::string Histograms::to_json() const {
   Json operators = Json::object();
-  for (const Operator& op : all_operators()) {
+  for (const Operator* counted : counted_operators()) {
+    const Operator& op = *counted;
     if (!tables_->by_op.contains(&op)) continue;
     const auto put = [&](const std::string& table, const std::string& key, const Json& counts) {
       if (!counts.empty()) operators[op.name][table][key] = counts;

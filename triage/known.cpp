@@ -13,7 +13,8 @@
 namespace opsieve {
 namespace {
 
-constexpr int kKnownVersion = 3;
+constexpr int kKnownVersion = 4;
+constexpr int kVersionWithoutPrograms = 3;
 constexpr int64_t kMaxKnownBytes = int64_t{64} << 20;
 
 void read_condition(const Json& value, const Traits& table, Condition& condition) {
@@ -41,10 +42,15 @@ void read_condition(const Json& value, const Traits& table, Condition& condition
 Trigger as_trigger(const Json& value, const std::string& op) {
   const Traits& table = Traits::of(op);
   Names keys = table.facets();
-  keys.emplace_back("elements");
+  keys.emplace_back(op == kProgram ? "steps" : "elements");
   expect_object(value, keys);
   Trigger trigger{op};
   optional(value, "elements", trigger.elements, as_integer);
+  optional(value, "steps", trigger.steps, [](const Json& list) {
+    std::set<Names> steps;
+    for (const std::string& text : as_names(list)) steps.insert(parse_step(text));
+    return std::vector(steps.begin(), steps.end());
+  });
   for (const std::string& facet : table.facets()) {
     if (!value.contains(facet)) continue;
     reading(facet, [&] { read_condition(value[facet], table, trigger.on(facet)); });
@@ -140,6 +146,11 @@ std::string entry_for(const Finding& finding) {
     text += fmt::format("{} = {}\n", bare ? condition.facet : json_string(condition.facet),
                         toml_list(finding.trigger.alternatives(condition)));
   }
+  if (example.is_program()) {
+    Names steps;
+    std::ranges::transform(finding.trigger.steps, std::back_inserter(steps), step_text);
+    return steps.empty() ? text : text + fmt::format("steps = {}\n", toml_list(steps));
+  }
   return text + fmt::format("elements = {}\n", finding.trigger.elements.value_or(1));
 }
 
@@ -153,11 +164,12 @@ bool fails_alike(const KnownIssue& issue, const Confirmed& failure) {
          issue.covers(failure);
 }
 
-// Every file of an earlier version is also one of the newest.
-std::string with_newest_version(const std::string& text) {
-  const std::regex older(R"(((?:^|\n)[ \t]*["']?version["']?[ \t]*=[ \t]*)[12])",
-                         std::regex::icase);
-  return std::regex_replace(text, older, fmt::format("$01{}", kKnownVersion),
+// Every file of an earlier version is also one of a later.
+std::string with_version(const std::string& text, int version) {
+  const std::regex older(
+      fmt::format(R"(((?:^|\n)[ \t]*["']?version["']?[ \t]*=[ \t]*)[1-{}])", version),
+      std::regex::icase);
+  return std::regex_replace(text, older, fmt::format("$01{}", version),
                             std::regex_constants::format_first_only);
 }
 
@@ -255,13 +267,16 @@ std::vector<KnownIssue> load_known(const std::vector<Path>& paths) {
 void append_known(const Path& path, const std::vector<const Finding*>& findings) {
   std::string text;
   if (std::filesystem::exists(path)) text = read_text(path, kMaxKnownBytes);
-  if (!findings.empty()) text = with_newest_version(text);
+  const auto is_program = [](const Finding* f) { return f->example.c.is_program(); };
+  const int version =
+      std::ranges::any_of(findings, is_program) ? kKnownVersion : kVersionWithoutPrograms;
+  if (!findings.empty()) text = with_version(text, version);
   const bool crlf = text.find("\r\n") != std::string::npos;
   std::string added = text.empty() || text.ends_with('\n') ? "" : "\n";
   if (parse_toml(text).empty()) {
     added += fmt::format(
         "# Known issues, for opsieve --known. Give each a reason and a link.\nversion = {}\n",
-        kKnownVersion);
+        version);
   }
   for (const Finding* finding : findings) added += entry_for(*finding);
   for (const char c : added) text += c == '\n' && crlf ? "\r\n" : std::string(1, c);

@@ -83,11 +83,28 @@ void vary_call(const Case& c, Variations& into) {
   into.push_back({"call", std::move(varied)});
 }
 
+// Each variation would be a compilation, and shrinking has tried the plainest ones. A compiler's
+// error is known by where it was raised, whatever steps led there.
+Trigger trigger_of_program(const Failure& minimal) {
+  const CaseTraits own(minimal.c);
+  Trigger trigger{.op = minimal.c.op};
+  if (minimal.c.is_gradient()) trigger.on(kGradientFacet).allow(own.traits);
+  if (minimal.verdict.kind == Kind::Compile) return trigger;
+  trigger.steps = own.steps;
+  if (dtype_of(minimal.c) != DType::Float32) trigger.on("dtype").allow(own.traits);
+  for (const std::string& facet : own.table.facets()) {
+    if ((own.traits & own.table.of_facet(facet) & own.table.of_sort(Trait::Sort::Unusual)).any())
+      trigger.on(facet).allow(own.traits);
+  }
+  return trigger;
+}
+
 }  // namespace
 
 Trigger learn_trigger(Tester& tester, const Failure& failure, int runs, double seconds) {
   const Stopwatch clock;
   const Case& c = failure.c;
+  if (c.is_program()) return trigger_of_program(failure);
   const CaseTraits own(c);
   Trigger all_seen{c.op, {}, own.elements};
   for (const std::string& facet : own.table.facets()) all_seen.on(facet).allow(own.traits);

@@ -56,8 +56,8 @@ OpCounts Statistics::total() const {
 
 std::vector<const Operator*> Statistics::operators() const {
   std::vector<const Operator*> counted;
-  for (const Operator& op : all_operators()) {
-    if (by_op.contains(op.name)) counted.push_back(&op);
+  for (const Operator* op : counted_operators()) {
+    if (by_op.contains(op->name) && &find_operator(op->name) == op) counted.push_back(op);
   }
   return counted;
 }

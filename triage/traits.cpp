@@ -137,9 +137,12 @@ void Traits::add_operands() {
   for (size_t i = 0; i < op_.slots.size(); ++i) {
     const Slot& slot = op_.slots[i];
     const std::string place = op_.slots.size() > 2 ? slot.name : i == 0 ? "first" : "second";
-    if (slot.number && !slot.only_number)
+    if (&op_ == &program_operator()) {
+      add(facet, "a scalar", [](const Facts& f) { return f.inputs.size() < f.c.inputs.size(); });
+    } else if (slot.number && !slot.only_number) {
       add(facet, "a scalar " + place,
           [=](const Facts& f) { return f.c.number(first_input(f.c, i)) != nullptr; });
+    }
     if (slot.optional)
       add(facet, "with " + slot.name, [=](const Facts& f) { return f.c.has(first_input(f.c, i)); });
   }
@@ -162,6 +165,8 @@ void Traits::add_operands() {
         [](const Facts& f) { return f.any_input([](auto* t) { return t->rank() == 0; }); });
   if (op_.geometry.empty_percent > 0)
     add(facet, "empty", [](const Facts& f) { return numel(f.loops) == 0; });
+  if (&op_ == &program_operator())
+    add(facet, "after other sizes", [](const Facts& f) { return f.c.earlier_calls > 0; });
   add_plain(facet, "whole tensors");
 }
 
@@ -191,7 +196,7 @@ void Traits::add_layouts() {
     add_if_any(fmt::format("format {}", format),
                [=](auto* t) { return t->format == format && t->blocked(); });
   }
-  if (op_.slots.size() > 1 || op_.has_out)
+  if (op_.slots.size() > 1 || op_.has_out || &op_ == &program_operator())
     add_if_any("shared storage", [](auto* t) { return !t->storage.empty(); });
   if (op_.hints.sparse) add_if_any("sparse", [](auto* t) { return t->sparse; });
   if (op_.hints.named) add_if_any("named", [](auto* t) { return !t->names.empty(); });

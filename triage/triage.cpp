@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "properties/programs/shrink_program.h"
+
 namespace opsieve {
 namespace {
 
@@ -92,7 +94,9 @@ Urgency Triage::urgency() const {
 std::optional<Triage::Waiting> Triage::take_next() {
   while (!waiting_.empty()) {
     const auto first = std::ranges::min_element(waiting_, {}, [&](const Waiting& w) {
-      return std::tuple(w.matched, w.urgency(), examined_[w.found.c.op], w.classified.elements);
+      return std::tuple(w.matched, w.urgency(), examined_[w.found.c.op],
+                        w.found.verdict.symptom() != Kind::Value && w.found.c.is_program(),
+                        w.found.c.steps.size(), w.classified.elements);
     });
     const bool was_matched = first->matched;
     if (is_counted(*first)) {
@@ -135,10 +139,17 @@ bool Triage::examine_next(Tester& tester, double seconds) {
   // Halved, since shrinking and learning the trigger each get this long. Most need far less, so the
   // time is divided among at most four operators.
   const double seconds_each = seconds / 2 / std::min<double>(static_cast<double>(ops.size()), 4);
+  // Each candidate for a program has to be compiled.
+  constexpr double kLongerForPrograms = 6;
+  if (found.c.is_program()) examiner.limits.seconds *= kLongerForPrograms;
   examiner.limits.seconds = std::min(examiner.limits.seconds, std::max(seconds_each, 0.5));
   const Stopwatch spent;
   Finding finding = as_found(tester, found);
   try {
+    if (const auto call = options_.keep_cases ? std::nullopt : failing_step(tester, found)) {
+      note({*call, {}, found.source});
+      return true;
+    }
     examiner.examine(found, finding);
   } catch (const std::exception& error) {
     const bool late = dynamic_cast<const OutOfTime*>(&error) != nullptr;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "ops/geometry/loop_nest.h"
+#include "ops/operator_names.h"
+#include "ops/program/steps.h"
 
 namespace opsieve {
 namespace {
@@ -24,7 +26,50 @@ std::string dtypes_text(const std::string& op, const Names& dtypes) {
   return by_exception ? "any dtype but " + join_or(others) : join_or(dtypes);
 }
 
+// Sorted, so that neither the order of the steps nor that of their operands counts.
+std::vector<Names> steps_of(const Case& c) {
+  std::set<Names> steps;
+  for (const Case& step : c.steps) {
+    std::set<std::string> sources;
+    for (const auto& [input, ref] : step.reads) {
+      if (!ref.is_input()) sources.insert(step_name(c.steps[ref.step]));
+    }
+    Names described{step_name(step)};
+    described.insert(described.end(), sources.begin(), sources.end());
+    steps.insert(std::move(described));
+  }
+  return {steps.begin(), steps.end()};
+}
+
+bool has_steps(const std::vector<Names>& all, const std::vector<Names>& wanted) {
+  return std::ranges::all_of(wanted, [&](const Names& step) {
+    return std::ranges::any_of(all, [&](const Names& own) {
+      return own[0] == step[0] &&
+             std::includes(own.begin() + 1, own.end(), step.begin() + 1, step.end());
+    });
+  });
+}
+
 }  // namespace
+
+std::string step_text(const Names& step) {
+  return step[0] + (step.size() > 1 ? "(" + join({step.begin() + 1, step.end()}, ", ") + ")" : "");
+}
+
+Names parse_step(std::string_view text) {
+  std::string words(text);
+  std::ranges::replace_if(words, [](char c) { return c == '(' || c == ')'; }, ',');
+  Names step = split(words, ',');
+  if (step.empty()) throw InputError("expected a step, such as \"add(mul)\"");
+  for (std::string& word : step) {
+    const NamedOperator named = understand_name(word);
+    word =
+        step_name({.op = named.op->name, .form = named.in_place ? Form::InPlace : Form::Function});
+  }
+  std::sort(step.begin() + 1, step.end());
+  step.erase(std::unique(step.begin() + 1, step.end()), step.end());
+  return step;
+}
 
 std::string dtype_group(DType dtype) {
   constexpr std::array kGroups{"bool", "integer", "float", "complex"};
@@ -36,7 +81,8 @@ CaseTraits::CaseTraits(const Case& c)
     : table(Traits::of(c.op)),
       traits(table.in(c)),
       elements(elements_of(c)),
-      is_gradient(c.is_gradient()) {}
+      is_gradient(c.is_gradient()),
+      steps(steps_of(c)) {}
 
 bool Condition::holds(const TraitSet& traits) const {
   return any || std::ranges::any_of(alternatives,
@@ -62,6 +108,7 @@ void Condition::allow(const TraitSet& traits) {
 bool Trigger::matches(const CaseTraits& classified, bool or_similar) const {
   if (&classified.table != &Traits::of(op) || (elements > 1 && classified.elements < elements))
     return false;
+  if (!has_steps(classified.steps, steps)) return false;
   // A defect of a call says nothing of its gradients.
   if (classified.is_gradient &&
       std::ranges::count(conditions, kGradientFacet, &Condition::facet) == 0)
@@ -75,6 +122,10 @@ bool Trigger::matches(const CaseTraits& classified, bool or_similar) const {
 
 bool Trigger::explains(const CaseTraits& minimal) const {
   if (&minimal.table != &Traits::of(op)) return false;
+  if (!steps.empty() && (steps.size() != minimal.steps.size() || !has_steps(minimal.steps, steps)))
+    return false;
+  // Without steps, a program's trigger stands for every failure in its manner.
+  if (steps.empty() && !minimal.steps.empty()) return matches(minimal, true);
   if (elements && !same_order_of_size(*elements, minimal.elements)) return false;
   TraitSet unexplained = minimal.traits & minimal.table.of_sort(Trait::Sort::Unusual);
   for (const Condition& c : conditions) {
@@ -113,13 +164,19 @@ std::string Trigger::text() const {
     return std::ranges::count(conditions, facet, &Condition::facet) > 0;
   };
   Names parts;
-  if (!mentions("dtype")) parts.emplace_back("any dtype");
+  Names calls;
+  std::ranges::transform(steps, std::back_inserter(calls), step_text);
+  if (!calls.empty()) parts.push_back("steps: " + join(calls, ", "));
+  const bool is_program = &find_operator(op) == &program_operator();
+  if (!is_program && !mentions("dtype")) parts.emplace_back("any dtype");
   for (const Condition& c : conditions) {
     const Names values = alternatives(c);
     parts.push_back(c.facet == "dtype" ? dtypes_text(op, values)
                                        : fmt::format("{}: {}", c.facet, join_or(values)));
   }
   if (!learned) return "seen in " + join(parts, "; ") + "; what else it needs was not tried";
+  if (is_program)
+    return parts.empty() ? "any program that fails in this manner" : join(parts, "; ");
   if (elements > 1) parts.push_back(with_commas(*elements) + " or more elements");
   if (!mentions("layout")) parts.emplace_back("any layout");
   return join(parts, "; ");

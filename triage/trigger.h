@@ -31,12 +31,14 @@ struct CaseTraits {
   TraitSet traits;
   int64_t elements;
   bool is_gradient;
+  std::vector<Names> steps;  // of a program: each one's operator, then those of its operands
 };
 
 struct Trigger {
   std::string op;
   std::vector<Condition> conditions;  // in the order of the facets
   std::optional<int64_t> elements;    // of the smallest failing case
+  std::vector<Names> steps;           // as in CaseTraits
   bool learned = true;                // if not, it only says in which dtype the failure was seen
 
   // Whether a case has all that the defect needs. With `or_similar`, a dtype of the same group will
@@ -53,6 +55,10 @@ struct Trigger {
   // Each alternative as its values with " + " between.
   Names alternatives(const Condition& condition) const;
 };
+
+// "copy_(slice, clone)", and back. Throws InputError.
+std::string step_text(const Names& step);
+Names parse_step(std::string_view text);
 
 // Varies a failing case to learn what matters. Each variation gets up to `runs` chances to fail.
 // What there is no time to vary is taken to matter.

@@ -8,7 +8,7 @@
 
 namespace opsieve {
 
-inline constexpr int kCaseVersion = 3;  // the latest; a file has the first that can hold it
+inline constexpr int kCaseVersion = 4;  // the latest; a file has the first that can hold it
 inline constexpr int kMaxRank = 16;
 inline constexpr int64_t kDefaultMemoryLimit = int64_t{2} << 30;
 

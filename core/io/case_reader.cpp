@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <deque>
 
 #include "core/io/case_file.h"
@@ -345,9 +346,8 @@ void read_operands(const Json& object, Case& c, int64_t memory_limit) {
     read(incoming[i], std::get_if<Tensor>(&c.grad_outputs[i]));
 }
 
-Case read_call(const Json& object, int64_t memory_limit) {
-  expect_object(object, {"version", "op", "args", "inputs", "call", "spelling", "positional", "out",
-                         "grad_outputs", "options", "before", "note"});
+// What a call and a step of a program have in common.
+Case read_heading(const Json& object) {
   Case c;
   c.op = required(object, "op", as_string);
   optional(object, "args", c.args, as_args);
@@ -358,9 +358,77 @@ Case read_call(const Json& object, int64_t memory_limit) {
     return static_cast<Spelling>(choose("spelling", as_string(value), kSpellingNames));
   });
   optional(object, "positional", c.positional, as_bool);
-  optional(object, "options", c.options, as_options);
   optional(object, "note", c.note, as_string);
+  return c;
+}
+
+// `before` is the number of the step that reads it.
+Ref as_ref(const Json& value, const Case& program, int64_t before) {
+  const std::string name = lower(as_string(value));
+  for (size_t i = 0; i < program.arity(); ++i) {
+    if (name == input_name(i)) return {Ref::kInput, static_cast<int>(i)};
+  }
+  Ref ref;
+  const char* const end = name.data() + name.size();
+  const char* const rest = std::from_chars(name.data() + !name.empty(), end, ref.step).ptr;
+  if (rest != end) std::from_chars(rest + 1, end, ref.index);
+  if (ref.step < 0 || ref.step >= std::ssize(program.steps) || name != name_of(ref))
+    throw InputError(fmt::format("'{}' is no input and no step's result", printable(name, 40)));
+  if (ref.step >= before)
+    throw InputError(name + " is not computed yet; a step reads only earlier ones, in no cycle");
+  return ref;
+}
+
+Case read_step(const Json& object, const Case& program, int64_t number) {
+  expect_object(object, {"op", "args", "inputs", "call", "spelling", "positional", "note"});
+  Case step = read_heading(object);
+  Unpacked unpacked;
+  for (const auto& [place, json] : find_inputs(object, step, unpacked)) {
+    reading(place, [&, &value = *json] {
+      expect(!is_tensor(value), "the name of an input or of a step's result", value);
+      const bool is_name = value.is_string() && !parse_non_finite(as_string(value));
+      if (is_name) step.reads[step.inputs.size()] = as_ref(value, program, number);
+      step.inputs.push_back(is_name ? None{} : read_input(value, 0));
+    });
+  }
+  return step;
+}
+
+void read_program(const Json& object, Case& c) {
+  optional(object, "earlier_calls", c.earlier_calls, [&](const Json& value) {
+    const auto count = static_cast<size_t>(as_size(value));
+    expect(c.inputs.size() % (count + 1) == 0, "so many that each call has as many inputs", value);
+    return count;
+  });
+  required(object, "steps", [&](const Json& list) {
+    expect(list.is_array(), "a list", list);
+    if (length_of(list) < 1 || length_of(list) > kMostSteps)
+      throw InputError(fmt::format("a program has from 1 to {} steps, not {}",
+                                   with_commas(kMostSteps), with_commas(length_of(list))));
+    c.steps.resize(length_of(list));
+    int64_t number = 0;
+    each_item(list, [&](const Json& step) {
+      c.steps[number] = read_step(step, c, number);
+      ++number;
+    });
+  });
+  c.returns = required(object, "returns", [&](const Json& list) {
+    check_operand_count(length_of(list));
+    return as_list(list, [&](const Json& name) { return as_ref(name, c, kMostSteps); });
+  });
+}
+
+Case read_call(const Json& object, int64_t memory_limit) {
+  expect_object(object,
+                {"version", "op", "args", "inputs", "call", "spelling", "positional", "out",
+                 "grad_outputs", "options", "before", "note", "steps", "returns", "earlier_calls"});
+  Case c = read_heading(object);
+  optional(object, "options", c.options, as_options);
   read_operands(object, c, memory_limit);
+  if (object.count("steps") + object.count("returns") + object.count("earlier_calls") == 0)
+    return c;
+  if (lower(c.op) != kProgram) throw InputError(R"(op: a case with steps has "op": "program")");
+  read_program(object, c);
   return c;
 }
 

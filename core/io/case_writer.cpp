@@ -108,9 +108,13 @@ std::string tensor_json(const Case& c, const Tensor& t) {
   return text + contents_json(c, t) + "}";
 }
 
-// The members of a call's object, each after the first on a line that starts with `indent`.
+// The members of a call's object, each after the first on a line that starts with `indent`. With no
+// indent they are all on one.
 std::string call_json(const Case& c, const std::string& indent) {
-  const std::string line = ",\n" + indent;
+  const auto line_at = [&](size_t column) {
+    return indent.empty() ? ", " : ",\n" + indent + std::string(column, ' ');
+  };
+  const std::string line = line_at(0);
   std::string text = R"("op": )" + json_string(c.op);
   if (c.form != Form::Function) text += fmt::format(R"(, "call": "{}")", name(c.form));
   if (c.spelling != Spelling::Function) {
@@ -128,20 +132,29 @@ std::string call_json(const Case& c, const std::string& indent) {
   };
   Names inputs;
   std::ranges::transform(c.inputs, std::back_inserter(inputs), input);
+  for (const auto& [i, ref] : c.reads) inputs[i] = json_string(name_of(ref));
   for (const size_t i : c.requires_grad)
     inputs[i].insert(inputs[i].size() - 1, R"(, "requires_grad": true)");
-  const Names grouped = group_lists(inputs, c.lists, line + std::string(12, ' '));
-  text += line + R"("inputs": [)" + join(grouped, line + std::string(11, ' ')) + "]";
+  const Names grouped = group_lists(inputs, c.lists, line_at(12));
+  text += line + R"("inputs": [)" + join(grouped, line_at(11)) + "]";
   if (c.is_gradient())
-    text += line + R"("grad_outputs": )" +
-            json_list(c.grad_outputs, input, line + std::string(17, ' '));
+    text += line + R"("grad_outputs": )" + json_list(c.grad_outputs, input, line_at(17));
+  if (c.is_program()) {
+    const auto step = [](const Case& each) { return "{" + call_json(each, "") + "}"; };
+    if (c.earlier_calls > 0) text += line + fmt::format(R"("earlier_calls": {})", c.earlier_calls);
+    text += line + R"("steps": )" + json_list(c.steps, step, line_at(10));
+    text += line + R"("returns": )" +
+            json_list(c.returns, [](Ref ref) { return json_string(name_of(ref)); });
+  }
   if (c.out.empty()) return text;
-  return text + line + R"("out": )" + json_list(c.out, tensor, line + std::string(8, ' '));
+  return text + line + R"("out": )" + json_list(c.out, tensor, line_at(8));
 }
 
 // The first version of the format that can hold the case, so that older releases read what they
 // can.
 int version_of(const Case& c) {
+  if (c.is_program() || std::ranges::any_of(c.options, is_compiler_option, &NamedArg::name))
+    return 4;
   int version = 1;
   for (const auto& [name, value] : c.args) {
     const auto* text = std::get_if<std::string>(&value);
@@ -157,7 +170,7 @@ int version_of(const Case& c) {
   const bool has_switches =
       std::ranges::any_of(Names{"precision", "flush_denormal", "autotune"},
                           [&](const std::string& name) { return c.options.find(name) != nullptr; });
-  return c.is_gradient() || has_switches ? 3 : version;
+  return c.is_gradient() || has_switches ? std::max(version, 3) : version;
 }
 
 }  // namespace

@@ -76,6 +76,19 @@ std::string read_text(const Path& path, int64_t max_bytes) {
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
 }
 
+TemporaryFolder::TemporaryFolder() {
+  std::error_code error;
+  std::string pattern = std::filesystem::temp_directory_path(error) / "opsieve-XXXXXX";
+  if (error || mkdtemp(pattern.data()) == nullptr)
+    throw InputError("cannot make a temporary folder; set TMPDIR to one that can be written");
+  path = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
 void check_version(int64_t version, int newest) {
   if (version < 1) throw InputError(fmt::format("there is no version {}", version));
   if (version <= newest) return;

@@ -23,6 +23,16 @@ void write_text(const Path& path, std::string_view text);
 // Throws InputError unless it exists afterwards, and can be written to.
 void make_folder(const Path& path);
 
+// A new folder among the system's temporary files, which goes with all that it holds.
+struct TemporaryFolder {
+  TemporaryFolder();  // throws InputError
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  Path path;
+};
+
 // Throws InputError unless a file of this format version can be read.
 void check_version(int64_t version, int newest);
 

@@ -106,8 +106,11 @@ void draw_and_refit(Draw& draw, const ShapeLimits& limits, const LoopNest& loops
 }
 
 Case draw_shapes(Draw& draw, const Operator& op, const ShapeLimits& limits) {
+  return draw_shapes(draw, op, limits, draw_loops(draw, op, limits));
+}
+
+Case draw_shapes(Draw& draw, const Operator& op, const ShapeLimits& limits, LoopNest loops) {
   constexpr int kMaxHalvings = 100;  // enough to bring any loop to 1
-  LoopNest loops = draw_loops(draw, op, limits);
   for (int halvings = 0;; ++halvings) {
     Case c{.op = op.name, .form = op.plain_form()};
     op.geometry.draw(draw, limits, loops, c);

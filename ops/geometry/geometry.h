@@ -82,6 +82,8 @@ inline constexpr double kRarelyEmpty = 0.3;
 // A valid call whose tensors are zeros and whose Python numbers are 0, with every optional operand
 // given. It is over the size limit only if fixed arguments or lengths leave no way to be within it.
 Case draw_shapes(Draw& draw, const Operator& op, const ShapeLimits& limits);
+// The same for loops of these lengths, as far as the operator takes them.
+Case draw_shapes(Draw& draw, const Operator& op, const ShapeLimits& limits, LoopNest loops);
 
 // For Geometry::draw, where tensors have no values yet.
 Tensor blank_operand(const Operator& op, size_t slot, const Shape& shape);

@@ -38,7 +38,7 @@ void answer_gradients(const Context& context, Answers& answers) {
 }  // namespace
 
 bool is_differentiable(const Case& c, size_t input) {
-  const bool is_operand = is_data(c, input) || find_operator(c.op).family == Family::Own;
+  const bool is_operand = is_data(c, input) || find_operator(c.op).own;
   return is_operand && !slot_of(c, input).constant &&
          category(c.tensor(input)->dtype) == Category::Float && !is_float8(c.tensor(input)->dtype);
 }
@@ -80,7 +80,8 @@ Plan plan_gradients(const Case& c) {
             .unspecified = forward.unspecified,
             .common = is_integral(forward.common) ? DType::Float32 : forward.common,
             .may_alias = true,
-            .updates = forward.updates};
+            .updates = forward.updates,
+            .written = forward.written};
   for (const size_t input : c.requires_grad)
     plan.results.push_back({c.tensor(input)->dtype, c.tensor(input)->shape});
   if (op.hints.random) std::ranges::copy(forward.results, std::back_inserter(plan.results));

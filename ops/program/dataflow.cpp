@@ -134,13 +134,13 @@ Dataflow::Roundings Dataflow::before_node(const Source& source, const Node& read
                         numel(reader.results[0].shape) > 0 &&
                         sources_[source_of(reader.results[0].first)].feeds_softmax_backward;
   const int more = declared + (gives_dp ? 1 : 0);
-  if (is_rounded_to_half(source)) return {source.value->dtype, 1 + more};
-  if (reader.is_backward && source.cast_to) return {*source.cast_to, 1 + more};
+  if (is_rounded_to_half(source)) return {source.value->dtype, 1 + more, more > 0};
+  if (reader.is_backward && source.cast_to) return {*source.cast_to, 1 + more, true};
   // It also stores its probabilities, and the gradient of each head that shares a key.
   const bool adds_heads = half_ && reader.is_backward && reader.call.op == "sum";
   const bool in_attention =
       (multiplies && source.has_probabilities) || (adds_heads && source.is_weighted_sum);
-  return {half_.value_or(DType::Float32), (in_attention ? 1 : 0) + more};
+  return {half_.value_or(DType::Float32), (in_attention ? 1 : 0) + more, in_attention || more > 0};
 }
 
 Dataflow::Roundings Dataflow::before_output(const Source& source, DType output) const {

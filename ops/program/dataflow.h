@@ -36,6 +36,7 @@ class Dataflow {
   struct Roundings {
     DType dtype = DType::Float32;
     int count = 0;
+    bool beyond_reference = false;  // the reference itself does not make them all
   };
 
   // `half` is the 16-bit dtype of the kernel's data, if that has one.

@@ -15,7 +15,7 @@ constexpr Wide kUnderflowGain = 0x1p30;
 
 // With the error of some roundings to the dtype. Zero and what is not finite have none.
 Enclosure after_roundings(Enclosure x, const FloatLimits& format, int count, Wide underflow) {
-  if (count == 0 || std::isnan(x.lo)) return x;
+  if (count == 0 || std::isnan(x.lo) || x.magnitude() == 0) return x;
   const auto reach = [&](Wide end) {
     return std::isinf(end) || end == 0 ? 0 : count * (format.unit * std::abs(end) + underflow);
   };
@@ -61,7 +61,8 @@ class ProgramWalk {
         working_(float_limits(fusion.working)) {}
 
   void run(const Node& node) {
-    const Case call = in_kernel_dtypes(node.call, fusion_.working);
+    const Case call =
+        fusion_.keeps_dtypes ? node.call : in_kernel_dtypes(node.call, fusion_.working);
     const Plan plan = find_operator(call.op).plan(call);
     Accuracy accuracy = fusion_.accuracy(call, plan.common);
     accuracy.by_logsumexp = true;
@@ -71,6 +72,11 @@ class ProgramWalk {
       operands[input] = read_operand(node, input, call.tensor(input)->dtype);
     std::vector<EnclosedTensor> results =
         bound_node(node, call, std::move(operands), accuracy, fusion_.half.has_value());
+    // Its call may have had float32 in place of float64, and so nothing to round.
+    if (node.call.op == "to" && node.results[0].dtype == DType::Float32 &&
+        node.wires.at(0).dtype == DType::Float64) {
+      for (Enclosure& x : results[0].elements) x = as_stored(x, {DType::Float32, 1}, flushes_);
+    }
     for (size_t i = 0; i < values_.size(); ++i) {
       if (flow_.sources()[i].last_reader == &node) values_[i] = std::vector<Enclosure>();
     }
@@ -97,6 +103,7 @@ class ProgramWalk {
   }
 
   std::string first_vacuous;
+  bool allows_stores = false;
 
  private:
   using Source = Dataflow::Source;
@@ -119,15 +126,19 @@ class ProgramWalk {
       Enclosure x = source.leaf != nullptr
                         ? Enclosure{source.leaf->values.at(element - first).wide()}
                         : values_[number].at(element - first);
+      // Other steps may give the other zero.
+      x.either_zero |= source.node != nullptr && !is_integral(source.value->dtype);
       if (is_float8(source.value->dtype)) x = as_quantized(x, source.value->dtype);
       tensor.elements.push_back(as_stored(x, roundings, flushes_));
     }
     return tensor;
   }
 
-  EnclosedTensor read_operand(const Node& node, size_t input, DType dtype) const {
+  EnclosedTensor read_operand(const Node& node, size_t input, DType dtype) {
     EnclosedTensor operand = read(node.wires.at(input), [&](const Source& source) {
-      return flow_.before_node(source, node, input);
+      const Dataflow::Roundings roundings = flow_.before_node(source, node, input);
+      allows_stores |= roundings.beyond_reference;
+      return roundings;
     });
     operand.dtype = dtype;
     if (category(dtype) != Category::Float || !may_regroup(node)) return operand;
@@ -159,7 +170,8 @@ EnclosedProgram enclose(const Program& program, const Fusion& fusion) {
       throw NoDerivedBound(fmt::format("{} has no bound here: {}", node.call.op, error.what()));
     }
   }
-  EnclosedProgram enclosed{.first_vacuous = walk.first_vacuous};
+  EnclosedProgram enclosed{.first_vacuous = walk.first_vacuous,
+                           .allows_stores = walk.allows_stores};
   for (const Wire& output : program.outputs) enclosed.outputs.push_back(walk.read_output(output));
   return enclosed;
 }

@@ -12,11 +12,14 @@ struct Fusion {
   DType working = DType::Float32;  // no step need be more precise than this
   std::optional<DType> half;       // the 16-bit dtype of the kernel's data
   Stores stores;
+  // Each step has its call's own dtypes and bound, as for a compiler, which must keep to them.
+  bool keeps_dtypes = false;
 };
 
 struct EnclosedProgram {
   std::vector<EnclosedTensor> outputs;  // not yet rounded to their dtypes
   std::string first_vacuous;            // the operator at which bounds became vacuous, if any did
+  bool allows_stores = false;           // in 16 bits, which the reference does not make
 };
 
 // Bounds count as vacuous for a tensor if they are for more than this share of its elements.

@@ -47,18 +47,13 @@ void settle_equal_copies(const EnclosedOperands& operands, EnclosedTensor& equal
   }
 }
 
+bool is_open(const Enclosure& x) { return !x.is_finite() && !x.is_point(); }
+
 // evaluate() gives up a whole sum or product for one element that may not be finite. As a NaN, that
-// element spoils only the results that depend on it. Returns whether there was one.
-bool make_open_elements_nan(EnclosedOperands& operands) {
-  bool found = false;
-  for (auto& [input, operand] : operands) {
-    for (Enclosure& x : operand.elements) {
-      if (x.is_finite() || x.is_point()) continue;
-      x = {NAN};
-      found = true;
-    }
-  }
-  return found;
+// element spoils only the results that depend on it.
+void make_open_elements_nan(EnclosedOperands& operands) {
+  for (auto& [input, operand] : operands)
+    std::ranges::replace_if(operand.elements, is_open, Enclosure{NAN});
 }
 
 // However uncertain the logits are, unless a logsumexp is subtracted that has lost all its digits.
@@ -101,6 +96,7 @@ Case in_kernel_dtypes(Case call, DType working) {
 // In a backward pass, an ordering decides the side of a kink, and at the kink either will do.
 bool may_regroup(const Node& node) {
   const std::string& op = node.call.op;
+  if (find_operator(op).hints.exact_inputs) return false;
   return !only_selects(op) ||
          (node.is_backward && (op == "lt" || op == "le" || op == "gt" || op == "ge"));
 }
@@ -108,20 +104,25 @@ bool may_regroup(const Node& node) {
 std::vector<EnclosedTensor> bound_node(const Node& node, const Case& call,
                                        EnclosedOperands operands, const Accuracy& accuracy,
                                        bool has_half) {
+  const bool is_softmax = call.op == "softmax" || call.op == "_safe_softmax";
+  if ((is_softmax || call.op == "logsumexp") && !is_integral(operands.at(0).dtype))
+    keep_masked_logits_finite(operands.at(0));
+  // A NaN that comes from an open element is not certain, as that of 0 times anything is not.
+  const bool has_open = std::ranges::any_of(operands, [](const auto& operand) {
+    return std::ranges::any_of(operand.second.elements, is_open);
+  });
   std::vector<EnclosedTensor> results;
   if (std::optional<EnclosedTensor> result = bound_quickly(call, operands, accuracy, has_half)) {
     results.push_back(*std::move(result));
-    return results;
+  } else {
+    if (has_open && find_operator(call.op).family != Family::Elementwise)
+      make_open_elements_nan(operands);
+    std::vector<const EnclosedTensor*> inputs(call.inputs.size());
+    for (const auto& [input, operand] : operands) inputs[input] = &operand;
+    results = evaluate(call, inputs, accuracy);
   }
-  const bool is_softmax = call.op == "softmax" || call.op == "_safe_softmax";
-  if (is_softmax || call.op == "logsumexp") keep_masked_logits_finite(operands.at(0));
-  const bool has_open =
-      find_operator(call.op).family != Family::Elementwise && make_open_elements_nan(operands);
-  std::vector<const EnclosedTensor*> inputs(call.inputs.size());
-  for (const auto& [input, operand] : operands) inputs[input] = &operand;
-  results = evaluate(call, inputs, accuracy);
-  for (EnclosedTensor& result : results) {
-    for (Enclosure& x : result.elements) x = has_open && std::isnan(x.truth) ? unbounded(NAN) : x;
+  for (EnclosedTensor& result : has_open ? results : std::span<EnclosedTensor>()) {
+    for (Enclosure& x : result.elements) x = std::isnan(x.truth) ? unbounded(NAN) : x;
   }
   if (is_softmax) keep_probabilities_finite(results[0]);
   if (call.op == "gelu") allow_cancelled_gate(operands.at(0), results[0]);

@@ -12,7 +12,10 @@ Step elementwise_step(const Case& call) {
       {"add", [](auto& math, auto& a, auto& b) { return math.add(a, b); }},
       {"sub", [](auto& math, auto& a, auto& b) { return math.sub(a, b); }},
       {"mul", [](auto& math, auto& a, auto& b) { return math.mul(a, b); }},
-      {"div", [](auto& math, auto& a, auto& b) { return math.div(a, b); }}};
+      {"div", [](auto& math, auto& a, auto& b) {
+         const bool has_either_zero = b.contains_zero() && !b.is_point();
+         return has_either_zero ? unbounded(a.truth / b.truth) : math.div(a, b);
+       }}};
   if (call.op == "pow" && call.number(1) != nullptr && call.number(1)->real() == 2)
     return [](auto& math, auto& a, auto&) { return math.square(a); };
   if (call.op == "pow" && call.number(1) != nullptr && call.number(1)->real() == 1)

@@ -13,6 +13,8 @@ Case draw_shapes(Draw& draw, const Operator& op, const Scope& scope);
 // and called as a function. It takes other shapes if the scope's kernel refuses these, and throws
 // InputError if the scope allows no call.
 Case draw_operands(Draw& draw, const Case& shapes, const Scope& scope);
+// One try at that, on these shapes.
+std::optional<Case> try_operands(Draw& draw, Case c, const Scope& scope);
 // Last layouts, aliasing, the call form and the device's options.
 Case draw_variations(Draw& draw, Case c, const Scope& scope);
 

@@ -42,9 +42,9 @@ const Kernel& kernel_of(const Scope& scope) {
 }
 
 // The operator's, with `moderate` decided for one case.
-Hints draw_hints(Draw& draw, const Operator& op, bool gradient) {
+Hints draw_hints(Draw& draw, const Operator& op, bool moderate) {
   Hints hints = op.hints;
-  hints.moderate = (gradient || hints.moderate) && draw.percent(97);
+  hints.moderate = (moderate || hints.moderate) && draw.percent(97);
   return hints;
 }
 
@@ -152,11 +152,13 @@ void draw_hard_values(Draw& draw, const Operator& op, const Hints& hints, const 
                     integer_limits(result).max);
 }
 
+}  // namespace
+
 // Dtypes, operands left out and arguments are drawn without regard to each other, and may not go
 // together, as an integer tensor and alpha=0.5 do not. So this can fail, whatever the shapes.
 std::optional<Case> try_operands(Draw& draw, Case c, const Scope& scope) {
   const Operator& op = find_operator(c.op);
-  const Hints hints = draw_hints(draw, op, scope.gradient);
+  const Hints hints = draw_hints(draw, op, scope.gradient || scope.step);
   draw_inputs(draw, op, hints, scope, c);
   if (scope.large && !hints.moderate) draw_sharp_values(draw, c);
   move_into_domains(draw, hints, c);
@@ -184,8 +186,6 @@ std::optional<Case> try_operands(Draw& draw, Case c, const Scope& scope) {
   }
   return c;
 }
-
-}  // namespace
 
 Arg draw_arg(Draw& draw, const Param& param, Case& c) {
   if (param.kind->is_operand && draw.percent(25))

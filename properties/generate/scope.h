@@ -19,7 +19,9 @@ struct Scope {
   // What --only and the device leave: single calls, and the operators whose gradients are checked.
   bool calls = true;
   std::function<bool(const Operator&)> differentiates;
-  bool gradient = false;  // a gradient case is being drawn
+  bool gradient = false;           // a gradient case is being drawn
+  bool compiles_together = false;  // as Tester says
+  bool step = false;               // a step of a program is
 
   bool has_gradients(const Operator& op) const { return differentiates && differentiates(op); }
   bool has_pass(const Case& c) const {

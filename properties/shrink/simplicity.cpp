@@ -163,11 +163,36 @@ double cost_of(const Number& value, DType dtype) {
          imaginary;
 }
 
+std::array<double, 8> cost_of_program(const Case& c) {
+  static const Names kPlainest{"clone", "neg", "add", "mul", "sum"};
+  std::array<double, 8> key{};
+  auto& [calls, steps, operands, operators, oddities, size, args, values] = key;
+  calls = static_cast<double>(c.before.size() + c.earlier_calls + c.requires_grad.size());
+  steps = static_cast<double>(c.steps.size());
+  operands = static_cast<double>(c.returns.size());
+  for (const Case& step : c.steps) {
+    operands += static_cast<double>(step.reads.size());
+    operators += static_cast<double>(std::ranges::find(kPlainest, step.op) - kPlainest.begin());
+    oddities += static_cast<double>(step.args.size()) + (step.form == Form::InPlace ? 4 : 0);
+    args += cost_of_args(step.args) + cost_of_values(step);
+  }
+  oddities += static_cast<double>(c.inputs.size() - c.input_tensors().size() + c.options.size());
+  for (const Tensor* t : c.tensors()) {
+    oddities += oddities_of(*t) + (t->numel() == 0 ? 1 : 0) +
+                static_cast<double>(std::ranges::find(dtypes_by_simplicity(), t->dtype) -
+                                    dtypes_by_simplicity().begin());
+    size += volume(t->shape) + t->rank();
+  }
+  values = cost_of_values(c);
+  return key;
+}
+
 bool simpler_in_structure(const Case& a, const Case& b) {
   return structure_of(a) < structure_of(b);
 }
 
 bool simpler(const Case& a, const Case& b) {
+  if (a.is_program() || b.is_program()) return cost_of_program(a) < cost_of_program(b);
   const auto order = structure_of(a) <=> structure_of(b);
   const auto values_of = [](const Case& c) {
     return std::pair(ValueClasses(c).strangeness(), cost_of_values(c));

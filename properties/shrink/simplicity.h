@@ -1,6 +1,8 @@
 // The one order of simplicity that every shrink pass obeys.
 #pragma once
 
+#include <array>
+
 #include "core/case.h"
 
 namespace opsieve {
@@ -8,6 +10,10 @@ namespace opsieve {
 // Compares, in turn: earlier calls, size, unusual features, rank, dtypes, arguments, strides, the
 // classes of the values, and the values.
 bool simpler(const Case& a, const Case& b);
+
+// What that compares for programs: calls and gradients, steps, operands, operators, unusual
+// features, size, arguments and values.
+std::array<double, 8> cost_of_program(const Case& c);
 
 // The same up to the values.
 bool simpler_in_structure(const Case& a, const Case& b);

@@ -14,6 +14,7 @@ from typing import Any
 from opsieve import coverage, declaration, program
 
 FEW_CASES = 100
+FRAMEWORKS = ("torch:", "inductor", "compile:")
 
 
 def digest(*parts: object) -> str:
@@ -81,7 +82,7 @@ def check(
         out / "kernel.py", name, kernel, sys._getframe(1).f_globals.get("__name__", "__main__")
     )
     options = {
-        "device": f"torch:{str(device).removeprefix('torch:')}",
+        "device": device if str(device).startswith(FRAMEWORKS) else f"torch:{device}",
         "python": sys.executable,
         "impl": out / "kernel.py",
         "remember": folder / "failures",

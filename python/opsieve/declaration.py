@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opsieve import callables, dimensions
@@ -110,9 +110,15 @@ class Kernel:
 
     def new_results(self, *operands: object, **keywords: object) -> list[Any]:
         """Calls it, and returns its results but those that it was handed."""
+        returned = self(*operands, **keywords)
         handed = [x for x, declared in zip(operands, self.inputs.values()) if declared.out]
-        returned = as_list(self(*operands, **keywords))
-        return [x for x in returned if not any(x is out for out in handed)]
+        return [x for x in as_list(returned) if not any(x is out for out in handed)]
+
+    def through(self, wrap: Callable[[Function], Function]) -> Kernel:
+        """The same kernel with its function wrapped, as by torch.compile. Its reference is not."""
+        wrapped = copy.copy(self)
+        wrapped.function = wrap(lambda *x, **named: callables.call(self.function, x, named))
+        return wrapped
 
 
 def kernel(function: Function | None = None, /, **declared: Any) -> Any:

@@ -64,6 +64,7 @@ class Failure(NamedTuple):
     observed: str
     expected: str
     wording: str  # that the error must contain
+    aliased: list[str]  # two tensors of a program that share memory wrongly, or fail to
     flaky: bool
     guarded: bool  # the operands need the poison that lay around them
     types: list[ResultType]
@@ -74,6 +75,7 @@ class Failure(NamedTuple):
 class Finding(NamedTuple):
     framework: str
     hardware: str
+    backend: str  # of torch.compile, or ""
     description: str  # of the device
     impl: str  # the absolute path of the user's file of kernels, or ""
     preamble: str  # as the adapter gave it in its manifest

@@ -17,13 +17,13 @@ import platform
 import re
 import types
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opsieve.adapters.foreign_repro import source_of
-from opsieve.adapters.source import compiled_expression
+from opsieve.adapters.source import compiled_expression, function_of
 from opsieve.worker import wire
 from opsieve.worker.wire import Status
 
@@ -102,9 +102,9 @@ def transfer_dtype(dtype: str) -> str:
 
 class ForeignAdapter:
     NAME: str
-    # Defines array(values, dtype, shape), view(storage, shape, strides, offset) and wait(result);
-    # and with GRADIENT_DTYPES, gradients(function, inputs, incoming), which waits too. A repro
-    # leaves out any other function that it does not call.
+    # Defines array(values, dtype, shape), view(storage, shape, strides, offset), wait(result) and
+    # compiled(function); and with GRADIENT_DTYPES, gradients(function, inputs, incoming), which
+    # waits too. A repro leaves out any other function that it does not call.
     PREAMBLE: str
     CLAIMS: Iterable[Claim]
     DTYPES: list[str]  # all that it has
@@ -165,7 +165,33 @@ class ForeignAdapter:
         storage = self.upload(bits, dtype)
         return self.names["view"](storage, placed.shape, placed.strides, placed.offset)
 
+    def look_ahead(self, calls: Sequence[wire.Call]) -> None:
+        pass
+
     def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> Status:
+        if not call.is_program:
+            return self.run(call, request, reply, self.names)
+        try:
+            from opsieve.adapters import programs
+
+            if "operands" in call.args:
+                return programs.answer_with_operands(call, request, reply)
+            report = programs.ProgramTrace(call, request).report()
+        except Exception as error:
+            why = "a program's bounds need PyTorch: " if isinstance(error, ImportError) else ""
+            reply.begin(Status.UNSUPPORTED, False, 0, f"{why}{error}")
+            return Status.UNSUPPORTED
+        names = {**self.names, "program": function_of(call.callee, self.names)}
+        return self.run(call, request, reply, names, report)
+
+    def run(
+        self,
+        call: wire.Call,
+        request: mmap.mmap,
+        reply: wire.ReplyWriter,
+        names: dict[str, Any],
+        report: bytes = b"",
+    ) -> Status:
         try:
             given = {wire.input_name(i): x for i, x in enumerate(call.inputs)}
             given.update(zip(["grad"], call.grad_outputs))
@@ -173,7 +199,7 @@ class ForeignAdapter:
                 name: self.operand(x, call, request) if isinstance(x, wire.Placed) else x
                 for name, x in given.items()
             }
-            returned = eval(compiled_expression(source_of(call)), {**self.names, **operands})
+            returned = eval(compiled_expression(source_of(call)), {**names, **operands})
             several = isinstance(returned, (tuple, list))
             results = [self.download(x) for x in (returned if several else [returned])]
         except Exception as error:
@@ -186,7 +212,7 @@ class ForeignAdapter:
         if unknown := [dtype for dtype, _ in results if dtype not in self.dtype_numbers]:
             reply.begin(Status.MALFORMED, False, 0, f"returned {unknown[0]}")
             return Status.MALFORMED
-        reply.begin(Status.RETURNED, False, len(results))
+        reply.begin(Status.RETURNED, False, len(results), report)
         for dtype, bits in results:
             number = self.dtype_numbers[dtype]
             at = reply.add_result(number, False, call.op in VIEWS, bits.shape, bits.nbytes)

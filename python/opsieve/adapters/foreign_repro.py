@@ -17,6 +17,8 @@ PADDING = 4  # elements
 
 def source_of(call: wire.Call) -> str:
     """Its expression, or that of its gradients with the incoming one as `grad`."""
+    if call.is_program:
+        return f"compiled(program)({', '.join(map(wire.input_name, range(len(call.inputs))))})"
     leaves = ", ".join(map(wire.input_name, call.requires_grad))
     return f"gradients(lambda {leaves}: {call.callee}, [{leaves}], grad)" if leaves else call.callee
 
@@ -37,7 +39,8 @@ def without_unused(preamble: str, used: str) -> str:
 
 class ForeignWriter(CallWriter):
     def preamble(self) -> list[str]:
-        used = " ".join(["array view wait", *(source_of(x.call) for x in self.finding.calls), ""])
+        sources = (f"{source_of(x.call)} {x.call.callee}" for x in self.finding.calls)
+        used = " ".join(["array view wait", *sources, ""])
         return [comment(self.finding.description), without_unused(self.finding.preamble, used)]
 
     def contiguous(self, variable: str, runs: Runs, placed: wire.Placed) -> list[str]:

@@ -95,7 +95,7 @@ class ImplAdapter(TorchAdapter):
         runs_triton = "triton" in sys.modules and os.environ.get("TRITON_INTERPRET", "0") == "0"
         own = function.function if isinstance(function, Kernel) else function
         is_compiled = "_torchdynamo_orig_callable" in getattr(own, "__dict__", {})
-        return is_compiled or (runs_triton and self.device.type != "cpu")
+        return bool(self.backend) or is_compiled or (runs_triton and self.device.type != "cpu")
 
     def manifest(self) -> list[dict[str, object]]:
         entries = []
@@ -112,7 +112,11 @@ class ImplAdapter(TorchAdapter):
         return entries
 
     def callable(self, call: wire.Call) -> Function:
-        return self.file.functions[call.callee]
+        function = self.file.functions[call.callee]
+        if not self.backend:
+            return function
+        compiled = functools.partial(self.compiled_alone, call)
+        return function.through(compiled) if isinstance(function, Kernel) else compiled(function)
 
     def status_of(self, error: Exception) -> Status:
         status = super().status_of(error)

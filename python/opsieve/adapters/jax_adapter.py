@@ -161,6 +161,7 @@ import numpy as np
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_enable_x64", True)
 wait = jax.block_until_ready
+def compiled(function): return jax.jit(function)
 def array(values, dtype, shape): return jnp.asarray(np.array(values, dtype).reshape(shape))
 def view(x, shape, strides, offset): return x[offset:][: np.prod(shape, dtype=int)].reshape(shape)
 def gradients(function, inputs, incoming): return wait(jax.vjp(function, *inputs)[1](incoming))

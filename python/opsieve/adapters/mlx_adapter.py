@@ -153,6 +153,15 @@ def array(values, dtype, shape):
     if dtype == "bfloat16": return array(values, "float32", shape).astype(mx.bfloat16)
     kept = mx.float64 if dtype == "float64" else None
     return mx.array(np.array(values, dtype).reshape(shape), kept)
+def compiled(function):
+    def run(*inputs):
+        mx.enable_compile()
+        try:
+            wait(results := mx.compile(function)(*inputs))
+        finally:
+            mx.disable_compile()
+        return results
+    return run
 def gradients(function, inputs, incoming):
     wait(results := mx.vjp(function, inputs, [incoming])[1])
     return results

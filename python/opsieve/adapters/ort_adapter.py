@@ -1,4 +1,4 @@
-"""ONNX Runtime on the CPU: each call is a model of one node, in opset 20."""
+"""ONNX Runtime on the CPU: a call is a model of one node in opset 20, and a program one of many."""
 
 from __future__ import annotations
 
@@ -169,7 +169,16 @@ import ctypes
 import functools
 import numpy as np
 import onnxruntime
-from onnx import helper
+from onnx import helper, numpy_helper
+
+recordings = []
+
+def session_of(graph):
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    providers = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
 
 @functools.lru_cache(256)
 def session(op, dtypes, outputs, **attributes):
@@ -177,12 +186,7 @@ def session(op, dtypes, outputs, **attributes):
     given = [helper.make_tensor_value_info(f"x{i}", t, None) for i, t in enumerate(types)]
     wanted = [helper.make_empty_tensor_value_info(f"y{i}") for i in range(outputs)]
     node = helper.make_node(op, [x.name for x in given], [y.name for y in wanted], **attributes)
-    graph = helper.make_graph([node], op, given, wanted)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    providers = ["CPUExecutionProvider"]
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
+    return session_of(helper.make_graph([node], op, given, wanted))
 
 # By way of OrtValue, since it takes no bfloat16 straight from NumPy.
 def to_ort(x):
@@ -197,7 +201,39 @@ def run(op, *inputs, outputs=1, **attributes):
     ready = session(op, tuple(x.dtype for x in inputs), outputs, **attributes)
     given = {f"x{i}": to_ort(x) for i, x in enumerate(inputs)}
     results = [from_ort(y) for y in ready.run_with_ort_values(None, given)]
+    for recording in recordings:
+        recording.append((op, inputs, results, attributes))
     return results if outputs > 1 else results[0]
+
+# It records a function's nodes, and then runs them as one graph, which the session optimizes.
+def compiled(function):
+    def run_graph(*inputs):
+        recordings.append(steps := [])
+        try:
+            outputs = function(*inputs)
+        finally:
+            recordings.clear()
+        names = {id(x): f"x{i}" for i, x in enumerate(inputs)}
+        nodes, constants = [], []
+        def name(x):
+            if id(x) not in names:
+                constants.append(numpy_helper.from_array(x, f"c{len(constants)}"))
+                names[id(x)] = constants[-1].name
+            return names[id(x)]
+        def typed(name, x):
+            kind = helper.np_dtype_to_tensor_dtype(x.dtype)
+            return helper.make_tensor_value_info(name, kind, x.shape)
+        for op, operands, results, attributes in steps:
+            read = [name(x) for x in operands]
+            names.update({id(y): f"t{len(nodes)}_{i}" for i, y in enumerate(results)})
+            nodes.append(helper.make_node(op, read, [name(y) for y in results], **attributes))
+        nodes += [helper.make_node("Identity", [name(y)], [f"y{i}"]) for i, y in enumerate(outputs)]
+        given = [typed(f"x{i}", x) for i, x in enumerate(inputs)]
+        wanted = [typed(f"y{i}", y) for i, y in enumerate(outputs)]
+        ready = session_of(helper.make_graph(nodes, "program", given, wanted, constants))
+        feed = {f"x{i}": to_ort(x) for i, x in enumerate(inputs)}
+        return [from_ort(y) for y in ready.run_with_ort_values(None, feed)]
+    return run_graph
 
 def array(values, dtype, shape): return np.array(values, dtype).reshape(shape)
 def view(x, shape, strides, offset): return x[offset:][: np.prod(shape, dtype=int)].reshape(shape)

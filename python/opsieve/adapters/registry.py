@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from typing import Any, NamedTuple
 
 from opsieve.adapters.foreign_repro import ForeignWriter
 from opsieve.adapters.repro import CallWriter
-from opsieve.adapters.torch_repro import ImplWriter, InductorWriter, TorchWriter
+from opsieve.adapters.torch_repro import ImplWriter, TorchWriter
 from opsieve.worker import supervisor
 from opsieve.worker.adapter import Adapter, CannotStart
 
 
 class Framework(NamedTuple):
     needs: list[str]  # the modules that the user's interpreter must have
-    adapter: str  # the module with its `Adapter` class, and optionally `warm_up()`
+    adapter: str  # the module with its `Adapter` class, and optionally `warm_up`
     writer: type[CallWriter] = ForeignWriter
     survives_fork: bool = True  # on the CPU; an accelerator's runtime never does
 
@@ -24,7 +25,8 @@ class Framework(NamedTuple):
 FRAMEWORKS = {
     "torch": Framework(["torch"], "opsieve.adapters.torch_adapter", TorchWriter),
     "torch:npu": Framework(["torch"], "opsieve.adapters.npu_adapter", TorchWriter),
-    "inductor": Framework(["torch"], "opsieve.adapters.inductor_adapter", InductorWriter),
+    "inductor": Framework(["torch"], "opsieve.adapters.inductor_adapter", TorchWriter),
+    "compile": Framework(["torch"], "opsieve.adapters.inductor_adapter", TorchWriter),
     "jax": Framework(["jax"], "opsieve.adapters.jax_adapter"),
     "mlx": Framework(["mlx.core", "numpy"], "opsieve.adapters.mlx_adapter", survives_fork=False),
     "ort": Framework(["onnxruntime", "onnx"], "opsieve.adapters.ort_adapter"),
@@ -40,9 +42,9 @@ def writer_class(framework: str, hardware: str, impl: str) -> type[CallWriter]:
 
 
 class Device:
-    def __init__(self, framework: str, hardware: str, impl: str) -> None:
+    def __init__(self, framework: str, hardware: str, impl: str, backend: str) -> None:
         self.framework = find_framework(framework, hardware)
-        self.hardware, self.impl = hardware, impl
+        self.hardware, self.impl, self.backend = hardware, impl, backend
         self.survives_fork = hardware == "cpu" and self.framework.survives_fork
 
     def import_adapter(self) -> Any:
@@ -61,7 +63,7 @@ class Device:
         return importlib.import_module(self.framework.adapter)
 
     def adapter_class(self) -> Any:
-        builtin = self.import_adapter().Adapter
+        builtin = type("Adapter", (self.import_adapter().Adapter,), {"backend": self.backend})
         if not self.impl:
             return builtin
         from opsieve.adapters.impl_adapter import ImplAdapter, load_file
@@ -71,12 +73,17 @@ class Device:
     def prepare(self) -> None:
         self.adapter_class()
         if self.hardware == "cpu" and hasattr(module := self.import_adapter(), "warm_up"):
-            module.warm_up()
+            module.warm_up(self.backend)
 
     def make_adapter(self) -> Adapter:
         adapter: Adapter = self.adapter_class()(self.hardware)
         return adapter
 
 
-def main(_: None, framework: str, hardware: str, impl: str) -> None:
-    supervisor.supervise(Device(framework, hardware, impl))
+def main(_: None, framework: str, hardware: str, impl: str, backend: str, cache: str) -> None:
+    """The program removes the folder `cache` at the end of the run."""
+    if backend:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+    elif cache:  # where MLX keeps what it has compiled
+        os.environ["TMPDIR"] = cache
+    supervisor.supervise(Device(framework, hardware, impl, backend))

@@ -10,6 +10,7 @@ import abc
 import itertools
 from typing import ClassVar
 
+from opsieve.adapters import torch_call
 from opsieve.adapters.finding import Finding, Invocation, Runs
 from opsieve.adapters.source import literal
 from opsieve.worker import wire
@@ -46,6 +47,9 @@ class CallWriter(abc.ABC):
         self.finding, self.invocation = finding, invocation
         self.call, self.results = invocation.call, invocation.results
         self.inputs = {wire.input_name(i): x for i, x in enumerate(self.call.inputs)}
+        # The names of the inputs of each call of a program, the one that is judged first.
+        names, arity = [*self.inputs], len(self.inputs) // torch_call.count_calls(self.call)
+        self.calls = [names[at : at + arity] for at in range(0, len(names), arity)]
         self.out = {
             "out" if len(self.results) == 1 else f"out{i}": x for i, x in enumerate(self.call.out)
         }
@@ -103,7 +107,7 @@ class CallWriter(abc.ABC):
 
     def build_operands(self, guarded: bool = False) -> list[str]:
         """With `guarded`, every tensor is a view of a storage that starts and ends in poison."""
-        lines = []
+        lines = ["", *self.call.callee.splitlines(), ""] if self.call.is_program else []
         built: dict[wire.Placed, str] = {}  # equal views are one object, as in the adapter
         for variable, x in self.operands.items():
             if not isinstance(x, wire.Placed):

@@ -131,6 +131,12 @@ def aliases_first_input(writer: CallWriter, index: int) -> list[str]:
     return [f'assert {start} == a.storage().data_ptr(), "it is a copy, and no view of a"']
 
 
+def sharing(writer: CallWriter, failure: Failure, comparison: str) -> list[str]:
+    first, second = (f"{x}.untyped_storage().data_ptr()" for x in failure.aliased)
+    text = literal(f"expected: {failure.expected}")
+    return [call_line(writer, failure), f"assert {first} {comparison} {second}, {text}"]
+
+
 def condition(wrong: WrongElement) -> str:
     """Holds for the values of `got` that the oracle accepts."""
     if wrong.accepted_alone:
@@ -196,6 +202,8 @@ CHECKS: dict[str, Callable[[CallWriter, Failure], list[str]]] = {
     "destination": functools.partial(types, also=is_destination),
     "no_alias": functools.partial(types, also=aliases_no_input),
     "alias": functools.partial(types, also=aliases_first_input),
+    "shared": functools.partial(sharing, comparison="=="),
+    "apart": functools.partial(sharing, comparison="!="),
     "element": element,
     "selection": selection,
 }

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import math
 import types
+from collections.abc import Callable
+from typing import Any
 
 
 class Code(str):
@@ -42,3 +45,13 @@ def comment(text: str) -> str:
 @functools.lru_cache(4096)
 def compiled_expression(source: str) -> types.CodeType:
     return compile(source, "<call>", "eval")
+
+
+FILE_NUMBERS = itertools.count()
+
+
+def function_of(source: str, names: dict[str, Any]) -> Callable[..., Any]:
+    """The one function that it defines. Dynamo remembers sizes by file, so each has its own."""
+    defined: dict[str, Callable[..., Any]] = {}
+    exec(compile(source, f"<function {next(FILE_NUMBERS)}>", "exec"), {**names}, defined)
+    return defined.popitem()[1]

@@ -16,11 +16,11 @@ from typing import Any
 
 import torch
 
-from opsieve.adapters import torch_call
-from opsieve.adapters.source import compiled_expression
+from opsieve.adapters import programs, torch_call
+from opsieve.adapters.source import compiled_expression, function_of
 from opsieve.adapters.torch_operands import DTYPES, CannotTry, Operands
 from opsieve.adapters.torch_switches import TorchDevice
-from opsieve.reference.calling import run_backward
+from opsieve.reference import calling
 from opsieve.worker import wire
 from opsieve.worker.adapter import CannotStart
 from opsieve.worker.wire import Status
@@ -60,6 +60,7 @@ class Malformed(Exception):
 
 
 class TorchAdapter:
+    backend = ""  # of torch.compile
     # What an error means, by its message. The first match decides.
     ERRORS: tuple[tuple[str, Status], ...] = (
         (r"Cannot copy out of meta tensor|from the 'Meta' backend", Status.RAISED),
@@ -108,6 +109,7 @@ class TorchAdapter:
         self.synchronize = self.switches.synchronize()
         self.op = ""
         self.report = b""  # on the last call that returned, for oracles/reference_report.h
+        self.traces: dict[int, programs.ProgramTrace] = {}  # by the id of a call of this batch
         self.step = Step.CHOOSING
         # Some back ends warn once for each operator, so a warning is taken to hold from then on.
         self.fallen_back: set[str] = set()
@@ -166,7 +168,32 @@ class TorchAdapter:
                 self.in_force[name] = switch.source
         self.configured_for = (call.op, call.options)
 
+    def look_ahead(self, calls: Sequence[wire.Call]) -> None:
+        self.traces.clear()
+
+    def trace_of(self, call: wire.Call, request: mmap.mmap) -> programs.ProgramTrace:
+        if id(call) not in self.traces:
+            self.traces[id(call)] = programs.ProgramTrace(call, request)
+        return self.traces[id(call)]
+
+    def prepare(self, call: wire.Call, request: mmap.mmap) -> None:
+        self.configure(call)
+        if call.is_program:
+            self.trace_of(call, request)
+
+    def compiled_alone(self, call: wire.Call, function: Callable[..., Any]) -> Callable[..., Any]:
+        return function
+
+    def earlier_calls(self, call: wire.Call) -> range:
+        """Those of a program that must be made. Eager PyTorch keeps nothing of them."""
+        return range(0)
+
+    def signals_of(self, call: wire.Call) -> list[str]:
+        return []
+
     def callable(self, call: wire.Call) -> Callable[..., Any]:
+        if call.is_program:
+            return function_of(call.callee, {"torch": torch})
         if call.is_source:
             names = [*map(wire.input_name, range(len(call.inputs))), "out=None"]
             whole: Callable[..., Any] = self.evaluate(f"lambda {', '.join(names)}: {call.callee}")
@@ -202,21 +229,46 @@ class TorchAdapter:
         incoming: Sequence[Any],
     ) -> list[torch.Tensor]:
         outputs, grads = zip(*((y, grad) for y, grad in zip(results, incoming) if grad is not None))
-        found = run_backward(outputs, [inputs[i] for i in call.requires_grad], grads)
+        found = calling.run_backward(outputs, [inputs[i] for i in call.requires_grad], grads)
         return [*found, *(results if call.is_random else ())]
 
-    def invoke(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> object:
-        inputs: list[Any] = [*operands.inputs]
+    def arguments(
+        self, call: wire.Call, operands: Operands, number: int = 0
+    ) -> tuple[list[Any], list[object], dict[str, object]]:
+        """The inputs; and the arguments by position and by keyword. `number` is a program's."""
+        if call.is_program:
+            inputs = programs.inputs_of(operands, number)
+            return inputs, inputs, {}
+        inputs = [*operands.inputs]
         for i in call.requires_grad:
             inputs[i] = inputs[i].detach().requires_grad_()
+        return inputs, *torch_call.arguments(call, inputs, operands.out, dtype_named)
+
+    def run_program(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> Any:
+        for number in self.earlier_calls(call):
+            function(*programs.inputs_of(operands, number))
+        inputs = programs.inputs_of(operands)
+        results = programs.results_of(function, inputs, operands)
+        aliases = programs.aliases(call, [*inputs, *results])
+        self.report = self.traces[id(call)].report(aliases=aliases, signals=self.signals_of(call))
+        return results
+
+    def run_call(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> Any:
+        self.report = b""
+        inputs, by_position, keywords = self.arguments(call, operands)
         if call.is_random:
             self.evaluate(torch_call.SEED)
-        by_position, keywords = torch_call.arguments(call, inputs, operands.out, dtype_named)
         returned = function(*by_position, **keywords)
         if call.grad_outputs:
-            returned = self.gradients(call, inputs, as_sequence(returned), operands.grad_outputs)
-        elif call.lists and call.lists[0][0] == 0 and call.form == "inplace":
-            returned = operands.destinations()  # such calls need not return their list
+            return self.gradients(call, inputs, as_sequence(returned), operands.grad_outputs)
+        if call.lists and call.lists[0][0] == 0 and call.form == "inplace":
+            return operands.destinations()  # such calls need not return their list
+        return returned
+
+    def invoke(self, function: Callable[..., Any], call: wire.Call, operands: Operands) -> object:
+        returned = (self.run_program if call.is_program else self.run_call)(
+            function, call, operands
+        )
         if self.synchronize:
             self.evaluate(self.synchronize)
         self.step = Step.DOWNLOADING
@@ -244,8 +296,10 @@ class TorchAdapter:
     def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> Status:
         self.op, self.step = call.op, Step.CHOOSING
         operands = None
+        if call.is_program and "operands" in call.args:
+            return programs.answer_with_operands(call, request, reply)
         try:
-            self.configure(call)
+            self.prepare(call, request)
             function = self.callable(call)
             self.step = Step.UPLOADING
             operands = Operands(call, request, self.device, self.convert)

@@ -6,7 +6,7 @@ The repro writer imports this module, so it must not import PyTorch.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opsieve.adapters.source import literal
 from opsieve.worker import wire
@@ -16,9 +16,36 @@ ARITHMETIC.update({"%": "mod", "**": "pow"})
 SYMBOLS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge", **ARITHMETIC}
 SYMBOLS.update({f"{symbol}=": f"i{name}" for symbol, name in ARITHMETIC.items()})
 DTYPE_ARGUMENTS = ("dtype", "out_dtype")
-# With `fullgraph`, a graph break or the recompile limit raises, so nothing runs eagerly.
-COMPILE = "torch.compile({function}, fullgraph=True, dynamic=False)"
+INDUCTOR_OPTIONS = ("freezing", "cpp_wrapper", "max_autotune")
 SEED = "torch.manual_seed(0)"
+
+
+def count_calls(call: wire.Call) -> int:
+    """A program may be called on other inputs first."""
+    arity: Any = call.args.get("arity")
+    return len(call.inputs) // int(arity) if call.is_program else 1
+
+
+def compiler_options(call: wire.Call) -> dict[str, object]:
+    return {
+        name.removeprefix("inductor."): value
+        for name, value in call.options.items()
+        if name in INDUCTOR_OPTIONS or name.startswith("inductor.")
+    }
+
+
+def compile_source(function: str, backend: str, call: wire.Call) -> str:
+    """With `fullgraph`, a graph break or the recompile limit raises, so nothing runs eagerly."""
+    keywords: dict[str, object] = {"fullgraph": True}
+    if count_calls(call) == 1 or "dynamic" in call.options:
+        keywords["dynamic"] = call.options.get("dynamic", False)
+    if backend != "inductor":
+        keywords["backend"] = backend
+    if options := compiler_options(call):
+        keywords["options"] = options
+    source = f"torch.compile({function}, {', '.join(f'{k}={x!r}' for k, x in keywords.items())})"
+    freezes = options.get("freezing") and not call.requires_grad
+    return f"torch.no_grad()({source})" if freezes else source
 
 
 def function_path(call: wire.Call) -> str:

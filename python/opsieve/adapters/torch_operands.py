@@ -35,7 +35,11 @@ class CannotTry(Exception):
 
 class Operands:
     def __init__(
-        self, call: wire.Call, request: mmap.mmap, device: torch.device, convert: Convert
+        self,
+        call: wire.Call,
+        request: mmap.mmap | bytearray,
+        device: torch.device,
+        convert: Convert = lambda tensor, *_: tensor,
     ) -> None:
         self.call = call
         self.request = request
@@ -141,6 +145,20 @@ class Operands:
             return any(result is tensor for tensor in self.tensors.values())
         start = storage_start(result)
         return start in [storage_start(t) for t in self.tensors.values() if not t.is_sparse]
+
+
+class CopiedOperands(Operands):
+    """In memory of their own, so that the program does not see what becomes of them."""
+
+    def __init__(self, call: wire.Call, request: mmap.mmap, device: torch.device) -> None:
+        start = call.buffers[0][0] - wire.GUARD_BYTES
+        buffers = [(at - start, size) for at, size in call.buffers]
+        self.original = request[start : sum(call.buffers[-1]) + wire.GUARD_BYTES]
+        super().__init__(call._replace(buffers=buffers), bytearray(self.original), device)
+
+    def reset(self) -> None:
+        """On the CPU, gives them their first values again."""
+        memoryview(self.request)[:] = self.original
 
 
 def storage_start(tensor: torch.Tensor) -> int:

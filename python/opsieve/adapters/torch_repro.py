@@ -71,10 +71,21 @@ class TorchWriter(CallWriter):
         self.device = TorchDevice(finding.hardware)
 
     def imports(self) -> list[str]:
-        return ["import torch", *(["import torch_npu"] if self.device.type == "npu" else [])]
+        modules = ["torch", *(["torch_npu"] if self.device.type == "npu" else [])]
+        if self.finding.backend and self.device.type != "cpu":
+            modules.append("torch._inductor.config")
+        return [f"import {module}" for module in modules]
 
     def startup_switches(self) -> list[Switch]:
-        return self.device.startup_switches()
+        on_accelerator = self.finding.backend and self.device.type != "cpu"
+        return [
+            *self.device.startup_switches(),
+            *([Switch(EAGER_NUMERICS)] if on_accelerator else []),
+        ]
+
+    def compiled(self, function: str) -> str:
+        backend = self.finding.backend
+        return torch_call.compile_source(function, backend, self.call) if backend else function
 
     def matters(self, switch: Switch) -> bool:
         # The CPU has full precision by default, but the user's file may turn it off.
@@ -117,9 +128,15 @@ class TorchWriter(CallWriter):
         return [f"{variable} = {step.source(variable, placed)}" for step in steps]
 
     def build_operands(self, guarded: bool = False) -> list[str]:
-        leaves = [f"{x} = {x}.detach().requires_grad_()" for x in self.leaves]
-        seed = [torch_call.SEED] if self.call.is_random else []
-        return [*super().build_operands(guarded), *leaves, *seed]
+        leaves = [names[i] for names in self.calls for i in self.call.requires_grad]
+        lines = super().build_operands(guarded)
+        lines += [f"{x} = {x}.detach().requires_grad_()" for x in leaves]
+        if self.call.is_random:
+            lines.append(torch_call.SEED)
+        if self.call.is_program and self.finding.backend:
+            lines.append(f"program = {self.compiled('program')}")
+            lines += [f"program({', '.join(names)})" for names in self.calls[1:]]
+        return lines
 
     def arguments(self) -> list[str]:
         by_position, keywords = torch_call.arguments(
@@ -131,6 +148,12 @@ class TorchWriter(CallWriter):
         return [*map(literal, by_position), *(f"{k}={literal(x)}" for k, x in keywords.items())]
 
     def expression(self) -> str:
+        if self.call.is_program:
+            return f"program({', '.join(self.calls[0])})"
+        eager = self.eager_expression()
+        return f"{self.compiled(f'lambda: {eager}')}()" if self.finding.backend else eager
+
+    def eager_expression(self) -> str:
         if self.call.is_source:
             return self.call.callee
         arguments, path = self.arguments(), torch_call.function_path(self.call)
@@ -148,7 +171,16 @@ class TorchWriter(CallWriter):
             return f"{results} = {left}; {results} {self.call.callee} {right}"
         if self.call.form == "inplace" and self.invocation.returns_list:
             return f"{self.expression()}; {results} = [{', '.join(self.destinations)}]"
+        if self.call.is_program and self.leaves:
+            return f"{results} = {self.expression()}; {self.program_backward()}"
         return f"{results} = {self.expression()}{self.backward()}"
+
+    def program_backward(self) -> str:
+        """Through a sum, since a result need not depend on the leaves."""
+        pairs = zip(self.results, self.incoming)
+        loss = " + ".join(f"({y} * {grad}).sum()" for y, grad in pairs if self.incoming[grad])
+        found, leaves = ", ".join(self.gradients), ", ".join(self.leaves)
+        return f"[{found}] = torch.autograd.grad({loss}, [{leaves}], materialize_grads=True)"
 
     def backward(self, function: str = "torch.autograd.grad") -> str:
         if not self.leaves:
@@ -162,17 +194,6 @@ class TorchWriter(CallWriter):
 
     def wait(self) -> str:
         return self.device.synchronize()
-
-
-class InductorWriter(TorchWriter):
-    def imports(self) -> list[str]:
-        return [*super().imports(), "import torch._inductor.config"]
-
-    def startup_switches(self) -> list[Switch]:
-        return [*super().startup_switches(), Switch(EAGER_NUMERICS)]
-
-    def expression(self) -> str:
-        return torch_call.COMPILE.format(function=f"lambda: {super().expression()}") + "()"
 
 
 class ImplWriter(TorchWriter):
@@ -190,12 +211,18 @@ class ImplWriter(TorchWriter):
 
     def statement(self) -> str:
         arguments = ", ".join(self.arguments())
-        call = f"{self.call.callee}({arguments})"
+        function = self.call.callee
+        if self.finding.backend:
+            wrap = f"lambda function: {self.compiled('function')}"
+            function = (
+                f"{function}.through({wrap})" if self.invocation.is_own else self.compiled(function)
+            )
+        call = f"{function}({arguments})"
         results, written = self.bound(), ", ".join(self.destinations)
         if not self.results:
             return call
         if self.invocation.is_own and self.invocation.updated:
-            results, call = f"[{results}]", f"{self.call.callee}.new_results({arguments})"
+            results, call = f"[{results}]", f"{function}.new_results({arguments})"
         if not written:
             return f"{results} = {call}{self.backward('calling.gradients')}"
         # A kernel need not return what it was given to write to.

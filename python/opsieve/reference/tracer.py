@@ -48,6 +48,13 @@ def holds_all(wide: torch.dtype, narrow: torch.dtype) -> bool:
     return both and torch.finfo(wide).bits > torch.finfo(narrow).bits
 
 
+def may_overflow(source: torch.Tensor, result: torch.Tensor) -> bool:
+    """A float that an integer dtype does not hold may become any integer."""
+    if not source.is_floating_point() or result.is_floating_point() or result.dtype == torch.bool:
+        return False
+    return not result.double().equal(source.double().trunc())
+
+
 def is_in_backward() -> bool:
     return bool(getattr(torch._C, "_current_graph_task_id", lambda: -1)() != -1)
 
@@ -95,8 +102,9 @@ class Tracer(TorchDispatchMode):
         if MOVES.fullmatch(name) and not named.get("accumulate") and "reduce" not in named:
             places = tensors_in(named.get(place) for place in PLACES)
             open_places = [shadow for x in places if (shadow := self.elements.shadow(x))]
+            casts = name.startswith("copy") and args[0].dtype != getattr(args[1], "dtype", None)
             if not open_places:
-                return (self.move if computed else self.move_exact)(overload, args, kwargs)
+                return (self.move if computed or casts else self.move_exact)(overload, args, kwargs)
             if not name.startswith(("where", "masked_fill")):
                 raise Untraceable(f"{name} takes its places from {open_places[0].source}")
         if not computed and not any(x.is_floating_point() for x in tensors):
@@ -107,7 +115,8 @@ class Tracer(TorchDispatchMode):
             return self.order(overload, args, kwargs, is_exact=not computed)
         if overload.name in REWRITES:
             return self.rewrite(overload, args, kwargs)
-        if overload.name == "aten::mul.Tensor" and args[0] is args[1]:  # which cannot be negative
+        is_square = overload.name == "aten::mul.Tensor" and args[0] is args[1]
+        if is_square and args[0].is_floating_point():  # which cannot be negative
             return self.compute(overload_of(torch.ops.aten.pow.Tensor_Scalar), (args[0], 2), {})
         return self.compute(overload, args, kwargs, may_fold=not computed)
 
@@ -151,7 +160,7 @@ class Tracer(TorchDispatchMode):
         # A kernel need not round where the reference does, but it must quantize where that does.
         rounds = result.is_floating_point() and result.element_size() > 1
         if shadow is None and (
-            not rounds
+            not (rounds or may_overflow(source, result))
             or holds_all(result.dtype, source.dtype)
             or result.to(source.dtype).equal(source)
         ):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 import traceback
+from collections.abc import Sequence
 from typing import Protocol
 
 from opsieve.worker import wire
@@ -24,6 +25,9 @@ class Adapter(Protocol):
 
     def manifest(self) -> object:
         """Its kernels, for oracles/manifest.cpp. None if it takes any call."""
+
+    def look_ahead(self, calls: Sequence[wire.Call]) -> None:
+        """It will next be asked to answer these."""
 
     def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> wire.Status:
         """Runs the call, whose tensors lie in `request`, and writes the outcome to `reply`."""

@@ -30,7 +30,9 @@ def serve(channel: socket.socket, adapter: Adapter) -> None:
     while channel.recv(16) == b"run":
         request = wire.remap(wire.REQUEST_FD, request)
         reply.start_batch()
-        for call in wire.RequestReader(request).calls():
+        calls = wire.RequestReader(request).calls()
+        adapter.look_ahead(calls)
+        for call in calls:
             status = adapter.answer(call, request, reply)
             reply.finish()
             if status in wire.ENDS_WORKER:

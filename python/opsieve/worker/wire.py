@@ -87,6 +87,11 @@ class Call(NamedTuple):
     grad_outputs: list[Placed | complex | None]  # for each result, if it returns gradients
 
     @property
+    def is_program(self) -> bool:
+        """Then `callee` defines a function, and ops/program/program_operator.cpp gives `args`."""
+        return self.op == "program" and bool(self.is_source)
+
+    @property
     def written_in_place(self) -> int:
         """How many of the first inputs it writes its results to."""
         if self.form != "inplace":
@@ -102,7 +107,7 @@ class Call(NamedTuple):
 
 
 def input_name(index: int) -> str:
-    """As in ops/signature.h."""
+    """As in core/case.h."""
     return chr(ord("a") + index) if index < 26 else f"x{index}"
 
 
