@@ -16,8 +16,9 @@ import torch._dynamo
 import torch._inductor.config
 
 from opsieve.adapters import inductor_signals, torch_call
+from opsieve.adapters.joined_kernels import joining_kernels
 from opsieve.adapters.source import function_of
-from opsieve.adapters.together import Function, Member, Together, compile_together
+from opsieve.adapters.together import Arguments, Function, Member, Together, compile_together
 from opsieve.adapters.torch_adapter import VERSION, TorchAdapter
 from opsieve.adapters.torch_operands import CannotTry, CopiedOperands
 from opsieve.adapters.torch_switches import EAGER_NUMERICS
@@ -49,7 +50,12 @@ def warm_up(backend: str) -> None:
     """The first compile takes many seconds. Done before the fork, it serves every worker."""
     torch.set_num_threads(1)
     set_switches()
-    torch.compile(wrapped(torch.neg), backend=backend, fullgraph=True)(torch.ones(2))
+    # Inductor's usual cache keeps its probes of the C++ compiler, which take as long again.
+    own = os.environ.pop("TORCHINDUCTOR_CACHE_DIR")
+    try:
+        torch.compile(wrapped(torch.neg), backend=backend, fullgraph=True)(torch.ones(2))
+    finally:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = own
 
 
 def bound_cache() -> None:
@@ -115,10 +121,13 @@ class Adapter(TorchAdapter):
         function = super().callable(call)
         if call.is_program:
             self.trace_of(call, request)
-        spare = CopiedOperands(call, request, self.device)
-        numbers = [*range(1, torch_call.count_calls(call)), 0]
-        arguments = [self.arguments(call, spare, number)[1:] for number in numbers]
-        return Member(function, arguments, spare.reset)
+        copies = CopiedOperands(call, request, self.device)
+
+        def spare(number: int) -> Arguments:
+            copies.reset()
+            return self.arguments(call, copies, number)[1:]
+
+        return Member(function, spare)
 
     def compile_waiting(self, first: wire.Call, request: mmap.mmap) -> None:
         """Those that are called as this one is."""
@@ -136,7 +145,9 @@ class Adapter(TorchAdapter):
         def attempt(signatures: list[str]) -> Together:
             inductor_signals.noted.clear()
             compiler = functools.partial(self.compile, call=first)
-            together = Together([members[key] for key in signatures], compiler)
+            with joining_kernels():
+                chosen = [members[key] for key in signatures]
+                together = Together(chosen, torch_call.count_calls(first), compiler)
             self.compiled += len(signatures)
             for number, signature in enumerate(signatures):
                 self.signals[signature] = sorted(inductor_signals.noted[number])

@@ -203,7 +203,7 @@ def run(op, *inputs, outputs=1, **attributes):
     results = [from_ort(y) for y in ready.run_with_ort_values(None, given)]
     for recording in recordings:
         recording.append((op, inputs, results, attributes))
-    return results if outputs > 1 else results[0]
+    return results if outputs > 1 or op == "Split" else results[0]
 
 # It records a function's nodes, and then runs them as one graph, which the session optimizes.
 def compiled(function):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 import sys
@@ -19,6 +20,8 @@ class Framework(NamedTuple):
     adapter: str  # the module with its `Adapter` class, and optionally `warm_up`
     writer: type[CallWriter] = ForeignWriter
     survives_fork: bool = True  # on the CPU; an accelerator's runtime never does
+    # Programs need PyTorch, which cannot load after this framework has chosen an older libstdc++.
+    after_torch: bool = False
 
 
 # By the start of the device's name. The longer match wins.
@@ -28,8 +31,10 @@ FRAMEWORKS = {
     "inductor": Framework(["torch"], "opsieve.adapters.inductor_adapter", TorchWriter),
     "compile": Framework(["torch"], "opsieve.adapters.inductor_adapter", TorchWriter),
     "jax": Framework(["jax"], "opsieve.adapters.jax_adapter"),
-    "mlx": Framework(["mlx.core", "numpy"], "opsieve.adapters.mlx_adapter", survives_fork=False),
-    "ort": Framework(["onnxruntime", "onnx"], "opsieve.adapters.ort_adapter"),
+    "mlx": Framework(
+        ["mlx.core", "numpy"], "opsieve.adapters.mlx_adapter", survives_fork=False, after_torch=True
+    ),
+    "ort": Framework(["onnxruntime", "onnx"], "opsieve.adapters.ort_adapter", after_torch=True),
 }
 
 
@@ -52,6 +57,9 @@ class Device:
             raise CannotStart(
                 f"{sys.executable} is older than Python 3.9; pass --python a newer one"
             )
+        if self.framework.after_torch:
+            with contextlib.suppress(ImportError):
+                importlib.import_module("torch")
         for module in self.framework.needs:
             try:
                 importlib.import_module(module)

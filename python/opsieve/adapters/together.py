@@ -18,9 +18,8 @@ Arguments = tuple[Sequence[object], dict[str, object]]
 
 class Member(NamedTuple):
     function: Function
-    # Spare arguments for each call that it gets, the one that is judged last.
-    calls: list[Arguments]
-    reset: Callable[[], None]  # undoes what a call wrote to those
+    # Unused arguments for one of its calls, by the number: 0 is the one that is judged.
+    spare: Callable[[int], Arguments]
 
 
 def member_in(stack_trace: str) -> int | None:
@@ -42,17 +41,18 @@ def combined(members: Sequence[Member]) -> Function:
 class Together:
     """Making one compiles it, and raises whatever that does."""
 
-    def __init__(self, members: Sequence[Member], compiler: Callable[[Function], Function]) -> None:
+    def __init__(
+        self, members: Sequence[Member], calls: int, compiler: Callable[[Function], Function]
+    ) -> None:
         self.members, self.compiled = members, compiler(combined(members))
-        for each in zip(*(member.calls for member in members)):
-            results = tensors_in(self.run(each))
-            leaves = [x for args, _ in each for x in tensors_in(args) if x.requires_grad]
-            if leaves:  # the backward pass is compiled when it first runs
-                gradients(results, leaves, [torch.ones_like(y) for y in results])
+        for number in (*range(1, calls), 0):
+            arguments = [member.spare(number) for member in members]
+            leaves = [x for args, _ in arguments for x in tensors_in(args) if x.requires_grad]
+            results = tensors_in(self.run(arguments))
+        if leaves:  # the backward pass is compiled when it first runs
+            gradients(results, leaves, [torch.ones_like(y) for y in results])
 
     def run(self, arguments: Sequence[Arguments]) -> list[Any]:
-        for member in self.members:
-            member.reset()
         results: list[Any] = self.compiled(*(part for pair in arguments for part in pair))
         return results
 
@@ -60,7 +60,7 @@ class Together:
         """The others run too, on their spare arguments."""
 
         def call(*args: object, **keywords: object) -> Any:
-            arguments = [member.calls[-1] for member in self.members]
+            arguments = [member.spare(0) for member in self.members]
             arguments[number] = ([*args], keywords)
             return self.run(arguments)[number]
 

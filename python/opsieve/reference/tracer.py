@@ -107,7 +107,8 @@ class Tracer(TorchDispatchMode):
                 return (self.move if computed or casts else self.move_exact)(overload, args, kwargs)
             if not name.startswith(("where", "masked_fill")):
                 raise Untraceable(f"{name} takes its places from {open_places[0].source}")
-        if not computed and not any(x.is_floating_point() for x in tensors):
+        # A negative power of an integer has no one right answer, and its oracle knows that.
+        if not computed and name != "pow" and not any(x.is_floating_point() for x in tensors):
             returned = overload.func(*args, **kwargs)
             if not any(x.is_floating_point() for x in tensors_in([returned])):
                 return returned
