@@ -61,10 +61,10 @@ FailedCall::FailedCall(const JudgedCall& judged)
       judged_part_(judged.judged_part()),
       sources_only_(judged.with_sources_only(kMostSources)) {}
 
-FailedCall::FailedCall(const ObservedCall& running, Verdict crash)
+FailedCall::FailedCall(const ObservedCall& running, Verdict failure)
     : origin(running.origin),
       device(running.device),
-      verdict(std::move(crash)),
+      verdict(std::move(failure)),
       whole(whole_case_of(running)),
       has_values(running.has_values) {
   if (has_values && listed_values(whole) <= kMostSources) sources_only_ = whole;

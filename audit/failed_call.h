@@ -8,8 +8,8 @@ namespace opsieve {
 
 struct FailedCall {
   explicit FailedCall(const JudgedCall& judged);
-  // One that was running when its process died. It must have an operator.
-  FailedCall(const ObservedCall& running, Verdict crash);
+  // A compiled region, or a call that was running when its process died. It must have an operator.
+  FailedCall(const ObservedCall& running, Verdict failure);
 
   // The cases to repeat it with, those that hold the least of the script's data first.
   std::vector<Case> candidates() const;

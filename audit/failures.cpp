@@ -43,7 +43,7 @@ void Failures::note(const JudgedCall& judged) {
   seen_[key] = {entry, error};
 }
 
-void Failures::note_crash(FailedCall call, bool is_certain) { add(std::move(call), !is_certain); }
+void Failures::note_whole(FailedCall call, bool is_certain) { add(std::move(call), !is_certain); }
 
 size_t Failures::add(FailedCall call, bool needs_repeat) {
   constexpr int64_t kMostWaiting = 256 << 20;

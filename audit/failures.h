@@ -20,8 +20,8 @@ class Failures {
   // A call that fails as an earlier one of its signature did is only counted. It waits while the
   // calls that are still to be examined hold too much memory.
   void note(const JudgedCall& judged);
-  // Unless it `is_certain`, it is a finding only if it crashes again.
-  void note_crash(FailedCall call, bool is_certain);
+  // A crash, or a compiled region. Unless it `is_certain`, it is a finding only if it fails again.
+  void note_whole(FailedCall call, bool is_certain);
   // Examines those that wait, and takes no more.
   void finish();
 

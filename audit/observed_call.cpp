@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "audit/region.h"
 #include "core/io/json.h"
 #include "ops/signature.h"
 #include "oracles/judge.h"
@@ -95,13 +96,19 @@ ObservedCall::ObservedCall(std::string_view text, std::span<const std::byte> mem
   device = {"torch:" + as_string(call.at("device")), python};
   has_values = json.contains("after") || json.contains("stored");
   is_first = json.contains("after") && json["after"].at("first");
-  worst_number = call.at("worst_number");
-  is_shared = call.at("is_shared");
-  may_cast = call.at("may_cast");
+  worst_number = call.value("worst_number", 0);
+  is_shared = call.value("is_shared", false);
+  may_cast = call.value("may_cast", false);
   try {
     read_tensors(json, memory, *this);
     const Case aten = parse_case(as_string(call.at("case")), kAnySize);
     origin.operands = operands_text(aten);
+    if (call.contains("steps")) {
+      const std::string backend = call.at("backend");
+      device.name = (backend == "inductor" ? "" : "compile:") + backend + ":" + device.hardware();
+      c = with_graph(aten, call["steps"], call.at("returns"));
+      return;
+    }
     c = translated(aten, operands);
     is_functional = aten.op.ends_with("_functional") || c->form > aten.form;
   } catch (const InputError& error) {

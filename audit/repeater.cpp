@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "properties/programs/shrink_program.h"
 #include "triage/examine.h"
 
 namespace opsieve {
@@ -70,6 +71,7 @@ Finding Repeater::repeat(const FailedCall& call, Finding finding) {
   ShrinkLimits limits{.seconds = options_.shrink_seconds, .dtypes = {DType::Float32, DType::Int64}};
   for (const Tensor* tensor : call.whole.tensors()) limits.dtypes.push_back(tensor->dtype);
   limits.keeps_manner = true;
+  if (call.whole.is_program()) limits.seconds *= kLongerForPrograms;
   const Examiner examiner{tester, known_, limits};
   const std::vector<Case> candidates = call.candidates();
   Verdict verdict;

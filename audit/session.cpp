@@ -56,10 +56,11 @@ void AuditSession::serve(Served& served) {
   std::optional<Ended> ended;
   try {
     Efforts efforts(options_.sample);
+    RegionJudge regions(deadline_);
     while (const std::optional<std::string_view> text = channel.next_call()) {
       const ObservedCall call(*text, channel.memory(), channel.python());
       describe_run(channel);
-      channel.reply(take(call, efforts.next(call)));
+      channel.reply(take(call, efforts.next(call), regions));
     }
     if (!channel.running_call().empty()) {
       const ObservedCall running(channel.running_call(), channel.memory(), channel.python());
@@ -108,7 +109,7 @@ const Profile& AuditSession::profile_of(const DeviceSpec& device) {
   if (!profiles_.contains(device.name)) {
     profiles_[device.name] = profile_for(device, options_.profile);
     // The run is named after its accelerator.
-    if (run_.setup.device.hardware() == "cpu")
+    if (run_.setup.device.hardware() == "cpu" && device.compile_backend().empty())
       run_.setup = {.device = device, .profile = profiles_[device.name]};
   }
   return profiles_[device.name];
@@ -127,7 +128,8 @@ std::string AuditSession::refuse(const ObservedCall& call, const std::string& wh
   return for_good ? "never " + why : "again";
 }
 
-std::string AuditSession::take(const ObservedCall& call, const Effort& effort) {
+std::string AuditSession::take(const ObservedCall& call, const Effort& effort,
+                               RegionJudge& regions) {
   if (call.unjudged) {
     note_nonfinite(*call.unjudged);
     return "again";
@@ -135,24 +137,33 @@ std::string AuditSession::take(const ObservedCall& call, const Effort& effort) {
   if (!is_chosen(call)) return refuse(call, "outside --op", true);
   if (!call.c) return refuse(call, call.why_not, true);
   std::optional<JudgedCall> judged;
+  Verdict verdict;
   try {
-    judged.emplace(call, profile_of(call.device), effort);
+    const Profile& profile = profile_of(call.device);
+    verdict = call.c->is_program() ? regions.judge_run(call, profile)
+                                   : judged.emplace(call, profile, effort).verdict;
   } catch (const std::bad_alloc&) {
     return refuse(call, "the judge ran out of memory; lower --memory-limit", true);
   } catch (const std::exception& error) {
     return refuse(call, "the judge failed: " + printable(error.what(), 200), false);
   }
-  const Verdict& verdict = judged->verdict;
   if (verdict.status == Verdict::Status::Unsupported)
-    return refuse(call, kNoOracle + printable(verdict.observed, 200), false);
+    return refuse(call, kNoOracle + printable(verdict.observed, 200), !judged);
   {
     const std::scoped_lock lock(mutex_);
     run_.audited->by_overload[call.origin.aten] +=
         {1, verdict.failed(), verdict.status == Verdict::Status::Vacuous,
          verdict.tally.not_sampled > 0};
-    run_.statistics.by_op[judged->op].add(*call.c, verdict);
-    run_.statistics.histograms.record(
-        find_operator(judged->op), TraitSet().set(static_cast<size_t>(judged->dtype())), verdict);
+    const std::string& op = judged ? judged->op : call.c->op;
+    const DType dtype = judged ? judged->dtype() : dtype_of(*call.c);
+    run_.statistics.by_op[op].add(*call.c, verdict);
+    run_.statistics.histograms.record(find_operator(op), TraitSet().set(static_cast<size_t>(dtype)),
+                                      verdict);
+  }
+  // A region takes long to judge, so it waits as one that has passed does.
+  if (!judged) {
+    if (verdict.failed()) failures_.note_whole({call, verdict}, true);
+    return "passed";
   }
   if (judged->nonfinite) note_nonfinite(*judged->nonfinite);
   if (verdict.failed()) failures_.note(*judged);
@@ -202,7 +213,7 @@ void AuditSession::blame_crash(int script_status) {
                            .manner = manner,
                            .observed = "the process " + manner,
                            .expected = "a result or an error"};
-    failures_.note_crash(*std::move(ended.call), signal != nullptr && ended_.size() == 1);
+    failures_.note_whole(*std::move(ended.call), signal != nullptr && ended_.size() == 1);
   }
 }
 

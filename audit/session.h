@@ -5,6 +5,7 @@
 
 #include "audit/channel.h"
 #include "audit/failures.h"
+#include "audit/region.h"
 #include "triage/run.h"
 
 namespace opsieve {
@@ -39,7 +40,7 @@ class AuditSession {
   void describe_run(const Channel& channel);
   void stop_channels();
   // Returns the reply.
-  std::string take(const ObservedCall& call, const Effort& effort);
+  std::string take(const ObservedCall& call, const Effort& effort, RegionJudge& regions);
   std::string refuse(const ObservedCall& call, const std::string& why, bool for_good);
   bool is_chosen(const ObservedCall& call) const;
   const Profile& profile_of(const DeviceSpec& device);

@@ -42,17 +42,6 @@ std::vector<char*> pointers_to(Names& words) {
 
 }  // namespace
 
-HookedCommand::Folder::Folder() {
-  std::string name = (std::filesystem::temp_directory_path() / "opsieve-XXXXXX").string();
-  if (mkdtemp(name.data()) == nullptr) throw InputError("cannot make the folder " + name);
-  path = std::filesystem::absolute(name);
-}
-
-HookedCommand::Folder::~Folder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path, ignored);
-}
-
 HookedCommand::HookedCommand(Names command, const std::string& settings, bool quiet) {
   write_text(folder() / "settings.json", settings);
   write_text(folder() / "sitecustomize.py", embedded_python().at("trace/startup.py"));

@@ -21,16 +21,7 @@ class HookedCommand {
   int wait() const;
 
  private:
-  struct Folder {
-    Folder();
-    Folder(const Folder&) = delete;
-    Folder& operator=(const Folder&) = delete;
-    ~Folder();
-
-    Path path;
-  };
-
-  Folder folder_;
+  TemporaryFolder folder_;
   pid_t pid_ = 0;
 };
 

@@ -139,8 +139,6 @@ bool Triage::examine_next(Tester& tester, double seconds) {
   // Halved, since shrinking and learning the trigger each get this long. Most need far less, so the
   // time is divided among at most four operators.
   const double seconds_each = seconds / 2 / std::min<double>(static_cast<double>(ops.size()), 4);
-  // Each candidate for a program has to be compiled.
-  constexpr double kLongerForPrograms = 6;
   if (found.c.is_program()) examiner.limits.seconds *= kLongerForPrograms;
   examiner.limits.seconds = std::min(examiner.limits.seconds, std::max(seconds_each, 0.5));
   const Stopwatch spent;

@@ -81,7 +81,7 @@ TemporaryFolder::TemporaryFolder() {
   std::string pattern = std::filesystem::temp_directory_path(error) / "opsieve-XXXXXX";
   if (error || mkdtemp(pattern.data()) == nullptr)
     throw InputError("cannot make a temporary folder; set TMPDIR to one that can be written");
-  path = pattern;
+  path = std::filesystem::absolute(pattern);
 }
 
 TemporaryFolder::~TemporaryFolder() {

@@ -5,6 +5,9 @@
 
 namespace opsieve {
 
+// Each candidate for a program has to be compiled, so it gets so many times --shrink-time.
+inline constexpr double kLongerForPrograms = 6;
+
 // A step that fails in the same way as a single call, on the values that it gets in the program.
 // Nothing for a case that is no program.
 std::optional<Failure> failing_step(Tester& tester, const Failure& failure);

@@ -123,8 +123,8 @@ void add_plainer_inputs(const Case& c, ProgramEdits& edits) {
 ProgramEdits fewer_outputs(const Case& c, const std::vector<Case>& /*calls*/) {
   ProgramEdits edits;
   const int count = static_cast<int>(c.steps.size());
-  // Each value alone, without the writes that come after it.
-  for (int number = 0; number < count; ++number) {
+  // Each value alone, without the writes that come after it. Of a long program, only some.
+  for (int number = 0; number < count; number += 1 + count / 25) {
     edits.emplace_back([=](Case& program) {
       for (int later = number + 1; later < count; ++later) drop_write(program, later);
       program.returns = {{number, 0}};

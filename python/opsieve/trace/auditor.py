@@ -9,19 +9,25 @@ import os
 import sys
 import threading
 import time
+import types
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import _get_current_dispatch_mode, _pop_mode
+from torch.utils._python_dispatch import (
+    _disable_current_modes,
+    _get_current_dispatch_mode,
+    _pop_mode,
+)
 
 from .calls import Arguments, Overload, flattened, signature_of, tensors_in
 from .channel import Channel
-from .compiled import DYNAMO, Regions
+from .compiled import DYNAMO, Region, Regions
 from .hook import Hook
 from .nonfinite import Worst, worst_of
 from .origins import NUMBERS_NODES, Origin, Origins
+from .region import NotJudged, RegionSnapshot
 from .schedule import OTHER_OPERATOR, PASSED_BEFORE, Schedule, Signature
 from .snapshot import Snapshot, is_imaginary, names_read, size_of, why_unreadable
 
@@ -34,6 +40,9 @@ CHANGES_BITS = "PyTorch would use another formula if it were watched"
 OTHER_GRADIENT = {"aten::prod", "aten::prod.dim_int", "aten::cumprod", "aten::masked_fill.Tensor"}
 OTHER_GRADIENT |= {"aten::max", "aten::min", "aten::median", "aten::nanmedian"}
 HEADING = b'{"name": "%b", "site": %b, "phase": "%b", "step": %d, "time": %f, %b, "call": %b'
+
+
+REGION: Any = types.SimpleNamespace(name="torch.compile")  # in place of an overload
 
 
 class ThreadState(threading.local):
@@ -104,8 +113,7 @@ class Auditor(Hook):
             return overload.func(*args, **kwargs)
         if not self.sees_regions and DYNAMO in sys.modules:
             self.sees_regions = True
-            on_run = functools.partial(self.count_unseen, "torch.compile", COMPILED)
-            self.watching.enter_context(self.regions.watching(on_run))
+            self.watching.enter_context(self.regions.watching(self.run_region))
         if self.thread.last_call is not None:
             self.prepare_backward(*self.thread.last_call)
         origin = self.origins.of_this_call()
@@ -125,6 +133,43 @@ class Auditor(Hook):
         if torch.is_grad_enabled() and (overload.name in OTHER_GRADIENT or not NUMBERS_NODES):
             self.thread.last_call = (call, tensors_in([returned]))
         return returned
+
+    def run_region(self, region: Region, inputs: tuple[Any, ...]) -> Any:
+        call = Call(REGION, {}, self.origins.of_this_call())
+        snapshots: list[RegionSnapshot] = []
+        self.attempt(self.before_region, call, region, inputs, snapshots)
+        returned = region.compiled(*inputs)
+        for snapshot in snapshots:
+            self.attempt(self.after_region, call, snapshot, returned)
+        self.attempt(self.count, call)
+        return returned
+
+    def before_region(
+        self, call: Call, region: Region, inputs: tuple[Any, ...], into: list[RegionSnapshot]
+    ) -> None:
+        signature = self.schedule.signature((region.graph, signature_of(inputs)))
+        self.channel().read_replies(wait=signature.unanswered > 0)
+        is_due = self.settings["every_call"] or signature.calls >= signature.due
+        call.why_not_judged = (
+            self.schedule.why_outside(call.origin)
+            or (COMPILED if self.regions.is_inside() else "")
+            or signature.refusal
+            or why_unreadable(tensors_in(inputs))
+            or ("" if is_due else PASSED_BEFORE)
+        )
+        if call.why_not_judged:
+            return
+        try:
+            with _disable_current_modes():
+                into.append(RegionSnapshot(self.channel(), region.graph, inputs, region.backend))
+            call.signature = signature
+        except NotJudged as why:
+            call.why_not_judged = signature.refusal = str(why)
+        self.schedule.seconds_spent += time.monotonic() - call.time
+
+    def after_region(self, call: Call, snapshot: RegionSnapshot, returned: object) -> None:
+        with _disable_current_modes():
+            self.send(call, snapshot.json, snapshot.after(returned))
 
     def prepare_backward(self, call: Call, results: list[torch.Tensor]) -> None:
         """Its results have their nodes by now. Asking a view for its node may make calls."""

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import functools
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 DYNAMO = "torch._dynamo.output_graph"
+
+
+class Region(NamedTuple):
+    graph: Callable[..., Any]  # as Dynamo traced it
+    compiled: Callable[..., Any]
+    backend: str
 
 
 class Regions(threading.local):
@@ -22,23 +30,24 @@ class Regions(threading.local):
         return self.depth > 0 or is_recording
 
     @contextlib.contextmanager
-    def watching(self, on_run: Callable[[], None]) -> Iterator[None]:
-        """For the regions that are compiled meanwhile. DYNAMO must have been imported."""
+    def watching(self, run: Callable[[Region, tuple[Any, ...]], Any]) -> Iterator[None]:
+        """`run` runs each region that is compiled meanwhile. DYNAMO must have been imported."""
         graph = sys.modules[DYNAMO].OutputGraph
         compile_graph = graph.call_user_compiler
 
-        def compile_and_watch(*args: Any, **kwargs: Any) -> Callable[..., Any]:
-            compiled = compile_graph(*args, **kwargs)
+        def run_compiled(compiled: Callable[..., Any], *inputs: Any) -> Any:
+            self.depth += 1
+            try:
+                return compiled(*inputs)
+            finally:
+                self.depth -= 1
 
-            def region(*inputs: Any, **keywords: Any) -> Any:
-                on_run()
-                self.depth += 1
-                try:
-                    return compiled(*inputs, **keywords)
-                finally:
-                    self.depth -= 1
-
-            return region
+        def compile_and_watch(owner: Any, module: Any, *rest: Any) -> Callable[..., Any]:
+            # A back end may change the graph.
+            traced = torch.fx.GraphModule(module, copy.deepcopy(module.graph))
+            compiled = functools.partial(run_compiled, compile_graph(owner, module, *rest))
+            region = Region(traced, compiled, getattr(owner.compiler_fn, "_compiler_name", ""))
+            return lambda *inputs: run(region, inputs)
 
         graph.call_user_compiler = compile_and_watch
         try:
