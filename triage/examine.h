@@ -12,6 +12,7 @@ struct FoundFailure : Failure {
   std::vector<std::shared_ptr<const Case>> earlier;  // the calls that its worker had run
   std::string source;                                // the file that it came from
   bool needs_fresh_worker = false;                   // its shrunk case did not fail in a fresh one
+  bool is_reduced = false;                           // a program that has lost the steps it can
   std::optional<ErrorSize> least_error;              // that shrinking must keep
 };
 

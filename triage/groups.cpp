@@ -143,11 +143,17 @@ bool Groups::add(Finding finding, const Failure& raw) {
 }
 
 bool Groups::add_unshrunk(Finding finding) {
+  // Two programs that fail may have nothing else in common, so the first few stay apart.
+  constexpr int64_t kMostApart = 20;
+  const auto is_unshrunk_program = [](const Group& g) {
+    return g.finding.example.c.is_program() && !g.finding.unshrunk.empty();
+  };
+  const bool stays_apart = finding.example.c.is_program() && finding.kind != Kind::Compile &&
+                           std::ranges::count_if(groups_, is_unshrunk_program) < kMostApart;
   const auto group = std::ranges::find_if(groups_, [&](const Group& g) {
     const Finding& other = g.finding;
     if (apart_ || other.known || finding.known) return !apart_ && same_defect(other, finding);
-    return other.example.c.op == finding.example.c.op &&
-           (!finding.example.c.is_program() || !other.unshrunk.empty()) &&
+    return other.example.c.op == finding.example.c.op && !stays_apart &&
            other.example.c.is_gradient() == finding.example.c.is_gradient() &&
            same_failure(other.example.verdict, finding.example.verdict) &&
            (!other.unshrunk.empty() || other.example.manner() == finding.example.manner());

@@ -144,8 +144,9 @@ bool Triage::examine_next(Tester& tester, double seconds) {
   const Stopwatch spent;
   Finding finding = as_found(tester, found);
   try {
-    if (const auto call = options_.keep_cases ? std::nullopt : failing_step(tester, found)) {
-      note({*call, {}, found.source});
+    if (found.c.is_program() && !found.is_reduced && !options_.keep_cases) {
+      note({reduce_program(tester, found, examiner.limits), {}, found.source, false, true});
+      if (lock.lock(); next->matched) sampling_seconds_ += spent.seconds();
       return true;
     }
     examiner.examine(found, finding);
@@ -209,7 +210,10 @@ void Triage::finish(Tester& tester, const Deadline& deadline) {
 
 void Triage::give_up(const Tester& tester, const std::string& why) {
   const std::scoped_lock lock(mutex_);
-  waiting_.sort([](auto& a, auto& b) { return a.classified.elements < b.classified.elements; });
+  const auto size = [](const Waiting& w) {
+    return std::pair(w.found.c.steps.size(), w.classified.elements);
+  };
+  waiting_.sort([&](auto& a, auto& b) { return size(a) < size(b); });
   for (const Waiting& w : std::exchange(waiting_, {}))
     keep_unshrunk(as_found(tester, w.found), w.found, why);
 }

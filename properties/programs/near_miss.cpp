@@ -20,6 +20,7 @@ void change_arg(ProgramBuilder& b, Case& step) {
   order_args(call);
   if (!signature_error(call).empty()) return;
   refit(call);
+  add_needed_args(call);
   step.args = call.args;
 }
 

@@ -24,10 +24,10 @@ class ProgramShrinker {
   ProgramShrinker(Tester& tester, Failure failure, const ShrinkLimits& limits)
       : tester_(tester), limits_(limits), best_(std::move(failure)) {}
 
-  Failure run() {
+  Failure run(std::initializer_list<ShrinkStage> stages) {
     for (bool progress = true; progress;) {
       progress = false;
-      for (const ShrinkStage stage : {fewer_outputs, fewer_steps, plainer_parts}) {
+      for (const ShrinkStage stage : stages) {
         while (improve(stage)) progress = true;
       }
     }
@@ -86,8 +86,7 @@ class ProgramShrinker {
   bool improve(ShrinkStage stage) {
     if (clock_.seconds() > limits_.seconds) return false;
     std::vector<EditedProgram> all;
-    for (const ProgramEdit& edit :
-         stage(best_.c, stage == fewer_steps ? tester_.calls_of(best_.c) : std::vector<Case>{})) {
+    for (const ProgramEdit& edit : stage(best_.c, tester_.calls_of(best_.c))) {
       std::optional<EditedProgram> candidate = edited({edit});
       if (candidate && std::ranges::count(all, candidate->c, &EditedProgram::c) == 0)
         all.push_back(*std::move(candidate));
@@ -130,10 +129,8 @@ Case with_gradients(Case call, const Case& program, Draw& draw) {
   return signature_error(call).empty() ? call : forward_call(call);
 }
 
-}  // namespace
-
+// A step that fails in the same way as a single call, on the values that it gets in the program.
 std::optional<Failure> failing_step(Tester& tester, const Failure& failure) {
-  if (!failure.c.is_program()) return std::nullopt;
   std::vector<Case> calls = tester.calls_of(failure.c);
   Draw draw(0);
   for (size_t i = 0, count = failure.c.is_gradient() ? calls.size() : 0; i < count; ++i) {
@@ -150,8 +147,17 @@ std::optional<Failure> failing_step(Tester& tester, const Failure& failure) {
   return std::nullopt;
 }
 
-Failure shrink_program(Tester& tester, Failure failure, const ShrinkLimits& limits) {
-  const Failure shrunk = ProgramShrinker(tester, std::move(failure), limits).run();
+}  // namespace
+
+Failure reduce_program(Tester& tester, const Failure& failure, const ShrinkLimits& limits) {
+  Failure reduced = ProgramShrinker(tester, failure, limits).run({fewer_parts});
+  if (std::optional<Failure> call = failing_step(tester, reduced)) return *std::move(call);
+  reduced.verdict = tester.test(reduced.c);
+  return same_failure(failure.verdict, reduced.verdict) ? reduced : failure;
+}
+
+Failure shrink_program(Tester& tester, const Failure& failure, const ShrinkLimits& limits) {
+  const Failure shrunk = ProgramShrinker(tester, failure, limits).run({fewer_parts, plainer_parts});
   return failing_step(tester, shrunk).value_or(shrunk);
 }
 

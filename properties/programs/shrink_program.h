@@ -8,11 +8,9 @@ namespace opsieve {
 // Each candidate for a program has to be compiled, so it gets so many times --shrink-time.
 inline constexpr double kLongerForPrograms = 6;
 
-// A step that fails in the same way as a single call, on the values that it gets in the program.
-// Nothing for a case that is no program.
-std::optional<Failure> failing_step(Tester& tester, const Failure& failure);
-
-// It may give a single call.
-Failure shrink_program(Tester& tester, Failure failure, const ShrinkLimits& limits);
+// Each of these may give a single call. The first only removes steps and outputs, which is enough
+// to tell whether the failure is a new one.
+Failure reduce_program(Tester& tester, const Failure& failure, const ShrinkLimits& limits);
+Failure shrink_program(Tester& tester, const Failure& failure, const ShrinkLimits& limits);
 
 }  // namespace opsieve

@@ -118,10 +118,7 @@ void add_plainer_inputs(const Case& c, ProgramEdits& edits) {
   edits.emplace_back(count_up);
 }
 
-}  // namespace
-
-ProgramEdits fewer_outputs(const Case& c, const std::vector<Case>& /*calls*/) {
-  ProgramEdits edits;
+void add_fewer_outputs(const Case& c, ProgramEdits& edits) {
   const int count = static_cast<int>(c.steps.size());
   // Each value alone, without the writes that come after it. Of a long program, only some.
   for (int number = 0; number < count; number += 1 + count / 25) {
@@ -147,11 +144,9 @@ ProgramEdits fewer_outputs(const Case& c, const std::vector<Case>& /*calls*/) {
   if (!c.before.empty()) edits.emplace_back([](Case& program) { program.before.clear(); });
   for (const NamedArg& option : c.options)
     edits.emplace_back([name = option.name](Case& program) { program.options.erase(name); });
-  return edits;
 }
 
-ProgramEdits fewer_steps(const Case& c, const std::vector<Case>& calls) {
-  ProgramEdits edits;
+void add_fewer_steps(const Case& c, const std::vector<Case>& calls, ProgramEdits& edits) {
   const StepTypes types = StepTypes::of_all(c);
   std::set<Ref> made_inputs;
   for (int number = 0; number < std::ssize(c.steps); ++number) {
@@ -172,6 +167,14 @@ ProgramEdits fewer_steps(const Case& c, const std::vector<Case>& calls) {
           });
     }
   }
+}
+
+}  // namespace
+
+ProgramEdits fewer_parts(const Case& c, const std::vector<Case>& calls) {
+  ProgramEdits edits;
+  add_fewer_outputs(c, edits);
+  add_fewer_steps(c, calls, edits);
   return edits;
 }
 

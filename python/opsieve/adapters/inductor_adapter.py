@@ -19,7 +19,7 @@ from opsieve.adapters import inductor_signals, torch_call
 from opsieve.adapters.joined_kernels import joining_kernels
 from opsieve.adapters.source import function_of
 from opsieve.adapters.together import Arguments, Function, Member, Together, compile_together
-from opsieve.adapters.torch_adapter import VERSION, TorchAdapter
+from opsieve.adapters.torch_adapter import VERSION, Step, TorchAdapter
 from opsieve.adapters.torch_operands import CannotTry, CopiedOperands
 from opsieve.adapters.torch_switches import EAGER_NUMERICS
 from opsieve.worker import wire
@@ -166,9 +166,10 @@ class Adapter(TorchAdapter):
     def compiled_alone(self, call: wire.Call, function: Function) -> Function:
         signature = signature_of(call)
         if signature not in self.alone:
-            self.alone[signature] = self.compile(
-                function if call.is_program else wrapped(function), call
+            own = (
+                function_of(call.callee, {"torch": torch}) if call.is_program else wrapped(function)
             )
+            self.alone[signature] = self.compile(own, call)
         return self.alone[signature]
 
     def callable(self, call: wire.Call) -> Function:
@@ -192,11 +193,12 @@ class Adapter(TorchAdapter):
         message = super().message_of(error)
         if self.status_of(error) == Status.UNSUPPORTED and not isinstance(error, CannotTry):
             return f"it would run eagerly: {message}"
-        if self.op != "program" or not isinstance(error, torch._dynamo.exc.TorchDynamoException):
+        if self.op != "program" or self.step != Step.CALLING:
             return message
         cause: BaseException = error
         while inner := getattr(cause, "inner_exception", None) or cause.__cause__:
             cause = inner
         frames = traceback.extract_tb(cause.__traceback__)
         place = f" in {frames[-1].name}" if frames else ""
-        return f"the compiler raised {type(cause).__name__}{place}: {cause}"
+        first_line = str(cause).strip().partition("\n")[0]
+        return f"the compiler raised {type(cause).__name__}{place}: {first_line}"

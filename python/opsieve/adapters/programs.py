@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import mmap
 from collections.abc import Sequence
@@ -47,8 +48,9 @@ def aliases(call: wire.Call, tensors: Sequence[Any]) -> list[int]:
     ]
 
 
-def eager_function(call: wire.Call) -> Any:
-    return function_of(str(call.args.get("reference", call.callee)), {"torch": torch})
+@functools.lru_cache(1)  # the trace and an eager device each ask for it
+def eager_function(source: str) -> Any:
+    return function_of(source, {"torch": torch})
 
 
 class ProgramTrace:
@@ -56,7 +58,8 @@ class ProgramTrace:
 
     def __init__(self, call: wire.Call, request: mmap.mmap) -> None:
         operands = CopiedOperands(call, request, CPU)
-        function, inputs = eager_function(call), inputs_of(operands)
+        function = eager_function(str(call.args.get("reference", call.callee)))
+        inputs = inputs_of(operands)
         written: Any = call.args["written"]
         self.data = Bytes()
         results: calling.Tensors = []
@@ -84,7 +87,7 @@ def answer_with_operands(
 ) -> wire.Status:
     """For properties/programs/operands.h."""
     try:
-        seen = eager_function(call)(*inputs_of(CopiedOperands(call, request, CPU)))
+        seen = eager_function(call.callee)(*inputs_of(CopiedOperands(call, request, CPU)))
     except Exception as error:
         reply.begin(wire.Status.UNSUPPORTED, False, 0, str(error))
         return wire.Status.UNSUPPORTED

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from opsieve.adapters import programs, torch_call
-from opsieve.adapters.source import compiled_expression, function_of
+from opsieve.adapters.source import compiled_expression
 from opsieve.adapters.torch_operands import DTYPES, CannotTry, Operands
 from opsieve.adapters.torch_switches import TorchDevice
 from opsieve.reference import calling
@@ -193,7 +193,8 @@ class TorchAdapter:
 
     def callable(self, call: wire.Call) -> Callable[..., Any]:
         if call.is_program:
-            return function_of(call.callee, {"torch": torch})
+            program: Callable[..., Any] = programs.eager_function(call.callee)
+            return program
         if call.is_source:
             names = [*map(wire.input_name, range(len(call.inputs))), "out=None"]
             whole: Callable[..., Any] = self.evaluate(f"lambda {', '.join(names)}: {call.callee}")
