@@ -5,7 +5,7 @@
 
 namespace opsieve {
 
-// Each list has, for each input and then each result, the first of them with the same storage.
+// Each list has, for each input and then each result, the first of them that it overlaps.
 // Nothing if the device's are those of eager PyTorch.
 std::optional<Verdict> judge_aliasing(const Case& program, const Shape& got, const Shape& expected);
 

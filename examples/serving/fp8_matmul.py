@@ -2,7 +2,6 @@
 
 import functools
 
-import torch
 import triton
 import triton.language as tl
 

@@ -12,8 +12,8 @@ from opsieve import Between, Input
 
 @triton.jit
 def attend(
-    q, keys, values, table, lengths, out, scale, pages_per_sequence,
-    HEADS: tl.constexpr, GROUP: tl.constexpr, PAGE: tl.constexpr, D: tl.constexpr, MISTAKE: tl.constexpr,
+    q, keys, values, table, lengths, out, scale, pages_per_sequence, HEADS: tl.constexpr,
+    GROUP: tl.constexpr, PAGE: tl.constexpr, D: tl.constexpr, MISTAKE: tl.constexpr,
 ):  # fmt: skip
     sequence, head = tl.program_id(0), tl.program_id(1)
     row = (sequence * HEADS * GROUP + head) * D + tl.arange(0, D)

@@ -9,11 +9,15 @@
 namespace opsieve {
 namespace {
 
-// python/opsieve/adapters/programs.py reads these.
+// python/opsieve/adapters/programs.py reads its arguments. What earlier calls write is not judged.
 void describe_program(const Case& c, Staged& staged) {
   const std::vector<size_t> written = plan_program(c).written;
   staged.call.args = {{"arity", Number::of_int(static_cast<int64_t>(c.arity()))},
                       {"written", Shape(written.begin(), written.end())}};
+  for (size_t call = 1; call <= c.earlier_calls; ++call) {
+    for (const size_t input : written)
+      staged.scratch.push_back(std::get<Placed>(staged.call.inputs[call * c.arity() + input]));
+  }
 }
 
 Plan plan_view_as_dtype(const Case& c) {

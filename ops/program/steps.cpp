@@ -137,6 +137,10 @@ std::string program_error(const Case& c) {
       return fmt::format("inputs: item {}: a program takes dense tensors and numbers", i);
   }
   for (size_t call = 0; call <= c.earlier_calls; ++call) {
+    for (size_t i = 0; i < c.arity(); ++i) {
+      if (c.inputs[i].index() != c.inputs[call * c.arity() + i].index())
+        return "inputs: each call has its tensors and numbers in the same places";
+    }
     StepTypes types(c, call);
     if (const std::string error = steps_error(c, types); !error.empty())
       return (call > 0 ? "in an earlier call: " : "") + error;

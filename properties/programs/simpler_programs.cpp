@@ -40,8 +40,9 @@ void add_plainer_steps(const Case& c, int number, ProgramEdits& edits) {
       own.reads = reads;
     });
   }
-  // One defect should have one form, whichever elementwise step stood beside it.
-  if (op.family != Family::Elementwise || step.reads.empty() || step.op == "clone") return;
+  // One defect should have one form, whichever elementwise step or write stood beside it.
+  if ((op.family != Family::Elementwise && step.form != Form::InPlace) || step.op == "clone")
+    return;
   const Ref first = step.reads.begin()->second;
   const Ref last = step.reads.rbegin()->second;
   for (const Ref operand : std::set{first, step.form == Form::InPlace ? first : last}) {

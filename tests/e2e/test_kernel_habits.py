@@ -126,7 +126,8 @@ import opsieve, pytest, torch
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_tanh(dtype):
-    opsieve.check(torch.tanh, reference=torch.tanh, inputs={"x": "n d"}, dtypes=dtype, grad=True, cases=200)
+    declared = {"reference": torch.tanh, "inputs": {"x": "n d"}, "grad": True}
+    opsieve.check(torch.tanh, dtypes=dtype, cases=200, **declared)
 """
 
 

@@ -15,6 +15,7 @@ from opsieve.adapters.torch_operands import CPU, CannotTry, CopiedOperands, Oper
 from opsieve.reference import calling
 from opsieve.reference.elements import Bytes, Untraceable
 from opsieve.reference.tracer import trace
+from opsieve.trace.channel import span_of
 from opsieve.worker import wire
 
 
@@ -37,15 +38,24 @@ def results_of(function: Any, inputs: list[Any], operands: Operands) -> calling.
     return calling.gradients(results, leaves, operands.grad_outputs) if leaves else results
 
 
+def places(x: torch.Tensor) -> torch.Tensor:
+    """In its storage."""
+    start = int(x.storage_offset())
+    return torch.arange(start, start + span_of(x)).as_strided(x.shape, x.stride())
+
+
 def aliases(call: wire.Call, tensors: Sequence[Any]) -> list[int]:
-    """For each, the first that has its storage. Autograd promises nothing of its gradients'."""
-    if call.requires_grad:
-        return []
-    first: dict[int, int] = {}
-    return [
-        first.setdefault(storage_start(x), i) if isinstance(x, torch.Tensor) and x.numel() else i
-        for i, x in enumerate(tensors)
-    ]
+    """For each, the first that it overlaps. Autograd promises nothing of its gradients' memory."""
+    firsts: list[int] = []
+    by_storage: dict[int, list[int]] = {}
+    for i, x in enumerate([] if call.requires_grad else tensors):
+        has_elements = isinstance(x, torch.Tensor) and x.numel()
+        others = by_storage.setdefault(storage_start(x), []) if has_elements else []
+        firsts.append(
+            next((j for j in others if torch.isin(places(x), places(tensors[j])).any()), i)
+        )
+        others.append(i)
+    return firsts
 
 
 @functools.lru_cache(1)  # the trace and an eager device each ask for it

@@ -55,6 +55,19 @@ def may_overflow(source: torch.Tensor, result: torch.Tensor) -> bool:
     return not result.double().equal(source.double().trunc())
 
 
+def writes_twice(name: str, named: Arguments) -> bool:
+    """Either value may then stay, which only the operator's oracle allows for."""
+    if name.startswith("scatter"):
+        index = named["index"].long()
+        counts = torch.zeros_like(named["self"], dtype=torch.int64)
+        return bool(counts.scatter_add_(named["dim"], index, torch.ones_like(index)).gt(1).any())
+    if "index_put" not in name:
+        return False
+    counts = torch.zeros_like(named["self"], dtype=torch.int64)
+    torch.ops.aten.index_put_(counts, named["indices"], torch.tensor(1), True)
+    return bool(counts.gt(1).any())
+
+
 def is_in_backward() -> bool:
     return bool(getattr(torch._C, "_current_graph_task_id", lambda: -1)() != -1)
 
@@ -103,6 +116,8 @@ class Tracer(TorchDispatchMode):
             places = tensors_in(named.get(place) for place in PLACES)
             open_places = [shadow for x in places if (shadow := self.elements.shadow(x))]
             casts = name.startswith("copy") and args[0].dtype != getattr(args[1], "dtype", None)
+            if not open_places and writes_twice(name, named):
+                return self.compute(overload, args, kwargs)
             if not open_places:
                 return (self.move if computed or casts else self.move_exact)(overload, args, kwargs)
             if not name.startswith(("where", "masked_fill")):
