@@ -52,13 +52,11 @@ Verdict RegionJudge::judge_run(const ObservedCall& region, const Profile& profil
   const Staged after = stage(afterwards(region));
   std::vector<Packed> results;
   results.reserve(region.results.size());
-  Verdict verdict;
+  std::optional<Verdict> verdict;
   eager_->observer = [&](Outcome outcome, const Verdict& of_eager) {
     if (of_eager.status == Verdict::Status::Unsupported ||
-        outcome.results.size() != region.results.size()) {
-      verdict = {.status = Verdict::Status::Unsupported, .observed = of_eager.observed};
+        outcome.results.size() != region.results.size())
       return;
-    }
     outcome.memory = after.memory();
     for (size_t i = 0; i < outcome.results.size(); ++i) {
       const View& got = *region.results[i];
@@ -68,9 +66,10 @@ Verdict RegionJudge::judge_run(const ObservedCall& region, const Profile& profil
     }
     verdict = judge(c, stage(c), outcome, profile);
   };
-  eager_->test(c);
+  const Verdict of_eager = eager_->test(c);
   eager_->observer = nullptr;
-  return verdict;
+  return verdict.value_or(
+      Verdict{.status = Verdict::Status::Unsupported, .observed = of_eager.observed});
 }
 
 }  // namespace opsieve

@@ -79,18 +79,23 @@ Ref ProgramBuilder::input(const ResultType& type, const Domain& domain) {
   random.seed = draw.bits() >> 44;
   random.window.strides = contiguous_strides(type.shape);
   Tensor tensor = make_tensor(type.dtype, type.shape, {random});
-  if (!is_integral(type.dtype) && tensor.numel() > 0 && draw.percent(4)) {
-    for (const double special : {INFINITY, -INFINITY, NAN}) {
-      if (draw.percent(60))
-        tensor.contents.set[draw.between(0, tensor.numel() - 1)] = Number::of_float(special);
-    }
-  }
   move_into(draw, tensor, domain);
   if (!is_foreign() && draw.percent(12)) {
     tensor = draw.percent(85) ? draw_layout(draw, tensor) : draw_repetition(draw, tensor);
     tensor.format = kFormatUndefined;
   }
-  return values.emplace_back(add_input(std::move(tensor)));
+  const Ref added = values.emplace_back(add_input(std::move(tensor)));
+  return !is_integral(type.dtype) && draw.percent(4) ? with_special_values(added) : added;
+}
+
+Ref ProgramBuilder::with_special_values(Ref input) {
+  Tensor& tensor = *c.tensor(input.index);
+  for (const double special : {INFINITY, -INFINITY, NAN}) {
+    if (tensor.numel() > 0 && !overlaps_itself(tensor) && !tensor.contents.is_list() &&
+        draw.percent(70))
+      tensor.contents.set[draw.between(0, tensor.numel() - 1)] = Number::of_float(special);
+  }
+  return input;
 }
 
 Ref ProgramBuilder::fresh() { return input({dtype_, draw_value_shape(0)}); }
@@ -142,6 +147,11 @@ Ref ProgramBuilder::like(const ResultType& wanted) {
 
 Ref ProgramBuilder::beside(Ref x) {
   return like({dtype(x), draw.percent(70) ? shape(x) : draw_broadcast(draw, shape(x))});
+}
+
+int64_t ProgramBuilder::length(Ref ref, int dim) const {
+  if (dim < -rank(ref) || dim >= rank(ref)) throw StepRefused{};
+  return shape(ref)[dim < 0 ? dim + rank(ref) : dim];
 }
 
 int ProgramBuilder::dim(Ref ref) {

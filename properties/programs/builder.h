@@ -44,6 +44,8 @@ class ProgramBuilder {
   Ref add_input(Input input);
   // A new input with values that keep bounds sharp.
   Ref input(const ResultType& type, const Domain& domain = {});
+  // Gives a float input some infinities and NaNs.
+  Ref with_special_values(Ref input);
   Ref mask(const Shape& shape) { return input({DType::Bool, shape}); }
   // Of any type, or a float of at least this rank.
   Ref fresh();
@@ -64,6 +66,8 @@ class ProgramBuilder {
   DType dtype(Ref ref) const { return type(ref).dtype; }
   Shape shape(Ref ref) const { return type(ref).shape; }
   int rank(Ref ref) const { return rank_of(shape(ref)); }
+  // After a near miss, a value may lack the dimension. A negative one counts from the end.
+  int64_t length(Ref ref, int dim) const;
   // One of its dimensions.
   int dim(Ref ref);
   // A framework other than PyTorch has no writes, no dtype promotion and no numbers for inputs.

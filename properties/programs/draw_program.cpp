@@ -23,6 +23,7 @@ void add_structure(ProgramBuilder& b, Calling calling) {
                                                                {writes, add_write},
                                                                {6, add_cast},
                                                                {8, add_constants},
+                                                               {5, add_masks},
                                                                {12, add_fusion},
                                                                {10, add_idiom}});
   // Bounds widen with depth, so a long program is several short chains.

@@ -76,22 +76,23 @@ void norm_idiom(ProgramBuilder& b) {
           : along(b, "mean", squared(b, x), dim);
   const Ref padded = b("add", {variance, b.draw.pick({1e-5, 0.125})});
   x = b.draw.percent(50) ? b("mul", {x, b("rsqrt", {padded})}) : b("div", {x, b("sqrt", {padded})});
-  if (b.draw.percent(50)) b("mul", {x, b.like({b.dtype(x), {b.shape(x).back()}})});
+  if (b.draw.percent(50)) b("mul", {x, b.like({b.dtype(x), {b.length(x, -1)}})});
 }
 
 void layer_idiom(ProgramBuilder& b) {
   const Ref x = b.recent_float(2);
-  const int64_t width = b.draw.percent(50) ? b.shape(x).back() : b.length();
+  const int64_t width = b.draw.percent(50) ? b.length(x, -1) : b.length();
   const auto product = [&] {
-    if (b.draw.percent(30))
-      return b("linear", {x, b.like({b.dtype(x), {width, b.shape(x).back()}})});
-    const Ref w = b.like({b.dtype(x), {b.shape(x).back(), width}});
+    if (b.draw.percent(30)) return b("linear", {x, b.like({b.dtype(x), {width, b.length(x, -1)}})});
+    const Ref w = b.like({b.dtype(x), {b.length(x, -1), width}});
     return b(b.rank(x) == 2 && b.draw.percent(50) ? "mm" : "matmul", {x, w});
   };
   Ref y = b.draw.percent(12) ? step_among(b, {"conv1d", "conv2d"}, x) : product();
   if (b.draw.percent(25)) y = b.draw.percent(50) ? scaled(b, y) : transposed(b, y);
   const Ref other = b.draw.percent(25) ? product() : b.beside(y);
-  y = b(b.draw.pick({"add", "add", "add", "sub", "mul"}), {y, other});
+  std::vector<StepInput> both{y, other};
+  b.draw.shuffle(both);
+  y = b(b.draw.pick({"add", "add", "sub", "mul"}), both);
   if (b.draw.percent(50)) step_among(b, {"relu", "gelu", "silu", "tanh", "sigmoid", "clamp"}, y);
 }
 

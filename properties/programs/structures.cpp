@@ -23,6 +23,7 @@ const Names kMoving{"cat",    "cat",  "stack", "pad",           "pad",          
 const Names kProducts{"mm", "mm", "matmul", "matmul", "bmm", "addmm", "linear", "conv1d", "conv2d"};
 const Names kIndexing{"gather",    "index_select", "index",     "scatter",       "scatter_add",
                       "index_put", "index_add",    "embedding", "scatter_reduce"};
+const Names kAlongADim{"cumsum", "cumsum", "softmax", "flip", "tril"};  // they keep the shape
 const Names kViewing{"slice", "slice", "select", "expand", "split", "diagonal"};
 
 const Names& draw_elementwise_ops(Draw& draw) {
@@ -66,7 +67,7 @@ Ref reshape_step(ProgramBuilder& b, Ref x) {
 Ref slice_of(ProgramBuilder& b, Ref x, int dim, int64_t start, int64_t end) {
   Args args{with("dim", dim)};
   if (start != 0) args.items.push_back(with("start", start));
-  const int64_t length = b.shape(x)[dim];
+  const int64_t length = b.length(x, dim);
   if (end < length) args.items.push_back(with("end", b.draw.percent(50) ? end : end - length));
   return b("slice", {x}, args);
 }
@@ -87,7 +88,8 @@ Ref view_as_other_dtype(ProgramBuilder& b, Ref x) {
 
 // What stands between two steps decides whether they still cancel.
 Ref perhaps_a_step(ProgramBuilder& b, Ref x) {
-  return b.draw.percent(80) ? x : elementwise_step(b, x);
+  if (b.draw.percent(72)) return x;
+  return b.draw.percent(65) ? elementwise_step(b, x) : step_among(b, kAlongADim, x);
 }
 
 void undo_elementwise(ProgramBuilder& b, Ref x) {
@@ -114,9 +116,9 @@ void undo_elementwise(ProgramBuilder& b, Ref x) {
 
 void undo_movement(ProgramBuilder& b, Ref x) {
   const int dim = b.dim(x);
-  const int64_t length = b.shape(x)[dim];
+  const int64_t length = b.length(x, dim);
   const auto between = [&](Ref y) { return perhaps_a_step(b, y); };
-  switch (b.draw.between(0, 7)) {
+  switch (b.draw.between(0, 8)) {
     case 0: {
       const Shape dims = draw_permutation(b, b.rank(x));
       Shape back(dims.size());
@@ -158,6 +160,15 @@ void undo_movement(ProgramBuilder& b, Ref x) {
       b("slice_scatter", {x, between(b("slice", {x}, part))}, part);
       break;
     }
+    case 7: {
+      const Args dims{with("dims", Shape{dim})};
+      const Ref flipped = b("flip", {x}, dims);
+      b("flip",
+        {b.draw.percent(50) ? flipped
+                            : b(b.draw.pick({"cumsum", "softmax"}), {flipped}, {with("dim", dim)})},
+        dims);
+      break;
+    }
     default: {
       const Ref expanded = between(step_among(b, {"expand", "repeat"}, x));
       step_among(b, {"sum", "mean", "amax", "select", "slice"}, expanded);
@@ -195,6 +206,7 @@ Ref elementwise_step(ProgramBuilder& b, Ref x) {
 }
 
 Ref swap_dims(ProgramBuilder& b, Ref x, int first, int second) {
+  if (first < 0 || second >= b.rank(x)) throw StepRefused{};
   Shape dims(b.rank(x));
   std::iota(dims.begin(), dims.end(), 0);
   std::swap(dims.at(first), dims.at(second));
@@ -279,7 +291,7 @@ void add_views(ProgramBuilder& b) {
 void add_rejoined_slices(ProgramBuilder& b) {
   const Ref x = b.recent();
   const int dim = b.dim(x);
-  const int64_t length = b.shape(x)[dim];
+  const int64_t length = b.length(x, dim);
   const int64_t count = std::min(b.draw.between(2, 3), length);
   Shape sizes;
   for (int64_t left = length, i = count; i > 0; left -= sizes.back(), --i)
@@ -287,7 +299,7 @@ void add_rejoined_slices(ProgramBuilder& b) {
   std::vector<Ref> parts;
   if (b.draw.percent(50)) {
     const Ref first = b("split", {x}, {with("split_sizes", sizes), with("dim", dim)});
-    for (int i = 0; i < count; ++i) parts.push_back({first.step, i});
+    for (int i = 0; i < b.types.results_of(first.step); ++i) parts.push_back({first.step, i});
   } else {
     for (int64_t start = 0; const int64_t size : sizes) {
       parts.push_back(slice_of(b, x, dim, start, start + size));
@@ -310,7 +322,7 @@ void add_write(ProgramBuilder& b) {
   std::optional<Ref> source;
   if (b.rank(base) > 0 && b.draw.percent(30)) {  // one part of it from another
     const int dim = b.dim(base);
-    const int64_t length = b.shape(base)[dim];
+    const int64_t length = b.length(base, dim);
     const int64_t size = b.draw.between(length / 2, std::max<int64_t>(length - 1, 0));
     const auto part = [&] {
       const int64_t start = b.draw.between(0, length - size);
@@ -356,9 +368,9 @@ void add_constants(ProgramBuilder& b) {
     if (b.rank(x) > 0 && b.draw.percent(35)) {
       const int64_t start = b.draw.between(-2, 2);
       const int64_t step = b.draw.pick({1, 1, 2, -1});
-      made = b("arange", {x},
-               {with("start", start), with("end", start + step * b.shape(x).back()),
-                with("step", step)});
+      made = b(
+          "arange", {x},
+          {with("start", start), with("end", start + step * b.length(x, -1)), with("step", step)});
     } else {
       made = b(b.draw.pick({"full", "full_like"}), {x, b.draw.pick({0, 0, 1, 1, -1, 2})});
     }
@@ -372,10 +384,29 @@ void add_constants(ProgramBuilder& b) {
   }
 }
 
+// Rules of logic that hold for numbers do not for NaN, so its operands often have special values.
+void add_masks(ProgramBuilder& b) {
+  const Ref x = b.draw.percent(60) ? b.with_special_values(b.fresh_float(0)) : b.recent();
+  const auto compared = [&] {
+    return b(b.draw.pick({"lt", "le", "gt", "ge", "eq", "ne"}),
+             {x, b.draw.percent(50) ? b.scalar(b.dtype(x)) : b.beside(x)});
+  };
+  Ref mask = compared();
+  if (b.draw.percent(30)) mask = b(b.draw.pick({"logical_and", "bitwise_or"}), {mask, compared()});
+  if (b.draw.percent(50)) mask = b(b.draw.pick({"logical_not", "bitwise_not"}), {mask});
+  if (b.draw.percent(45)) {
+    b("where", {mask, x, b.draw.percent(50) ? b.scalar(b.dtype(x)) : b.beside(x)});
+  } else if (b.draw.percent(60)) {
+    b.draw.percent(50) ? b("mul", {x, mask}) : step_among(b, {"sum", "any", "all", "to"}, mask);
+  }
+}
+
 void add_fusion(ProgramBuilder& b) {
   Ref x = b.recent();
   if (b.draw.percent(75)) x = b.draw.percent(70) ? elementwise_step(b, x) : view_step(b, x);
-  x = step_among(b, draw_other_ops(b.draw), x);
+  // A step along a dimension may or may not commute with one that moves elements.
+  if (b.draw.percent(20)) x = step_among(b, {"flip", "flip", "pad", "cat", "repeat", "tril"}, x);
+  x = step_among(b, b.draw.percent(12) ? kAlongADim : draw_other_ops(b.draw), x);
   if (b.draw.percent(80)) b.draw.percent(75) ? elementwise_step(b, x) : view_step(b, x);
 }
 

@@ -22,6 +22,7 @@ void add_rejoined_slices(ProgramBuilder& b);
 void add_write(ProgramBuilder& b);
 void add_cast(ProgramBuilder& b);
 void add_constants(ProgramBuilder& b);
+void add_masks(ProgramBuilder& b);
 // Elementwise steps before and after one that is not.
 void add_fusion(ProgramBuilder& b);
 // Attention, a norm and the like, in one of the ways that people write it.

@@ -13,7 +13,7 @@ Parameter = inspect.Parameter
 
 def autograd_class(function: object) -> Any:
     """The autograd.Function that it is, or whose `apply` it is. Else None."""
-    owner = getattr(function, "__self__", function)
+    owner: Any = getattr(function, "__self__", function)
     torch = sys.modules.get("torch")
     is_class = torch is not None and isinstance(owner, type)
     return owner if is_class and issubclass(owner, sys.modules["torch"].autograd.Function) else None

@@ -34,7 +34,7 @@ def allowed_lengths(name: str, given: Any) -> Lengths:
         and 0 <= given[0] <= given[-1] <= LONGEST
     ):
         return given
-    every = given.choices if isinstance(given, OneOf) else given
+    every: Any = given.choices if isinstance(given, OneOf) else given
     every = every if isinstance(every, (list, tuple, set)) else [every]
     if not every or not all(type(n) is int and 0 <= n <= LONGEST for n in every):
         raise ValueError(f"dims: {name}: give a length, or a list or a rising range of lengths")

@@ -65,13 +65,14 @@ def test_a_wrong_rewrite_is_found_shrunk_and_can_be_accepted(opsieve):
 
 PERMUTE = ("permute", ["t0"], {"dims": [1, 0]})
 LARGER = [tensor("float32", shape, random={"low": 1, "high": 2}) for shape in ([4, 5], [6, 7])]
+BOTH_RETURNED = {"returns": ["t2", "t0"]}
 TWO_CALLS = {"inputs": LARGER, "earlier_calls": 1}
 
 
 @pytest.mark.parametrize(
     ("mistake", "middle", "keys", "kind", "minimal"),
     [
-        ("clone", [PERMUTE, ("clone", ["t1"])], {"returns": ["t2", "t0"]}, "meta", "permute clone"),
+        ("clone", [PERMUTE, ("clone", ["t1"])], BOTH_RETURNED, "meta", "neg permute clone"),
         ("raises", [("neg", ["t0"]), ("exp", ["t1"])], {}, "compile", "neg exp"),
         ("sizes", [("mul", ["t0", 3]), ("add", ["t1", 2])], TWO_CALLS, "value", "mul add"),
     ],

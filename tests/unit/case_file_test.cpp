@@ -157,7 +157,7 @@ TEST(CaseFile, ErrorsNameTheKeyAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> files{
       {"", "it is empty"},
       {R"({"version": 1, "op": "mul", "inp)", "truncated"},
-      {R"({"version": 4})", "newer"},
+      {R"({"version": 5})", "newer"},
       {R"({"version": 1, "op": "dvi", "inputs": []})", "did you mean 'div'"},
       {std::string(100'000, '['), "nested"}};
   for (const auto& file : files)

@@ -92,7 +92,7 @@ class Measurement:
         relative: torch.Tensor = error.maximum(size * epsilon(own.dtype) / 4) * (self.slack + order)
         # Another formula may take a few more steps, or underflow sooner.
         underflow = float(torch.finfo(self.working).tiny) ** 0.5
-        return relative + self.slack * epsilon(self.working) * size + underflow
+        return relative.add(size, alpha=self.slack * epsilon(self.working)).add(underflow)
 
     def accepts(self, results: Sequence[object]) -> bool:
         """Whether the results pass already. More samples would only widen the tolerance."""

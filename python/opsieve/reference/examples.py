@@ -75,7 +75,7 @@ def results_by_dtype(kernel: Kernel, dtypes: Sequence[torch.dtype]) -> dict[torc
 
 def samples_of(kernel: Kernel, dtype: torch.dtype) -> list[Sample]:
     sizes, generator = kernel.sizes(), random.Random(0)
-    samples = []
+    samples: list[Sample] = []
     for _ in range(4 * SAMPLES):
         drawn = {name: sizes.at_least(name, 1, generator.randrange(5)) for name in sizes.allowed}
         values, batch = sizes.with_needs_met(drawn), generator.sample([2, 3, 5], 2)

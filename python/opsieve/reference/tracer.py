@@ -80,7 +80,7 @@ def has_plain_numbers(args: Sequence[object], tensor: torch.Tensor) -> bool:
 
 class Tracer(TorchDispatchMode):
     def __init__(self, data: Bytes) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.elements = Elements(data)
         self.nodes: list[Described] = []
         self.terms = 0
@@ -100,7 +100,7 @@ class Tracer(TorchDispatchMode):
             return func(*args, **kwargs)
         if not overload.is_aten:
             raise Untraceable(f"there is no oracle for {overload.name}")
-        with torch._C.DisableTorchFunction():  # type: ignore[attr-defined]
+        with torch._C.DisableTorchFunction():
             returned = self.run(overload, args, kwargs)
         if self.elements.count + self.terms // TERMS_PER_ELEMENT > MOST_ELEMENTS:
             raise TooLarge("the case is too large to derive a bound for")
