@@ -16,8 +16,12 @@ bool gives_probabilities(const std::string& op) {
 
 // Whether the reference itself rounds the value to 16 bits.
 bool is_rounded_to_half(const Dataflow::Source& source) {
-  return source.node != nullptr && is_half(source.value->dtype) &&
-         (source.name() == "to" || !only_selects(source.name()));
+  if (source.node == nullptr || !is_half(source.value->dtype)) return false;
+  const auto is_cast = [&](const auto& wire) {
+    return wire.second.dtype != source.value->dtype && wire.second.dtype != DType::Bool;
+  };
+  return !only_selects(source.name()) || std::ranges::any_of(source.node->wires, is_cast) ||
+         source.name() == "to";
 }
 
 }  // namespace

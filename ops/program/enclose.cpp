@@ -73,8 +73,9 @@ class ProgramWalk {
     std::vector<EnclosedTensor> results =
         bound_node(node, call, std::move(operands), accuracy, fusion_.half.has_value());
     // Its call may have had float32 in place of float64, and so nothing to round.
-    if (node.call.op == "to" && node.results[0].dtype == DType::Float32 &&
-        node.wires.at(0).dtype == DType::Float64) {
+    const auto is_double = [](const auto& wire) { return wire.second.dtype == DType::Float64; };
+    if (only_selects(node.call.op) && node.results[0].dtype == DType::Float32 &&
+        std::ranges::any_of(node.wires, is_double)) {
       for (Enclosure& x : results[0].elements) x = as_stored(x, {DType::Float32, 1}, flushes_);
     }
     for (size_t i = 0; i < values_.size(); ++i) {

@@ -49,6 +49,12 @@ void settle_equal_copies(const EnclosedOperands& operands, EnclosedTensor& equal
 
 bool is_open(const Enclosure& x) { return !x.is_finite() && !x.is_point(); }
 
+// Whether a NaN among the inputs shows in every result that depends on it.
+bool propagates_nan(const Node& node) {
+  const auto is_float = [](const Value& result) { return !is_integral(result.dtype); };
+  return node.call.op != "histc" && std::ranges::all_of(node.results, is_float);
+}
+
 // evaluate() gives up a whole sum or product for one element that may not be finite. As a NaN, that
 // element spoils only the results that depend on it.
 void make_open_elements_nan(EnclosedOperands& operands) {
@@ -115,7 +121,7 @@ std::vector<EnclosedTensor> bound_node(const Node& node, const Case& call,
   if (std::optional<EnclosedTensor> result = bound_quickly(call, operands, accuracy, has_half)) {
     results.push_back(*std::move(result));
   } else {
-    if (has_open && find_operator(call.op).family != Family::Elementwise)
+    if (has_open && find_operator(call.op).family != Family::Elementwise && propagates_nan(node))
       make_open_elements_nan(operands);
     std::vector<const EnclosedTensor*> inputs(call.inputs.size());
     for (const auto& [input, operand] : operands) inputs[input] = &operand;

@@ -61,7 +61,7 @@ def test_a_budget_and_a_memory_limit_are_kept(scripts):
     assert scripts.audit("--memory-limit", "1K").summary["not_judged"] == {"over --memory-limit": 2}
 
 
-def test_compiled_regions_and_custom_operators_are_counted_as_not_judged(scripts):
+def test_a_compiled_region_is_judged_whole_and_a_custom_operator_is_only_counted(scripts):
     scripts.write(
         """
         @torch.library.custom_op("mine::twice", mutates_args=())
@@ -78,7 +78,8 @@ def test_compiled_regions_and_custom_operators_are_counted_as_not_judged(scripts
         """
     )
     done = scripts.audit()
-    assert (done.status, judged(done), done.stdout.count("compiled\n")) == (0, {"aten::ones": 1}, 1)
+    assert (done.status, done.stdout.count("compiled\n")) == (0, 1)
+    assert judged(done) == {"aten::ones": 1, "torch.compile": 2}
     calls = {name: n["calls"] for name, n in done.summary["aten"].items()}
     assert {"aten::sin": 2, "torch.compile": 2, "mine::twice": 1}.items() < calls.items()
     assert done.summary["not_judged"]["in a compiled region"] == 6

@@ -22,8 +22,8 @@ def with_mistakes(names):
 
 
 def write_program(path, steps, inputs=None, **keys):
-    """Each step is an operator, its inputs, and perhaps its arguments. It returns the last."""
-    steps = [dict(zip(("op", "inputs", "args"), step)) for step in steps]
+    """Each step is an operator, its inputs, and perhaps its arguments and call. It returns the last."""
+    steps = [dict(zip(("op", "inputs", "args", "call"), step)) for step in steps]
     inputs = inputs or [tensor("float32", [4, 5], random={"low": -2, "high": 2})]
     case = {"version": 4, "op": "program", "inputs": inputs, "steps": steps}
     path.write_text(json.dumps({**case, "returns": [f"t{len(steps) - 1}"], **keys}))
@@ -43,6 +43,23 @@ def test_eager_pytorch_has_no_finding_that_one_call_does_not_explain(opsieve):
     n = done.summary["operators"]["program"]
     assert not [x["text"] for x in done.findings if x["op"] == "program"]
     assert n["judged"] - n["vacuous"] > 1900 and n["gradients"] > 150
+
+
+@pytest.mark.parametrize(
+    ("steps", "dtypes"),
+    [
+        ([("histc", ["a"]), ("histc", ["t0"], {"max": 1.0})], ["float32"]),
+        (
+            [("clamp", ["a", "b", None], {}, "inplace"), ("to", ["t0"], {"dtype": "float16"})],
+            ["bfloat16", "float32"],
+        ),
+    ],
+    ids=["a count of unbounded values", "a selection that narrows in place"],
+)
+def test_what_eager_pytorch_rightly_gives_is_accepted(opsieve, steps, dtypes):
+    inputs = [tensor(dtype, [4, 5], random={"low": -2, "high": 2}) for dtype in dtypes]
+    done = opsieve("replay", *TORCH, write_program(opsieve.folder / "p.json", steps, inputs))
+    assert (done.findings, "1 case judged" in done.stdout) == ([], True)
 
 
 def test_a_wrong_rewrite_is_found_shrunk_and_can_be_accepted(opsieve):
@@ -195,7 +212,7 @@ def test_audit_judges_a_compiled_region_and_shrinks_its_graph(scripts):
         """
         model = nn.Sequential(nn.Linear(8, 16), nn.GELU(), nn.LayerNorm(16))
         right = torch.compile(model, backend="wrong")
-        wrong = torch.compile(lambda x: torch.relu(torch.neg(model(x).t())).sum(0), backend="wrong")
+        wrong = torch.compile(lambda x: torch.relu(torch.neg(model(x).t())).amax(0), backend="wrong")
         right(torch.randn(3, 8)).sum().backward()
         wrong(torch.randn(3, 8))
         """
@@ -204,5 +221,5 @@ def test_audit_judges_a_compiled_region_and_shrinks_its_graph(scripts):
     [finding] = done.findings
     assert done.summary["aten"]["torch.compile"]["judged"] == 2
     assert steps_of(done, finding) == ["neg", "relu"]
-    assert finding["line"] == scripts.line_of("wrong(torch")
+    assert finding["line"] == scripts.line_of("wrong = torch")
     assert scripts.repro_fails(done, finding)
