@@ -81,6 +81,14 @@ void allow_cancelled_gate(const EnclosedTensor& input, EnclosedTensor& gelu) {
   }
 }
 
+// A compiler that keeps more bits may skip a cast to 16 bits, and so its overflow.
+void allow_skipped_overflow(const EnclosedTensor& input, EnclosedTensor& cast) {
+  for (size_t i = 0; i < cast.elements.size(); ++i) {
+    if (input.elements[i].is_finite() && !cast.elements[i].is_finite())
+      cast.elements[i] = input.elements[i];
+  }
+}
+
 }  // namespace
 
 Case in_kernel_dtypes(Case call, DType working) {
@@ -131,6 +139,9 @@ std::vector<EnclosedTensor> bound_node(const Node& node, const Case& call,
     for (Enclosure& x : result.elements) x = std::isnan(x.truth) ? unbounded(NAN) : x;
   }
   if (is_softmax) keep_probabilities_finite(results[0]);
+  if (call.op == "to" && is_half(results[0].dtype) &&
+      category(operands.at(0).dtype) == Category::Float)
+    allow_skipped_overflow(operands.at(0), results[0]);
   if (call.op == "gelu") allow_cancelled_gate(operands.at(0), results[0]);
   if (node.is_backward && call.op == "eq") settle_equal_copies(operands, results[0]);
   return results;

@@ -22,7 +22,7 @@ def with_mistakes(names):
 
 
 def write_program(path, steps, inputs=None, **keys):
-    """Each step is an operator, its inputs, and perhaps its arguments and call. It returns the last."""
+    """Each step is an operator, inputs, and perhaps arguments and a call. It returns the last."""
     steps = [dict(zip(("op", "inputs", "args", "call"), step)) for step in steps]
     inputs = inputs or [tensor("float32", [4, 5], random={"low": -2, "high": 2})]
     case = {"version": 4, "op": "program", "inputs": inputs, "steps": steps}
@@ -212,7 +212,7 @@ def test_audit_judges_a_compiled_region_and_shrinks_its_graph(scripts):
         """
         model = nn.Sequential(nn.Linear(8, 16), nn.GELU(), nn.LayerNorm(16))
         right = torch.compile(model, backend="wrong")
-        wrong = torch.compile(lambda x: torch.relu(torch.neg(model(x).t())).amax(0), backend="wrong")
+        wrong = torch.compile(lambda x: torch.relu(torch.neg(model(x).t()))[1:], backend="wrong")
         right(torch.randn(3, 8)).sum().backward()
         wrong(torch.randn(3, 8))
         """
