@@ -228,7 +228,8 @@ void Tester::run(Station& station, std::span<const Case> cases, double patience,
   if (!station.compiles_together()) return run_batches(station, cases, patience, verdicts);
   // A process never unloads the code that was compiled for it.
   constexpr int64_t kMostCasesOfWorker = 4096;
-  if ((station.cases_of_worker += std::ssize(cases)) > kMostCasesOfWorker && cases.size() > 1) {
+  station.cases_of_worker += std::ssize(cases);
+  if (station.cases_of_worker > kMostCasesOfWorker && cases.size() > 1) {
     station.device.retire();
     station.cases_of_worker = 0;
   }

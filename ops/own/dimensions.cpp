@@ -77,7 +77,8 @@ Shape fit_rest(const Dimensions& all, const Shape& lengths, Shape values) {
     }
     const int64_t longest = std::max(std::ranges::max(lengths), variable.at_least(1));
     for (int64_t i = 0; i < std::min(variable.count(), kMostTried); ++i) {
-      if ((values[place] = variable.at(i)) > longest) break;
+      values[place] = variable.at(i);
+      if (values[place] > longest) break;
       if (Shape tried = fit_rest(all, lengths, values); all.lengths_of(tried) == lengths)
         return tried;
     }

@@ -175,7 +175,9 @@ void ProgramBuilder::check(const Case& step) {
 }
 
 Ref ProgramBuilder::add(Case step) {
-  if (steps_to_near_miss > 0 && --steps_to_near_miss == 0) {
+  const bool misses = steps_to_near_miss == 1;
+  if (steps_to_near_miss > 0) --steps_to_near_miss;
+  if (misses) {
     if (draw.percent(75)) return add(near_miss(*this, std::move(step)));
     const Ref result = add(std::move(step));
     if (draw.percent(40)) c.returns.push_back(result);

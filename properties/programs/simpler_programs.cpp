@@ -21,7 +21,7 @@ std::vector<Input> as_inputs(const Case& c, Ref value, const Tensor& seen) {
 void add_plainer_steps(const Case& c, int number, ProgramEdits& edits) {
   const Case& step = c.steps[number];
   const Operator& op = find_operator(step.op);
-  const auto edit = [&](auto change) {
+  const auto edit = [&](const auto& change) {
     edits.emplace_back([=](Case& program) { change(program.steps[number]); });
   };
   for (const NamedArg& arg : step.args)
