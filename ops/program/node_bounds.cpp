@@ -26,24 +26,29 @@ bool rounds_inside(const Case& call) {
 // anyway.
 void keep_masked_logits_finite(EnclosedTensor& logits) {
   constexpr Wide kMasked = -1e4;
+  const Wide least = -float_limits(logits.dtype).max;
   for (Enclosure& x : logits.elements) {
-    if (x.hi < kMasked && x.hi > -INFINITY)
-      x.lo = std::min(x.hi, std::max<Wide>(x.lo, -float_limits(logits.dtype).max));
+    if (x.hi < kMasked && x.hi >= least) x.lo = std::max(x.lo, least);
   }
 }
 
 // The gradient of amax goes where the input equals its greatest element. That one is equal to
-// itself, however wide its bound is.
+// itself, however wide its bound is. Of several that tie, rounding may leave any.
 void settle_equal_copies(const EnclosedOperands& operands, EnclosedTensor& equal) {
   if (operands.size() != 2) return;
-  const EnclosedTensor& a = operands.at(0);
-  const EnclosedTensor& b = operands.at(1);
-  Cursor in_a = cursor_in(a, equal.shape);
-  Cursor in_b = cursor_in(b, equal.shape);
+  const auto [extremes, input] = std::ranges::minmax(
+      {&operands.at(0), &operands.at(1)}, {}, [](const auto* x) { return x->elements.size(); });
+  std::vector<std::vector<Enclosure*>> copies(extremes->elements.size());
+  Cursor in_extremes = cursor_in(*extremes, equal.shape);
+  Cursor in_input = cursor_in(*input, equal.shape);
   for (Enclosure& x : equal.elements) {
-    if (a.elements[in_a.offset()].truth == b.elements[in_b.offset()].truth) x = {1};
-    in_a.next();
-    in_b.next();
+    if (extremes->elements[in_extremes.offset()].truth == input->elements[in_input.offset()].truth)
+      copies[in_extremes.offset()].push_back(&x);
+    in_extremes.next();
+    in_input.next();
+  }
+  for (const std::vector<Enclosure*>& tied : copies) {
+    if (tied.size() == 1) *tied[0] = {1};
   }
 }
 
@@ -121,9 +126,13 @@ std::vector<EnclosedTensor> bound_node(const Node& node, const Case& call,
   const bool is_softmax = call.op == "softmax" || call.op == "_safe_softmax";
   if ((is_softmax || call.op == "logsumexp") && !is_integral(operands.at(0).dtype))
     keep_masked_logits_finite(operands.at(0));
-  // A NaN that comes from an open element is not certain, as that of 0 times anything is not.
-  const bool has_open = std::ranges::any_of(operands, [](const auto& operand) {
-    return std::ranges::any_of(operand.second.elements, is_open);
+  // A NaN that comes from an open element is not certain, as that of 0 times anything is not. Nor
+  // is that of a power with a NaN, since 1 ** NaN and NaN ** 0 are 1.
+  const bool is_power = call.op == "pow";
+  const bool has_open = std::ranges::any_of(operands, [&](const auto& operand) {
+    return std::ranges::any_of(operand.second.elements, [&](const Enclosure& x) {
+      return is_open(x) || (is_power && std::isnan(x.truth));
+    });
   });
   std::vector<EnclosedTensor> results;
   if (std::optional<EnclosedTensor> result = bound_quickly(call, operands, accuracy, has_half)) {

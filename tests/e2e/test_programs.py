@@ -45,20 +45,47 @@ def test_eager_pytorch_has_no_finding_that_one_call_does_not_explain(opsieve):
     assert n["judged"] - n["vacuous"] > 1900 and n["gradients"] > 150
 
 
-@pytest.mark.parametrize(
-    ("steps", "dtypes"),
-    [
-        ([("histc", ["a"]), ("histc", ["t0"], {"max": 1.0})], ["float32"]),
-        (
-            [("clamp", ["a", "b", None], {}, "inplace"), ("to", ["t0"], {"dtype": "float16"})],
-            ["bfloat16", "float32"],
-        ),
-    ],
-    ids=["a count of unbounded values", "a selection that narrows in place"],
-)
-def test_what_eager_pytorch_rightly_gives_is_accepted(opsieve, steps, dtypes):
-    inputs = [tensor(dtype, [4, 5], random={"low": -2, "high": 2}) for dtype in dtypes]
-    done = opsieve("replay", *TORCH, write_program(opsieve.folder / "p.json", steps, inputs))
+RIGHT_ON_EAGER = {
+    "a count of unbounded values": (
+        [("histc", ["a"]), ("histc", ["t0"], {"max": 1.0})],
+        [tensor("float32", [1], fill=1)],
+    ),
+    "a selection that narrows in place": (
+        [("clamp", ["a", "b", None], {}, "inplace"), ("to", ["t0"], {"dtype": "float16"})],
+        [tensor("bfloat16", [1], fill=-2), tensor("float32", [1], fill=-0.070357636)],
+    ),
+    "a power of what rounds to 1": (
+        [("add", ["a", {"scalar": 1}]), ("pow", ["t0", "b"])],
+        [tensor("float32", [1], fill=1e-9), tensor("float32", [1], fill="nan")],
+    ),
+    "logits that all overflow": (
+        [("mul", ["a", "a"]), ("neg", ["t0"]), ("softmax", ["t1"], {"dim": 0})],
+        [tensor("float16", [2], fill=1000)],
+    ),
+    "a gradient at a tie that rounding breaks": (
+        [
+            ("permute", ["a", None], {"dims": [1, 0]}),
+            ("softmax", ["t0"], {"dim": -1}),
+            ("amin", ["t1"], {"dim": [0]}),
+        ],
+        [
+            tensor(
+                "float32",
+                [3, 3],
+                random={"low": -3, "high": 3, "seed": 280212, "step": 1},
+                requires_grad=True,
+            )
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT_ON_EAGER)
+def test_what_eager_pytorch_rightly_gives_is_accepted(opsieve, name):
+    steps, inputs = RIGHT_ON_EAGER[name]
+    backward = {"grad_outputs": [tensor("float32", [3], fill=1)]} if "gradient" in name else {}
+    path = write_program(opsieve.folder / "program.json", steps, inputs, **backward)
+    done = opsieve("replay", *TORCH, path)
     assert (done.findings, "1 case judged" in done.stdout) == ([], True)
 
 
