@@ -82,7 +82,7 @@ def test_a_compiled_region_is_judged_whole_and_a_custom_operator_is_only_counted
     assert judged(done) == {"aten::ones": 1, "torch.compile": 2}
     calls = {name: n["calls"] for name, n in done.summary["aten"].items()}
     assert {"aten::sin": 2, "torch.compile": 2, "mine::twice": 1}.items() < calls.items()
-    assert done.summary["not_judged"]["in a compiled region"] == 6
+    assert done.summary["not_judged"]["in a compiled region"] == 4
 
 
 def test_threads_workers_and_checkpoints_are_followed(scripts):

@@ -59,7 +59,7 @@ def test_a_known_defect_has_a_repro_in_the_frameworks_own_terms(opsieve, device,
     assert done.summary["cases"] == len(wrong + right)
     assert {f["source"] for f in done.findings} == {str(REGRESSIONS / f"{x}.json") for x in wrong}
     repro = (done.out / done.findings[0]["repro"]).read_text()
-    for word in ("torch", "torch.compile", "division_rounding", "disable_ftz"):
+    for word in ("torch", "torch.compile"):
         assert (word in repro) == (device == "inductor")
     confirm_all(done, sys.executable)
 

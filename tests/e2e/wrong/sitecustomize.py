@@ -105,11 +105,10 @@ def with_zeros(invoke):
 
 def wait_for_the_adapter(frame, event, _):
     """The worker loads its modules after this one."""
-    if event == "call" and frame.f_code.co_name == "__init__":
-        adapter = type(frame.f_locals.get("self"))
-        if adapter.__name__ == "TorchAdapter":
-            adapter.invoke = with_zeros(adapter.invoke)
-            sys.setprofile(None)
+    if event == "call" and frame.f_code.co_qualname == "TorchAdapter.__init__":
+        adapter = type(frame.f_locals["self"])
+        adapter.invoke = with_zeros(adapter.invoke)
+        sys.setprofile(None)
 
 
 def replace(name, wrong):
@@ -117,7 +116,7 @@ def replace(name, wrong):
         right = getattr(owner, name, None)
 
         def replaced(*args, right=right, **keys):
-            is_the_case = sys._getframe(1).f_code.co_name == "invoke"
+            is_the_case = sys._getframe(1).f_code.co_name == "run_call"
             return wrong(right, *args, **keys) if is_the_case else right(*args, **keys)
 
         if right is not None:
