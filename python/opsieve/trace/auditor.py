@@ -15,11 +15,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import (
-    _disable_current_modes,
-    _get_current_dispatch_mode,
-    _pop_mode,
-)
+from torch.utils import _python_dispatch  # 1.13, which compiles nothing, lacks some of its names
+from torch.utils._python_dispatch import _get_current_dispatch_mode, _pop_mode
 
 from .calls import Arguments, Overload, flattened, signature_of, tensors_in
 from .channel import Channel
@@ -160,7 +157,7 @@ class Auditor(Hook):
         if call.why_not_judged:
             return
         try:
-            with _disable_current_modes():
+            with _python_dispatch._disable_current_modes():
                 into.append(RegionSnapshot(self.channel(), region.graph, inputs, region.backend))
             call.signature = signature
         except NotJudged as why:
@@ -168,7 +165,7 @@ class Auditor(Hook):
         self.schedule.seconds_spent += time.monotonic() - call.time
 
     def after_region(self, call: Call, snapshot: RegionSnapshot, returned: object) -> None:
-        with _disable_current_modes():
+        with _python_dispatch._disable_current_modes():
             self.send(call, snapshot.json, snapshot.after(returned))
 
     def prepare_backward(self, call: Call, results: list[torch.Tensor]) -> None:
