@@ -16,11 +16,15 @@ EARLIER = Path(os.environ["OPSIEVE_EARLIER"]) if "OPSIEVE_EARLIER" in os.environ
 
 
 def summary(
-    *args: object, out: Path, program: Path = OPSIEVE, statuses: tuple[int, ...] = (0, 1)
+    *args: object,
+    out: Path,
+    program: Path = OPSIEVE,
+    statuses: tuple[int, ...] = (0, 1),
+    env: dict[str, str] | None = None,
 ) -> dict[str, Any]:
     """Runs a command of opsieve."""
     command = [str(x) for x in (program, *args, "--out", out, "--json")]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
     if done.returncode not in statuses:
         raise RuntimeError(done.stderr)
     result: dict[str, Any] = json.loads(done.stdout)

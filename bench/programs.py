@@ -7,15 +7,14 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from common import ROOT, summary
 from rewrite_faults import FAULTS
 
-ROOT = Path(__file__).resolve().parents[1]
 SECONDS = os.environ.get("OPSIEVE_SECONDS", "900")
 SEED = os.environ.get("OPSIEVE_SEED", "1")
 PLANT = """\
@@ -29,11 +28,8 @@ def run(out: Path, *words: object, planted: str = "") -> dict[str, Any]:
     site.mkdir(parents=True, exist_ok=True)
     (site / "sitecustomize.py").write_text(PLANT)
     env = {"PYTHONPATH": f"{site}{os.pathsep}{ROOT / 'bench'}", "PLANTED": planted}
-    options = ("--device", "inductor:cpu", "--python", sys.executable, "--out", out, "--json")
-    command = [str(word) for word in (ROOT / "build" / "opsieve", *words, *options)]
-    done = subprocess.run(command, env={**os.environ, **env}, stdout=subprocess.PIPE, check=False)
-    summary: dict[str, Any] = json.loads(done.stdout)
-    return summary
+    device = ("--device", "inductor:cpu", "--python", sys.executable)
+    return summary(*words, *device, out=out, env=env)
 
 
 def steps_of(case: Path) -> int:
@@ -43,14 +39,14 @@ def steps_of(case: Path) -> int:
 def find_planted(out: Path) -> None:
     """A fault counts as found if a finding fails with that fault alone, and passes with none."""
     limits = ("--only", "programs", "--time", SECONDS, "--jobs", 2, "--seed", SEED)
-    summary = run(out / "search", "check", *limits, planted=" ".join(FAULTS))
-    print(f"{summary['cases']:,} programs, {len(summary['findings'])} findings", flush=True)
+    done = run(out / "search", "check", *limits, planted=" ".join(FAULTS))
+    print(f"{done['cases']:,} programs, {len(done['findings'])} findings", flush=True)
 
     def failing(cases: list[Path], fault: str) -> set[Path]:
         found = run(out / f"with-{fault}", "replay", *cases, planted=fault)["findings"]
         return {Path(finding["source"]) for finding in found}
 
-    cases = [out / "search" / finding["case"] for finding in summary["findings"]]
+    cases = [out / "search" / finding["case"] for finding in done["findings"]]
     cases = sorted(set(cases) - failing(cases, ""))
 
     def fewest_steps(fault: str) -> int | None:
@@ -79,8 +75,8 @@ def compare_rates(out: Path) -> None:
     def rate(alone: bool) -> float:
         limits = ("--only", "programs", "--cases", 320, "--seed", SEED, "--shrink-time", 0.001)
         option = ("--device-option", f"compile_alone={alone}")
-        summary = run(out / f"alone-{alone}", "check", *limits, *option)
-        return float(summary["cases"] / summary["seconds"])
+        done = run(out / f"alone-{alone}", "check", *limits, *option)
+        return float(done["cases"] / done["seconds"])
 
     together, alone = rate(False), rate(True)
     print(f"programs a second: {together:.2f} together, {alone:.2f} alone: {together / alone:.1f}x")

@@ -89,6 +89,15 @@ def test_what_eager_pytorch_rightly_gives_is_accepted(opsieve, name):
     assert (done.findings, "1 case judged" in done.stdout) == ([], True)
 
 
+@pytest.mark.parametrize(("factor", "judged"), [("inf", 0), (1e-4, 0), (0, 1), (3, 1)])
+def test_the_gradient_of_a_product_is_judged_where_its_two_formulas_agree(opsieve, factor, judged):
+    inputs = [tensor("float16", [2], fill=factor, requires_grad=True)]
+    backward = {"grad_outputs": [tensor("float16", [], fill=1)]}
+    steps = [("neg", ["a"]), ("prod", ["t0"])]
+    done = opsieve("replay", *TORCH, write_program(opsieve.folder / "p.json", steps, inputs, **backward))
+    assert (done.findings, done.summary["cases"]) == ([], judged)
+
+
 def test_a_wrong_rewrite_is_found_shrunk_and_can_be_accepted(opsieve):
     env = with_mistakes("relu")
     search = ("check", *on("compile:wrong"), *PROGRAMS, "--op", "relu", "--cases", 64)

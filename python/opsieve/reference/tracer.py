@@ -68,6 +68,14 @@ def writes_twice(name: str, named: Arguments) -> bool:
     return bool(counts.gt(1).any())
 
 
+def has_two_gradients(factors: torch.Tensor, product: torch.Tensor) -> bool:
+    """Eager PyTorch divides the product by each factor, but multiplies the others while it is
+    traced or compiled. The two differ where the product has left the normal range."""
+    if not factors.requires_grad or not factors.all():
+        return False
+    return not (product.isfinite() & (product.abs() >= torch.finfo(product.dtype).tiny)).all()
+
+
 def is_in_backward() -> bool:
     return bool(getattr(torch._C, "_current_graph_task_id", lambda: -1)() != -1)
 
@@ -150,6 +158,8 @@ class Tracer(TorchDispatchMode):
         results = tensors_in([returned])
         if not results:
             raise Untraceable(f"it reads a computed value in Python, through {overload.name}")
+        if overload.bare_name == "prod" and has_two_gradients(args[0], results[0]):
+            raise Untraceable("it takes the gradient of a product outside the normal range")
         is_mask = results[0].dtype == torch.bool and not is_in_backward()
         if may_fold and is_mask and has_plain_numbers(args, tensors_in(args)[0]):
             return returned
