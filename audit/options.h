@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "triage/known.h"
+#include "triage/run.h"
 
 namespace opsieve {
 
@@ -19,6 +19,7 @@ struct AuditOptions {
   Path out;
   std::function<void(std::string_view)> notify;  // of a finding or a trouble, as the script runs
   std::vector<KnownIssue> known;
+  FailOn fails;
 };
 
 }  // namespace opsieve

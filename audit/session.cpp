@@ -238,6 +238,7 @@ Run AuditSession::save() {
           .seconds = run_.audited->script_status ? run_.seconds : clock_.seconds(),
           .interrupted = !run_.audited->script_status,
           .error = run_.error,
+          .fails = options_.fails,
           .had_known = run_.had_known,
           .out = run_.out,
           .audited = run_.audited};

@@ -68,6 +68,7 @@ AuditOptions audit_options(const Options& options) {
                      .keep_calls = options.keep_calls,
                      .out = options.out.empty() ? "opsieve-out" : options.out,
                      .notify = complain};
+  audit.fails = options.parsed_fail_on();
   audit.known = load_known(options.known);
   // What was mistyped is refused before the script starts.
   profile_for({}, options.profile);
@@ -87,7 +88,7 @@ int wait_for_block(const std::string& settings) {
 }
 
 int audit_status(const Run& run) {
-  if (run.has_new()) return kNewFinding;
+  if (run.has_failed()) return kNewFinding;
   const OverloadCounts total = run.audited->total();
   if (run.audited->script_status != 0) return kNotChecked;
   if (total.judged > total.vacuous) return kNothingNew;
@@ -123,7 +124,7 @@ int audit(const Options& options) {
   print_out(options.json ? summary_json(run) : terminal_report(run));
   if (run.error.empty()) return audit_status(run);
   complain(run.error);
-  return run.has_new() ? kNewFinding : session.has_saved() ? kNotChecked : kBadInput;
+  return run.has_failed() ? kNewFinding : session.has_saved() ? kNotChecked : kBadInput;
 }
 
 }  // namespace opsieve

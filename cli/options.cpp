@@ -85,6 +85,10 @@ std::vector<const Operator*> Options::operators() const {
   return chosen;
 }
 
+FailOn Options::parsed_fail_on() const {
+  return reading("--fail-on", [&] { return FailOn::parse(fail_on); });
+}
+
 Shard Options::parsed_shard() const {
   Shard parsed;
   char slash = 0;

@@ -48,6 +48,7 @@ struct Options {
   std::string profile;      // empty for each device's own
   std::vector<Path> known;  // --accept adds to the last
   bool accept = false;
+  Names fail_on;
   Path out;
   bool json = false;
   bool markdown = false;
@@ -69,6 +70,7 @@ struct Options {
   std::vector<const Operator*> operators() const;
   Args parsed_device_options() const;
   Shard parsed_shard() const;
+  FailOn parsed_fail_on() const;
 };
 
 // Returns the exit status instead when there is nothing to run, as after --help.

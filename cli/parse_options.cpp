@@ -95,6 +95,11 @@ void add_reporting(CLI::App& app, Options& o) {
          "Issues already known: a file, or " + join_or(built_in_known()) + "; it may be repeated")
       ->allow_extra_args(false)
       ->type_name("FILE");
+  app.add_option(
+         "--fail-on", o.fail_on,
+         "The kinds of new finding that fail the run, such as crash,memory,value (default all)")
+      ->allow_extra_args(false)
+      ->type_name("KINDS");
   app.add_option("--out", o.out, "Where results go (default opsieve-out)")->type_name("DIR");
   app.add_flag("--json", o.json, "Print the summary as JSON, and nothing else");
 }
@@ -226,7 +231,9 @@ void add_commands(CLI::App& app, Options& o) {
       *app.add_subcommand("triage", "Replay, shrink and group cases, corpora and earlier results");
   triage.add_option("PATH", o.paths)->required();
   add_running(triage, o, true);
-  triage.add_flag("--accept", o.accept, "Add the new findings to the last --known file")
+  triage
+      .add_flag("--accept", o.accept,
+                "Explore around the new findings, and add them to the last --known file")
       ->needs("--known");
 
   CLI::App& show = *app.add_subcommand("show", "Print a case, and what the oracle accepts");

@@ -6,6 +6,7 @@
 #include "cli/runner.h"
 #include "ops/signature.h"
 #include "reports/reports.h"
+#include "triage/accept.h"
 
 namespace opsieve {
 namespace {
@@ -22,21 +23,14 @@ Listing list_inputs(const Options& options) {
   return listing;
 }
 
-// One whose trigger there was no time to learn stays new.
-bool can_accept(const Finding& finding) { return finding.is_new() && finding.trigger.learned; }
-
 void accept(const Options& options, Run& run) {
-  std::vector<const Finding*> accepted;
-  for (const Finding& finding : run.findings) {
-    if (can_accept(finding)) accepted.push_back(&finding);
-  }
-  append_known(options.known.back(), accepted);
-  print_error(fmt::format("added {} to {}\n", counted(std::ssize(accepted), "known issue"),
+  const int64_t added = append_known(options.known.back(), run.findings);
+  print_error(fmt::format("added {} to {}\n", counted(added, "known issue"),
                           printable(options.known.back().string(), 4000)));
   for (Finding& finding : run.findings) {
     if (can_accept(finding))
       finding.known =
-          KnownIssue{.id = finding.id, .example = finding.example.c, .reason = finding.headline()};
+          KnownIssue{.id = finding.id, .example = finding.example.c, .reason = finding.reason()};
   }
 }
 
@@ -56,7 +50,7 @@ int exit_status(const Run& run) {
   for (const std::string& message : run.unreadable) complain(message);
   // `fuzz` need not run every file of its corpus.
   if (!run.unreadable.empty() && run.command != "fuzz") return kBadInput;
-  if (run.has_new()) return kNewFinding;
+  if (run.has_failed()) return kNewFinding;
   if (run.statistics.total().checked() == 0) {
     complain(std::string("no case was checked: ") + why_unchecked(run));
     return kNotChecked;
@@ -73,6 +67,7 @@ int run_cases(const Options& options) {
           .setup = options.setups()[0],
           .seed = options.seed,
           .min_cases = options.min_cases};
+  run.fails = options.parsed_fail_on();
   // What was mistyped is refused before any device starts.
   if (!options.has_kernel_file()) options.operators();
   options.parsed_shard();

@@ -9,6 +9,7 @@
 #include "fuzz/campaign.h"
 #include "fuzz/corpus.h"
 #include "fuzz/corpus_variations.h"
+#include "fuzz/explore.h"
 #include "fuzz/program_campaign.h"
 #include "search/exhaustive.h"
 
@@ -234,7 +235,12 @@ class Runner {
       for (Search& search : searches_) search_files(options_, listing, search, triage_, run_);
     }
     if (options_.command == "triage") merge_histograms(listing, run_);
+    if (options_.accept) {
+      for (Search& search : searches_)
+        explore(search, triage_, options_.operators(), scope(), options_.seed);
+    }
     triage_.report_to(run_);
+    if (options_.accept) keep_causes_of_files(run_);
     if (searches_.size() > 1) compare_devices(searches_, run_);
     for (const Finding& finding : run_.findings) {
       if (finding.is_new() && !options_.remember.empty())
@@ -250,7 +256,7 @@ class Runner {
             .keep_cases = options_.command == "replay",
             .for_entries = options_.accept,
             .on_found = [this](const Finding& finding) {
-              if (finding.is_new()) found_new_ = true;
+              if (run_.fails(finding)) found_new_ = true;
               progress_.found(finding, keep_failure(finding.example.c));
             }};
   }

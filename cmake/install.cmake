@@ -15,7 +15,7 @@ endif()
 
 # One archive, so that the folders are no part of the interface.
 add_library(opsieve_rapidcheck STATIC)
-foreach(folder api reports triage properties devices sim oracles ops numerics core)
+foreach(folder api reports triage diagnosis properties devices sim oracles ops numerics core)
   target_sources(opsieve_rapidcheck PRIVATE $<TARGET_OBJECTS:opsieve_${folder}>)
 endforeach()
 set_target_properties(opsieve_rapidcheck PROPERTIES LINKER_LANGUAGE CXX)

@@ -74,7 +74,8 @@ bool is_compiler_option(std::string_view name) {
 
 NamedArg parse_option(std::string_view name, std::string_view value) {
   if (name.starts_with(kInductorPrefix)) return {std::string(name), parse_inductor_setting(value)};
-  Names options{"threads", "jit_compile", "cudnn", "precision", "flush_denormal", "autotune"};
+  Names options{"threads",        "jit_compile", "cudnn",    "precision",
+                "flush_denormal", "autotune",    kGuardPages};
   options.insert(options.end(), kCompilerFlags.begin(), kCompilerFlags.end());
   const std::string& option = options[choose("device option", name, options)];
   if (option == "precision") {

@@ -25,6 +25,7 @@ struct Outcome {
     Malformed,    // it returned something other than tensors of a known dtype, on the device
     OutOfMemory,
     Crashed,
+    HitGuardPage,
     Hung,
   };
 

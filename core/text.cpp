@@ -63,6 +63,12 @@ std::string join_or(const Names& parts) {
   return join({parts.begin(), parts.end() - 1}, ", ") + " or " + parts.back();
 }
 
+std::string first_few(const Names& parts, size_t shown) {
+  if (parts.size() <= shown + 1) return join(parts, ", ");
+  return fmt::format("{} and {} more", join({parts.data(), parts.data() + shown}, ", "),
+                     parts.size() - shown);
+}
+
 Names split(std::string_view text, char separator) {
   Names parts;
   boost::split(parts, text, [=](char c) { return c == separator; });

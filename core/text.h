@@ -14,6 +14,8 @@ std::string lower(std::string_view text);
 std::string join(const Names& parts, std::string_view separator);
 // "a, b or c"
 std::string join_or(const Names& parts);
+// "a, b and 4 more": all of them, or so many and a count of at least two.
+std::string first_few(const Names& parts, size_t shown);
 // The non-empty parts, without the spaces around them.
 Names split(std::string_view text, char separator);
 

@@ -10,6 +10,7 @@
 
 #include "core/error.h"
 #include "core/stopwatch.h"
+#include "devices/guard_pages.h"
 #include "devices/plugin.h"
 #include "devices/python.h"
 #include "devices/sim/sim.h"
@@ -166,6 +167,9 @@ std::optional<Outcome> Device::await(std::span<const Staged> batch, double timeo
     } else if (message) {
       worker_ = 0;
       if (message->empty()) supervisor_.reset();
+      if (spec_.guard_pages &&
+          message->starts_with(fmt::format("exit {}\n", kExitOnStrayWrite << 8)))
+        return Outcome{.status = Outcome::Status::HitGuardPage};
       return crash_of(*message);
     }
     const int64_t done = std::clamp<int64_t>(replies_done(reply_), 0, std::ssize(batch) - 1);

@@ -19,6 +19,7 @@ struct DeviceSpec {
   std::string python = "python3";
   std::optional<double> timeout;  // in seconds, for a small call
   std::string impl;               // a Python file whose functions stand for PyTorch's
+  bool guard_pages = false;       // see guard_pages.h
 
   // "torch" for torch:cuda:1.
   std::string framework() const;
@@ -27,6 +28,7 @@ struct DeviceSpec {
   // Of torch.compile: "inductor", or "aot_eager" for compile:aot_eager. Empty for any other device.
   std::string compile_backend() const;
   bool is_python() const;
+  bool may_have_guard_pages() const { return is_python() && hardware() == "cpu"; }
   bool runs_programs() const { return is_python() && impl.empty(); }
   bool compiles_programs() const { return runs_programs() && framework() != "torch"; }
   // The plug-in or the Python file that has the user's own kernels.

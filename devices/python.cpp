@@ -10,6 +10,7 @@
 #include "core/io/files.h"
 #include "core/io/json.h"
 #include "core/text.h"
+#include "devices/guard_pages.h"
 
 namespace opsieve {
 namespace {
@@ -51,7 +52,9 @@ Backend python_backend(const DeviceSpec& spec) {
   const std::string backend = spec.compile_backend();
   const auto cache =
       !backend.empty() || framework == "mlx" ? std::make_shared<TemporaryFolder>() : nullptr;
-  const auto run_interpreter = [=, folder = cache ? cache->path.string() : ""] {
+  const auto run_interpreter = [=, guards = spec.guard_pages,
+                                folder = cache ? cache->path.string() : ""] {
+    if (guards) preload_guard_pages();
     exec_module({python}, {"opsieve.adapters.registry", framework, device, impl, backend, folder});
     send_message(kSocketFd, fmt::format("error cannot run {}: {}; {}", python,
                                         std::generic_category().message(errno), advice));

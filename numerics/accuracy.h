@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 
 namespace opsieve {
 
@@ -10,6 +12,9 @@ struct Sampling {
   uint64_t seed = 0;
   int64_t fewest = 4;  // elements or rows, however many terms each takes
 };
+
+// A way to add up terms, in place of the right one.
+using Summation = std::function<long double(std::span<const double>)>;
 
 // How accurate one call must be: a profile, as it applies to one operator and dtype.
 struct Accuracy {
@@ -40,6 +45,10 @@ struct Accuracy {
   // Nor this: a fused kernel may subtract a rounded logsumexp from the logits of a softmax.
   bool by_logsumexp = false;
   Sampling sampling;
+  // For diagnosis/, which asks what a wrong kernel would give: one that rounds each step to the
+  // dtype, or that adds in this way.
+  bool narrow_steps = false;
+  const Summation* summation = nullptr;
 
   // From one value that a cut operand may have to the next, relative to the power of two below.
   double factor_spacing() const { return bf16_factors ? 0x1p-7 : 0x1p-10; }

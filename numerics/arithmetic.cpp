@@ -53,7 +53,9 @@ Arithmetic::Arithmetic(DType dtype, const Accuracy& accuracy, bool has_ranges)
       accuracy_(accuracy),
       working_(float_limits(working_dtype(dtype_))),
       underflow_(accuracy.flush_subnormals ? working_.min_normal : working_.min_subnormal),
-      has_ranges_(has_ranges) {}
+      has_ranges_(has_ranges) {
+  if (accuracy.narrow_steps) *this = stepwise();
+}
 
 Arithmetic Arithmetic::in_dtype() const {
   Arithmetic narrow = *this;

@@ -65,7 +65,7 @@ Wide Sum::roundings() const {
 }
 
 LikelyError Sum::likely(bool rescaled) const {
-  if (!keeps_terms_ || nonzero_ < kFewestLikelyTerms) return {NAN, NAN, NAN};
+  if (!keeps_terms() || nonzero_ < kFewestLikelyTerms) return {NAN, NAN, NAN};
   LikelyError error = likely_error(terms_, math_.working().unit, rescaled);
   if (products_) error.rounding += static_cast<double>(size());
   return error;
@@ -124,7 +124,8 @@ Wide Sum::stored_totals_error() const {
 
 Enclosure Sum::bounded(Wide partial_sums, bool may_be_exact, const LikelyError& likely) const {
   const FloatLimits& working = math_.working();
-  const Wide sum = truth();
+  const Summation* const summation = math_.accuracy().summation;
+  const Wide sum = summation != nullptr ? (*summation)(terms_) : truth();
   const bool overflows_up = positive() > working.max;
   const bool overflows_down = negative() > working.max;
   // Where the answer itself does not fit, the order decides which infinity comes first.

@@ -19,8 +19,9 @@ class Sum {
         in_double_(math.dtype() != DType::Float64),
         exact_reads_(math.reads_exactly()),
         exact_factors_(exact_reads_ && !math.accuracy().tf32),
-        keeps_terms_(math.accuracy().random_data && terms >= kFewestLikelyTerms &&
-                     terms <= kMostLikelyTerms) {
+        keeps_terms_(math.accuracy().summation != nullptr ||
+                     (math.accuracy().random_data && terms >= kFewestLikelyTerms &&
+                      terms <= kMostLikelyTerms)) {
     if (keeps_terms_) terms_.reserve(terms);
   }
 
@@ -77,7 +78,7 @@ class Sum {
   Enclosure narrow_running_total() const;
 
   Wide truth() const { return wide_.all + narrow_.all + rounded_away_; }
-  bool keeps_terms() const { return keeps_terms_; }
+  bool keeps_terms() const { return keeps_terms_ && math_.accuracy().summation == nullptr; }
   // How often a term may be rounded on its way into the total, as the bound counts it.
   Wide roundings() const;
   // The same for a bias that the sum starts from.

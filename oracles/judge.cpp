@@ -189,6 +189,10 @@ Verdict judge_outcome(const Context& context, const Outcome& outcome) {
     verdict.report = outcome.report;
     return verdict;
   }
+  if (outcome.status == HitGuardPage) {
+    return failure(Kind::Memory, "wrote out of bounds",
+                   "a write outside every tensor, into the heap", "writes to the output alone");
+  }
   if (outcome.status == Hung)
     return failure(Kind::Hang, "no answer", outcome.message, "a result or an error");
   if (outcome.status == Unsupported || !plan.meaningless.empty()) {

@@ -19,7 +19,8 @@ constexpr size_t kBatchBytes = size_t{8} << 20;
 Case portable(Case c) {
   for (Tensor* tensor : c.tensors()) tensor->format = kFormatUndefined;
   std::erase_if(c.options.items, [](const NamedArg& option) {
-    return option.name == "jit_compile" || is_compiler_option(option.name);
+    return option.name == "jit_compile" || option.name == kGuardPages ||
+           is_compiler_option(option.name);
   });
   for (Case& earlier : c.before) earlier = portable(earlier);
   return c;
@@ -68,6 +69,8 @@ Verdict unsupported(std::string why) {
   return {.status = Verdict::Status::Unsupported, .observed = std::move(why)};
 }
 
+bool wants_guard_pages(const Case& c) { return c.options.flag(kGuardPages, false); }
+
 bool hung(const Verdict& verdict) { return verdict.failed() && verdict.kind == Kind::Hang; }
 
 }  // namespace
@@ -91,6 +94,8 @@ const Kernel* Tester::Station::kernel_for(const Case& c) const {
 }
 
 std::string Tester::Station::refusal(const Case& c) const {
+  if (wants_guard_pages(c) && !device.spec().guard_pages)
+    return "guard pages need a framework on the CPU";
   if (c.is_program()) {
     if (!device.spec().runs_programs()) return "it runs no programs";
     return kernels && are_foreign(&*kernels) ? foreign_refusal(*kernels, c) : "";
@@ -109,7 +114,7 @@ Staged Tester::Station::stage(const Case& c) const {
 }
 
 Tester::Tester(const Setup& setup, Deadline& deadline, NotStarted)
-    : setup_(setup), subject_(setup.device, deadline) {
+    : setup_(setup), deadline_(deadline), subject_(setup.device, deadline) {
   if (setup.against) reference_.emplace(*setup.against, deadline);
 }
 
@@ -126,6 +131,21 @@ std::vector<std::unique_ptr<Tester>> Tester::start_several(const Setup& setup, D
   for (auto& tester : testers) tester.reset(new Tester(setup, deadline, {}));
   for (const auto& tester : testers) tester->start();
   return testers;
+}
+
+Tester::Station& Tester::subject_for(const Case& c) {
+  if (!wants_guard_pages(c) || !setup_.device.may_have_guard_pages()) return subject_;
+  if (!guarded_) {
+    DeviceSpec spec = setup_.device;
+    spec.guard_pages = true;
+    guarded_.emplace(spec, deadline_).kernels = subject_.kernels;
+  }
+  return *guarded_;
+}
+
+void Tester::retire() {
+  subject_.device.retire();
+  if (guarded_) guarded_->device.retire();
 }
 
 bool Tester::has(const Operator& op) const {
@@ -293,12 +313,13 @@ void Tester::run_on_subject(std::span<const Case> cases, double patience,
                             std::vector<Verdict>& verdicts) {
   do {
     const std::span<const Case> rest = cases.subspan(verdicts.size());
-    const auto sequence =
-        std::ranges::find_if(rest, [](const Case& c) { return !c.before.empty(); });
-    if (sequence == rest.begin()) {
-      verdicts.push_back(alone_on(subject_, *sequence, patience));
+    const auto other = std::ranges::find_if(rest, [&](const Case& c) {
+      return !c.before.empty() || wants_guard_pages(c) != wants_guard_pages(rest[0]);
+    });
+    if (other == rest.begin()) {
+      verdicts.push_back(alone_on(subject_for(rest[0]), rest[0], patience));
     } else {
-      run(subject_, {rest.begin(), sequence}, patience, verdicts);
+      run(subject_for(rest[0]), {rest.begin(), other}, patience, verdicts);
     }
   } while (verdicts.size() < cases.size() && !hung(verdicts.back()));
 }
@@ -328,7 +349,7 @@ Verdict Tester::test(const Case& c, double patience) {
 }
 
 Verdict Tester::test_alone(const Case& c, double patience) {
-  Verdict verdict = alone_on(subject_, c, patience);
+  Verdict verdict = alone_on(subject_for(c), c, patience);
   compare(c, verdict, patience);
   return verdict;
 }

@@ -70,7 +70,9 @@ class Tester {
   std::vector<Case> calls_of(const Case& program);
 
   // The next case gets a worker that has run nothing.
-  void retire() { subject_.device.retire(); }
+  void retire();
+  // Ends the worker that has guard pages, which must not outlive the thread that first needed it.
+  void drop_guard_pages() { guarded_.reset(); }
 
   // If set, it sees each outcome of the device under test, while that is still in memory.
   std::function<void(const Outcome&, const Verdict&)> observer;
@@ -98,6 +100,9 @@ class Tester {
   Tester(const Setup& setup, Deadline& deadline, NotStarted);
   void start();
 
+  // The device under test, in the worker that the case asks for.
+  Station& subject_for(const Case& c);
+
   // Each of these adds to `verdicts`, and ends after a hang.
   void run(Station& station, std::span<const Case> cases, double patience,
            std::vector<Verdict>& verdicts);
@@ -117,7 +122,9 @@ class Tester {
   void compare(const Case& c, Verdict& verdict, double patience);
 
   Setup setup_;
+  Deadline& deadline_;
   Station subject_;
+  std::optional<Station> guarded_;
   std::optional<Station> reference_;
 };
 

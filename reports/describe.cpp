@@ -112,7 +112,7 @@ void add_known_remarks(const Run& run, Names& lines) {
         issue.label()));
   }
   if (!gone.empty())
-    lines.push_back("built-in known issues that this device does not have: " + join(gone, ", "));
+    lines.push_back("built-in known issues that this device does not have: " + first_few(gone, 5));
   std::set<std::string> unlimited;
   for (const Finding& finding : run.findings) {
     if (finding.known && !finding.known->example && !finding.known->limit)
@@ -123,6 +123,11 @@ void add_known_remarks(const Run& run, Names& lines) {
         "warning: the known issue {} has no example, so it excuses any failure with its trigger",
         label));
   }
+  if (run.left_by_exploring > 0) {
+    lines.push_back(fmt::format(
+        "exploring met {} of other causes and did not accept them; `check` those operators",
+        counted(run.left_by_exploring, "finding")));
+  }
   if (run.examples_not_run > 0) {
     lines.push_back(fmt::format("there was no time to run {} of known issues",
                                 counted(run.examples_not_run, "example")));
@@ -130,6 +135,18 @@ void add_known_remarks(const Run& run, Names& lines) {
 }
 
 }  // namespace
+
+std::string true_value_text(const Verdict& verdict) {
+  if (!verdict.tally.first || verdict.tally.first->accepted.empty()) return "";
+  const Accepted& accepted = verdict.tally.first->accepted;
+  const DType dtype = verdict.results[verdict.tally.first->output].dtype;
+  const Number& rounded = accepted.truth;
+  if (rounded.kind != Category::Float || !std::isfinite(accepted.exact) ||
+      accepted.exact == rounded.re)
+    return to_text(rounded, dtype);
+  // Two digits more than the dtype has.
+  return fmt::format("{:.{}g}", accepted.exact, float_limits(dtype).digits * 3 / 10 + 3);
+}
 
 Table describe_case(const Case& c, const Kernels& kernels) {
   constexpr size_t kShown = 4;
@@ -185,6 +202,10 @@ Table describe_finding(const Run& run, const Finding& finding) {
   rows.push_back({"accepted", verdict.expected});
   for (const std::string& line : split(verdict.report, '\n'))
     rows.push_back({rows.back()[0] == "accepted" ? "report" : "", line});
+  if (const std::string truth = true_value_text(verdict); !truth.empty())
+    rows.push_back({"true", truth});
+  if (finding.diagnosis)
+    rows.push_back({"cause", finding.diagnosis->title + ": " + finding.diagnosis->detail});
   if (!verdict.stores.empty()) {
     rows.push_back({"hint",
                     "rounding to 16 bits would explain this; if the kernel does that on purpose, "
@@ -211,6 +232,16 @@ Table describe_finding(const Run& run, const Finding& finding) {
   rows.push_back({"replay", run.replay_command(finding)});
   for (Row& row : rows) row[1] = printable(row[1], 4000);
   return rows;
+}
+
+Table cause_table(std::span<const Cause> causes) {
+  Table table{{"", "kind", "cause", "operators", "findings"}};
+  for (const Cause& cause : causes) {
+    table.push_back({cause.worst().standing(), name(cause.worst().kind),
+                     printable(cause.title, 200), cause.operators_text(),
+                     std::to_string(cause.findings.size())});
+  }
+  return causes.empty() ? Table{} : table;
 }
 
 Table operator_table(const Run& run) {

@@ -52,7 +52,7 @@ std::string junit_xml(const Run& run) {
   }
   if (!run.error.empty()) add("run", "ran to its end", "failure", run.error, "");
   for (const Finding& f : run.findings) {
-    add(f.example.c.op, f.id, f.is_new() ? "failure" : "skipped",
+    add(f.example.c.op, f.id, run.fails(f) ? "failure" : "skipped",
         f.standing() + ": " + f.headline(), plain_table(describe_finding(run, f)));
   }
   return fmt::format(

@@ -52,13 +52,20 @@ std::string markdown_summary(const Run& run) {
   std::string text =
       fmt::format("## opsieve {} on {}\n\n{}.\n\n{}\n\n", run.command, code(run.setup.device.name),
                   run.outcome_text(), code(run.description));
-  text += markdown_table(operator_table(run)) + markdown_table(device_table(run));
+  const std::vector<Cause> causes = run.causes();
+  text += markdown_table(cause_table(causes));
   for (const std::string& remark : remarks(run)) text += "- " + code(remark) + "\n";
-  for (const Finding& f : run.findings) {
-    text += fmt::format("\n### {} `{}`\n\n{}", f.standing(), f.id,
-                        block(plain_table(describe_finding(run, f))));
+  for (const Cause& cause : causes) {
+    const Finding& worst = cause.worst();
+    text += fmt::format("\n### {}: {}\n\n`{}`\n\n{}", worst.standing(), cell(cause.title), worst.id,
+                        block(plain_table(describe_finding(run, worst))));
+    Names others;
+    for (const Finding* f : std::span(cause.findings).subspan(1))
+      others.push_back("`" + f->id + "`");
+    if (!others.empty()) text += "\nAlso " + join(others, ", ") + ".\n";
   }
-  return text;
+  return text + "\n### Cases\n\n" + markdown_table(device_table(run)) +
+         markdown_table(operator_table(run));
 }
 
 std::string markdown_bug_report(const Run& run, const Finding& finding) {
@@ -69,9 +76,13 @@ std::string markdown_bug_report(const Run& run, const Finding& finding) {
   const std::string subject =
       steps.empty() ? call_text(example.c, finding.kernels) : join(steps, ", ");
   std::string text = fmt::format("# {}: {}\n\n", code(subject), code(example.verdict.manner));
-  text +=
-      fmt::format("- Observed: {}\n- Expected: {}\n- When: {}\n\n", code(example.verdict.observed),
-                  code(example.verdict.expected), code(finding.trigger.text()));
+  text += fmt::format("- Observed: {}\n- Expected: {}\n", code(example.verdict.observed),
+                      code(example.verdict.expected));
+  if (const std::string truth = true_value_text(example.verdict); !truth.empty())
+    text += "- True value: " + code(truth) + "\n";
+  if (const std::optional<Diagnosis>& found = finding.diagnosis)
+    text += "- Likely cause: " + code(found->title + ": " + found->detail) + "\n";
+  text += "- When: " + code(finding.trigger.text()) + "\n\n";
   if (!example.verdict.report.empty()) text += block(example.verdict.report + "\n") + "\n";
   text += "## To reproduce\n\n";
   text += repro ? block(repro->text, repro->language)

@@ -109,7 +109,7 @@ std::string check_for(const Case& c, const Verdict& verdict) {
     case Kind::Compile: return "returns";
     case Kind::Crash: return "survives";
     case Kind::Hang: return "finishes";
-    case Kind::Memory: return "memory";
+    case Kind::Memory: return verdict.retired ? "survives" : "memory";
     case Kind::Meta:
       return by_manner.contains(verdict.manner) ? by_manner.at(verdict.manner) : "types";
     case Kind::Error: return verdict.invalid ? "raises" : "returns";
@@ -136,7 +136,8 @@ Json failure_json(const Confirmed& example) {
             {"expected", verdict.expected},
             {"wording", verdict.wording},
             {"aliased", verdict.aliased},
-            {"flaky", example.flaky.has_value()},
+            // Without guard pages, it takes many stray writes to break the heap.
+            {"flaky", example.flaky || c.options.flag(kGuardPages, false)},
             {"guarded", check == "memory" || may_have_read_poison(c, verdict)},
             {"types", Json::array()}};
   for (const auto& [dtype, shape] : verdict.results)

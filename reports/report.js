@@ -6,6 +6,9 @@ document.querySelector("#filter")?.addEventListener("input", (event) => {
     const text = finding.dataset.words;
     finding.hidden = !words.every((word) => text.includes(word));
   }
+  for (const cause of document.querySelectorAll("section")) {
+    cause.hidden = !cause.querySelector("article:not([hidden])");
+  }
 });
 
 for (const finding of findings) {
@@ -17,7 +20,7 @@ for (const finding of findings) {
       button.textContent = "Copied";
     } catch {
       // There is no clipboard on a page served over plain HTTP.
-      finding.querySelector("details").open = true;
+      finding.querySelector(".source").open = true;
       getSelection().selectAllChildren(source);
       button.textContent = "Selected: press Ctrl-C";
     }

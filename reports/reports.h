@@ -33,7 +33,10 @@ using Table = std::vector<Row>;
 Table describe_case(const Case& c, const Kernels& kernels = {});
 // The same, with when it fails, what came back, what is accepted and how to replay it.
 Table describe_finding(const Run& run, const Finding& finding);
+// Of the wrong element, before it is rounded. Empty for a failure that is no wrong number.
+std::string true_value_text(const Verdict& verdict);
 // The first row of each of these is its heading.
+Table cause_table(std::span<const Cause> causes);
 Table operator_table(const Run& run);
 Table device_table(const Run& run);
 // What a reader should not miss: unsupported cases, fallbacks, fixed issues, skipped files.

@@ -25,6 +25,10 @@ Json finding_json(const Run& run, const Finding& f) {
             {"manner", f.example.verdict.manner},
             {"got", f.example.verdict.observed},
             {"accepted", f.example.verdict.expected}};
+  json["fails"] = run.fails(f);
+  if (const std::string truth = true_value_text(f.example.verdict); !truth.empty())
+    json["true"] = truth;
+  if (f.diagnosis) json["diagnosis"] = f.diagnosis->name;
   json["text"] = plain_table(describe_finding(run, f), "  ");
   if (!f.example.verdict.report.empty()) json["stack"] = f.example.verdict.report;
   if (!f.unshrunk.empty()) json["unshrunk"] = f.unshrunk;
@@ -33,6 +37,17 @@ Json finding_json(const Run& run, const Finding& f) {
   if (const auto& rate = f.example.flaky)
     json["rate"] = {{"failures", rate->failures}, {"runs", rate->runs}};
   for (size_t i = 0; i < f.across.size(); ++i) json["devices"][run.devices[i]] = f.across[i];
+  return json;
+}
+
+Json cause_json(const Cause& cause) {
+  Json json{{"id", cause.id},
+            {"title", cause.title},
+            {"kind", name(cause.worst().kind)},
+            {"standing", cause.worst().standing()},
+            {"diagnosis", cause.diagnosis ? Json(cause.diagnosis->name) : Json()},
+            {"operators", cause.operators()}};
+  for (const Finding* finding : cause.findings) json["findings"].push_back(finding->id);
   return json;
 }
 
@@ -77,6 +92,7 @@ std::string summary_json(const Run& run) {
             {"interrupted", run.interrupted},
             {"out_of_time", run.out_of_time},
             {"too_few", Json::object()},
+            {"causes", Json::array()},
             {"operators", Json::object()},
             {"findings", Json::array()},
             {"fixed", Json::array()},
@@ -95,6 +111,7 @@ std::string summary_json(const Run& run) {
   }
   for (const Finding& finding : run.findings)
     json["findings"].push_back(finding_json(run, finding));
+  for (const Cause& cause : run.causes()) json["causes"].push_back(cause_json(cause));
   for (const KnownIssue& issue : run.fixed) {
     json["fixed"].push_back({{"id", issue.id}, {"op", issue.trigger.op}, {"reason", issue.reason}});
   }

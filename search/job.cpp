@@ -77,7 +77,8 @@ OpCounts Job::test(Batch batch) {
     const std::string& op = cases_[i].op;
     counts[op].add(cases_[i], verdicts_[i]);
     fatal_calls_.learn(cases_[i], verdicts_[i]);
-    statistics.histograms.record(find_operator(op), traits[i], verdicts_[i]);
+    statistics.histograms.record(find_operator(op), traits[i], verdicts_[i],
+                                 cases_[i].is_gradient());
   }
   OpCounts total;
   for (const auto& [op, n] : counts) {

@@ -45,6 +45,24 @@ std::optional<Failure> fails_only_after(Tester& tester, const Failure& failure,
   return sequence;
 }
 
+// A write out of bounds spoils some later call. Among guard pages it ends the call that makes it.
+std::optional<Failure> stray_writer(Tester& tester, const Case& spoiled,
+                                    std::span<const Case> earlier) {
+  if (!tester.setup().device.may_have_guard_pages()) return std::nullopt;
+  std::vector<Case> calls(earlier.begin(), earlier.end());
+  calls.push_back(spoiled);
+  std::ranges::reverse(calls);
+  for (Case& call : calls) {
+    call.before.clear();
+    call.options.set(kGuardPages, Number::of_bool(true));
+    const Verdict verdict = tester.test(call);
+    if (verdict.retired && verdict.kind == Kind::Memory &&
+        same_failure(verdict, tester.test_alone(call)))
+      return Failure{call, verdict};
+  }
+  return std::nullopt;
+}
+
 // A broken device fails whichever call comes next. So the last call becomes a plain mul if that
 // fails too, and all such failures become one finding.
 Failure with_simplest_last_call(Tester& tester, const Failure& sequence) {
@@ -72,6 +90,8 @@ Confirmed confirm(Tester& tester, const Failure& failure, std::span<const Case> 
         is_costly(alone) || rate_of(tester, alone, kRunsToConfirm).failures == kRunsToConfirm;
     return steady ? Confirmed{alone} : with_rate(tester, alone);
   }
+  if (const std::optional<Failure> writer = stray_writer(tester, failure.c, earlier))
+    return {*writer};
   // It may break the device for itself, or an earlier call may have.
   for (const std::span<const Case> before : {std::span(&failure.c, 1), earlier}) {
     if (std::optional<Failure> sequence = fails_only_after(tester, failure, before))

@@ -53,6 +53,18 @@ std::optional<KnownIssue> Examiner::known_issue_for(const Confirmed& minimal,
   return issue == known.end() ? std::nullopt : std::optional(*issue);
 }
 
+void Examiner::explain(const Confirmed& example, Finding& finding) const {
+  // A short time for shrinking should not cost the diagnosis, which takes about twenty calls.
+  constexpr double kLeastSeconds = 2;
+  finding.diagnosis.reset();
+  if (!example.flaky)
+    finding.diagnosis = diagnose(tester, example, std::max(limits.seconds, kLeastSeconds));
+  const auto issue = std::ranges::find_if(known, [&](const KnownIssue& each) {
+    return finding.diagnosis && each.stands_for(example, *finding.diagnosis);
+  });
+  if (issue != known.end()) finding.known = issue->lent_to(tester, example);
+}
+
 Confirmed Examiner::shrunk(const Confirmed& whole, ErrorSize least_error, Finding& finding) const {
   ShrinkLimits within = limits;
   within.least_error = least_error;
@@ -63,6 +75,7 @@ Confirmed Examiner::shrunk(const Confirmed& whole, ErrorSize least_error, Findin
   Confirmed minimal = minimize(tester, whole, within);
   const bool cut_short = clock.seconds() > limits.seconds;
   finding.known = known_issue_for(minimal, cut_short);
+  if (!finding.known) explain(minimal, finding);
   finding.unshrunk = cut_short ? "its time for shrinking ran out" : "";
   if (!keep_case) set_example(finding, minimal);
   return minimal;
@@ -74,6 +87,7 @@ void Examiner::examine(const FoundFailure& found, Finding& finding) const {
   Confirmed minimal = keep_case && known.empty()
                           ? whole
                           : shrunk(whole, found.least_error.value_or(ErrorSize{}), finding);
+  if (keep_case && known.empty()) explain(whole, finding);
   if (finding.known && finding.known->limit) {
     if (const auto error = error_to_keep(whole.verdict, minimal.verdict, *finding.known->limit)) {
       finding.known.reset();
@@ -83,9 +97,13 @@ void Examiner::examine(const FoundFailure& found, Finding& finding) const {
   }
   if (!finding.known && minimal.verdict.symptom() == Kind::Value)
     finding.limit = error_limit_for(tester, minimal);
+  // A case that is shown as it is may have more wrong with it than its minimal one.
+  if (keep_case && minimal.c != whole.c && !finding.known)
+    finding.diagnosis = whole.flaky ? std::nullopt : diagnose(tester, whole, limits.seconds);
   finding.example.verdict.stores = tester.stores_that_explain(finding.example);
   // Learning the trigger of a crash restarts the worker many times, so a known one keeps its own.
-  const bool keeps_known_trigger = finding.known && minimal.verdict.retired;
+  const bool keeps_known_trigger =
+      finding.known && !finding.known->is_lent && minimal.verdict.retired;
   finding.trigger =
       keeps_known_trigger
           ? finding.known->trigger

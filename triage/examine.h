@@ -28,6 +28,8 @@ struct Examiner {
  private:
   Confirmed confirmed(const FoundFailure& found) const;
   std::optional<KnownIssue> known_issue_for(const Confirmed& minimal, bool cut_short) const;
+  // Gives the finding a diagnosis, and a known issue that stands for that.
+  void explain(const Confirmed& example, Finding& finding) const;
   Confirmed shrunk(const Confirmed& whole, ErrorSize least_error, Finding& finding) const;
 };
 

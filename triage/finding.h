@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnosis/diagnosis.h"
 #include "triage/audited.h"
 #include "triage/known.h"
 
@@ -29,6 +30,8 @@ struct Finding {
   Trigger trigger;
   Names manners;  // of its minimal cases
   int64_t cases = 1;
+  std::optional<Diagnosis> diagnosis;  // of its example
+  bool only_generated = true;          // none of its cases came from a file
   std::optional<KnownIssue> known;
   std::optional<ErrorLimit> limit;  // for a known issue made from it, if it is a wrong number
   std::string unshrunk;             // why its case may not be minimal
@@ -49,6 +52,8 @@ struct Finding {
   std::string standing() const { return known ? "known" : shared() ? "shared" : "new"; }
   // "result[0] = 187.0; accepted: 186.0"
   std::string headline() const;
+  // For a known issue that is made from it.
+  std::string reason() const { return diagnosis ? diagnosis->title : headline(); }
   // Relative to the results folder.
   Path folder() const { return Path("findings") / id; }
 };

@@ -29,7 +29,8 @@ bool is_delayed_crash(const Finding& finding) {
 }
 
 bool same_defect(const Finding& a, const Finding& b) {
-  if (a.known && b.known) return a.known->entry == b.known->entry;
+  if (a.known && b.known && !a.known->is_lent && !b.known->is_lent)
+    return a.known->entry == b.known->entry;
   if (is_delayed_crash(a) && is_delayed_crash(b))
     return a.example.c.op == b.example.c.op && a.shared() == b.shared() && !a.known && !b.known;
   return a.known.has_value() == b.known.has_value() && symptom_of(a.kind) == symptom_of(b.kind) &&
@@ -42,6 +43,7 @@ bool same_defect(const Finding& a, const Finding& b) {
 
 void count_toward(Finding& into, const Finding& other) {
   into.cases += other.cases;
+  into.only_generated &= other.only_generated;
   if (into.first_seen && other.first_seen &&
       other.first_seen->origin.time < into.first_seen->origin.time)
     into.first_seen = other.first_seen;
@@ -70,6 +72,7 @@ void merge_into(Finding& into, Finding other) {
   const bool other_near_miss = other.example.verdict.near && into.kind != Kind::Precision;
   if (near_miss != other_near_miss ? near_miss : simpler(other.example.c, into.example.c)) {
     into.example = std::move(other.example);
+    into.diagnosis = std::move(other.diagnosis);
     into.unshrunk = std::move(other.unshrunk);
     into.device = std::move(other.device);
     into.kernels = std::move(other.kernels);

@@ -36,6 +36,15 @@ Json labelled(const Names& labels, const std::vector<int64_t>& counts) {
   return object;
 }
 
+Json labelled(const StatusCounts& n) {
+  return labelled(kStatusNames, {n.passed, n.vacuous, n.unsupported, n.failed});
+}
+
+StatusCounts row_of(const auto& table, size_t row) {
+  const auto at = [&](int status) { return table.at(static_cast<int>(row), status); };
+  return {at(0), at(1), at(2), at(3)};
+}
+
 std::string key_of(const Trait& trait) { return trait.facet + ": " + trait.value; }
 
 }  // namespace
@@ -47,6 +56,9 @@ struct OperatorTables {
   // By trait and status.
   bh::histogram<std::tuple<Index, Index>, Counts> reached =
       bh::make_histogram_with(Counts(), Index(0, TraitSet().size()), Index(0, 4));
+  // The gradient cases, by dtype and status.
+  decltype(reached) gradients =
+      bh::make_histogram_with(Counts(), Index(0, kDTypeInfo.size()), Index(0, 4));
 };
 
 struct Histograms::Tables {
@@ -70,14 +82,17 @@ Histograms::Histograms(Histograms&&) noexcept = default;
 Histograms& Histograms::operator=(Histograms&&) noexcept = default;
 Histograms::~Histograms() = default;
 
-void Histograms::record(const Operator& op, const TraitSet& traits, const Verdict& verdict) {
+void Histograms::record(const Operator& op, const TraitSet& traits, const Verdict& verdict,
+                        bool is_gradient) {
   const Tally& tally = verdict.tally;
-  auto& [errors, reached] = tables_->by_op[&op];
+  auto& [errors, reached, gradients] = tables_->by_op[&op];
   const int count = static_cast<int>(Traits::of(op).all().size());
   for (int trait = 0; trait < count; ++trait) {
     if (!traits[trait]) continue;
     reached(trait, static_cast<int>(verdict.status));
-    if (trait >= std::ssize(kDTypeInfo) || tally.elements == tally.vacuous) continue;
+    if (trait >= std::ssize(kDTypeInfo)) continue;
+    if (is_gradient) gradients(trait, static_cast<int>(verdict.status));
+    if (tally.elements == tally.vacuous) continue;
     // A wrong NaN or index has no distance, and counts as the farthest.
     const bool far = tally.wrong > 0 && tally.worst_ulps == 0;
     errors[0](trait, far ? INFINITY : tally.worst_ulps);
@@ -90,6 +105,7 @@ Histograms& Histograms::operator+=(const Histograms& other) {
     OperatorTables& own = tables_->by_op[op];
     for (const size_t measure : {0, 1}) own.errors[measure] += added.errors[measure];
     own.reached += added.reached;
+    own.gradients += added.gradients;
   }
   return *this;
 }
@@ -104,10 +120,18 @@ std::vector<int64_t> Histograms::errors(Measure measure, const Operator& op, DTy
 }
 
 StatusCounts Histograms::reached(const Operator& op, size_t trait) const {
-  const auto at = [&](int status) {
-    return tables_->of(op).reached.at(static_cast<int>(trait), status);
-  };
-  return {at(0), at(1), at(2), at(3)};
+  return row_of(tables_->of(op).reached, trait);
+}
+
+StatusCounts Histograms::backward(const Operator& op, DType dtype) const {
+  return row_of(tables_->of(op).gradients, static_cast<size_t>(dtype));
+}
+
+StatusCounts Histograms::forward(const Operator& op, DType dtype) const {
+  const StatusCounts all = reached(op, dtype);
+  const StatusCounts back = backward(op, dtype);
+  return {all.passed - back.passed, all.vacuous - back.vacuous, all.unsupported - back.unsupported,
+          all.failed - back.failed};
 }
 
 std::string Histograms::to_json() const {
@@ -125,11 +149,10 @@ std::string Histograms::to_json() const {
       }
     }
     const std::vector<Trait>& traits = Traits::of(op).all();
-    for (size_t i = 0; i < traits.size(); ++i) {
-      const StatusCounts n = reached(op, i);
-      put("reached", key_of(traits[i]),
-          labelled(kStatusNames, {n.passed, n.vacuous, n.unsupported, n.failed}));
-    }
+    for (size_t i = 0; i < traits.size(); ++i)
+      put("reached", key_of(traits[i]), labelled(reached(op, i)));
+    for (const DType dtype : all_dtypes())
+      put("gradients", name(dtype), labelled(backward(op, dtype)));
   }
   return Json{{"version", kHistogramsVersion}, {"operators", operators}}.dump(1) + "\n";
 }
@@ -162,9 +185,10 @@ void Histograms::add_json(std::string_view text) {
       for (const Trait& trait : traits.all()) keys.push_back(key_of(trait));
       each(tables, [&](const std::string& table, const Json& counts) {
         if (table == "reached") return add_table(own.reached, keys, kStatusNames, counts);
+        const Names dtypes = traits.values(traits.of_facet("dtype"));
+        if (table == "gradients") return add_table(own.gradients, dtypes, kStatusNames, counts);
         const size_t measure = choose("table", table, kMeasureNames);
-        add_table(own.errors[measure], traits.values(traits.of_facet("dtype")),
-                  bins(kMeasures[measure]), counts);
+        add_table(own.errors[measure], dtypes, bins(kMeasures[measure]), counts);
       });
     });
   });

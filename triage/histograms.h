@@ -32,7 +32,8 @@ class Histograms {
   Histograms& operator=(Histograms&& other) noexcept;
   ~Histograms();
 
-  void record(const Operator& op, const TraitSet& traits, const Verdict& verdict);
+  void record(const Operator& op, const TraitSet& traits, const Verdict& verdict,
+              bool is_gradient = false);
   Histograms& operator+=(const Histograms& other);
 
   // Of cases, by the worst element of each.
@@ -41,6 +42,10 @@ class Histograms {
   StatusCounts reached(const Operator& op, DType dtype) const {
     return reached(op, static_cast<size_t>(dtype));
   }
+
+  // Those among them that were gradient cases, and the others.
+  StatusCounts backward(const Operator& op, DType dtype) const;
+  StatusCounts forward(const Operator& op, DType dtype) const;
 
   // The file names every bin, so it outlives changes to their order.
   std::string to_json() const;

@@ -3,19 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <regex>
 
 #include "core/io/embedded.h"
 #include "core/io/toml.h"
 #include "ops/signature.h"
-#include "triage/finding.h"
 
 namespace opsieve {
 namespace {
-
-constexpr int kKnownVersion = 4;
-constexpr int kVersionWithoutPrograms = 3;
-constexpr int64_t kMaxKnownBytes = int64_t{64} << 20;
 
 void read_condition(const Json& value, const Traits& table, Condition& condition) {
   const Names choices = table.values(condition.mask);
@@ -72,8 +66,8 @@ ErrorLimit as_limit(const Json& table) {
 }
 
 KnownIssue as_issue(const Json& table) {
-  expect_object(table,
-                {"id", "op", "kind", "manner", "error", "reason", "link", "example", "trigger"});
+  expect_object(table, {"id", "op", "kind", "manner", "error", "diagnosis", "also", "reason",
+                        "link", "example", "trigger"});
   const std::string op =
       required(table, "op", [](const Json& v) { return find_operator(as_string(v)).name; });
   KnownIssue issue{
@@ -91,6 +85,18 @@ KnownIssue as_issue(const Json& table) {
   });
   optional(table, "manner", issue.manners, as_names);
   optional(table, "error", issue.limit, as_limit);
+  optional(table, "diagnosis", issue.diagnosis, [](const Json& value) {
+    const Names parts = split(as_string(value), ':');
+    choose("diagnosis", parts.empty() ? "" : parts[0], kMistakes);
+    return join(parts, ": ");
+  });
+  optional(table, "also", issue.also, [&](const Json& value) -> std::optional<Names> {
+    if (issue.diagnosis.empty()) throw InputError("it needs a `diagnosis`");
+    if (value.is_string() && lower(as_string(value)) == kEveryOperator) return std::nullopt;
+    Names ops = as_names(value);
+    for (std::string& each : ops) each = find_operator(each).name;
+    return ops;
+  });
   optional(table, "reason", issue.reason, as_string);
   optional(table, "link", issue.link, as_string);
   optional(table, "example", issue.example, [&](const Json& value) {
@@ -104,56 +110,6 @@ KnownIssue as_issue(const Json& table) {
   return issue;
 }
 
-std::vector<KnownIssue> parse_known(std::string_view text) {
-  const Json table = parse_toml(text);
-  std::vector<KnownIssue> issues;
-  if (table.empty()) return issues;
-  required(table, "version", [](const Json& v) { check_version(as_integer(v), kKnownVersion); });
-  expect_object(table, {"version", "issue"});
-  optional(table, "issue", issues, [](const Json& list) { return as_list(list, as_issue); });
-  return issues;
-}
-
-std::string toml_list(const Names& items) {
-  Names quoted;
-  for (const std::string& item : items) quoted.push_back(json_string(printable(item)));
-  return quoted.size() == 1 ? quoted[0] : "[" + join(quoted, ", ") + "]";
-}
-
-// To two digits, rounded up.
-std::string limit_text(double limit) { return fmt::format("{:.2g}", std::min(limit * 1.05, 1.0)); }
-
-std::string entry_for(const Finding& finding) {
-  Case example = finding.example.c;
-  example.note.clear();
-  // A literal string ends at three quotes and takes no DEL. JSON can spell both another way.
-  std::string json;
-  for (const char c : to_json(example))
-    json += c == '\'' ? "\\u0027" : c == '\x7F' ? "\\u007f" : std::string(1, c);
-  std::string text =
-      fmt::format("\n[[issue]]\nid = \"{}\"\nop = \"{}\"\nkind = \"{}\"\nmanner = {}\n", finding.id,
-                  example.op, name(finding.kind), toml_list(finding.manners));
-  if (finding.limit) {
-    const auto [worst, typical, nearby] = *finding.limit;
-    text += fmt::format("error = {{ worst = {}{}{} }}\n", limit_text(worst),
-                        typical < worst ? ", typical = " + limit_text(typical) : "",
-                        nearby < worst ? ", nearby = " + limit_text(nearby) : "");
-  }
-  text += fmt::format("reason = {}\nlink = \"\"\nexample = '''\n{}'''\n\n[issue.trigger]\n",
-                      toml_list({finding.headline()}), json);
-  for (const Condition& condition : finding.trigger.conditions) {
-    const bool bare = condition.facet.find(' ') == std::string::npos;
-    text += fmt::format("{} = {}\n", bare ? condition.facet : json_string(condition.facet),
-                        toml_list(finding.trigger.alternatives(condition)));
-  }
-  if (example.is_program()) {
-    Names steps;
-    std::ranges::transform(finding.trigger.steps, std::back_inserter(steps), step_text);
-    return steps.empty() ? text : text + fmt::format("steps = {}\n", toml_list(steps));
-  }
-  return text + fmt::format("elements = {}\n", finding.trigger.elements.value_or(1));
-}
-
 bool fails_alike(const KnownIssue& issue, const Confirmed& failure) {
   const auto same_manner = [&](const std::string& manner) {
     return lower(manner) == lower(failure.manner()) ||
@@ -162,15 +118,6 @@ bool fails_alike(const KnownIssue& issue, const Confirmed& failure) {
   return !issue.fixed && (!issue.kind || symptom_of(*issue.kind) == symptom_of(failure.kind())) &&
          (issue.manners.empty() || std::ranges::any_of(issue.manners, same_manner)) &&
          issue.covers(failure);
-}
-
-// Every file of an earlier version is also one of a later.
-std::string with_version(const std::string& text, int version) {
-  const std::regex older(
-      fmt::format(R"(((?:^|\n)[ \t]*["']?version["']?[ \t]*=[ \t]*)[1-{}])", version),
-      std::regex::icase);
-  return std::regex_replace(text, older, fmt::format("$01{}", version),
-                            std::regex_constants::format_first_only);
 }
 
 Verdict run_example(Tester& tester, const KnownIssue& issue) {
@@ -231,6 +178,36 @@ bool KnownIssue::excuses(Tester& tester, const Confirmed& minimal) const {
          (excess(minimal) == Excess::None || median_error_is_within(tester, minimal, *limit));
 }
 
+bool KnownIssue::stands_for(const Confirmed& failure, const Diagnosis& found) const {
+  const std::string& op = failure.c.op;
+  // One that was accepted for extreme values or for a near miss excuses no plain wrong number.
+  const bool is_worse = kind > Kind::Flaky && failure.kind() < Kind::Flaky;
+  return !fixed && !is_worse && lower(found.name) == lower(diagnosis) &&
+         (op == trigger.op || !also || std::ranges::count(*also, op) > 0);
+}
+
+KnownIssue KnownIssue::lent_to(Tester& tester, const Confirmed& failure) const {
+  KnownIssue lent{.entry = entry,
+                  .kind = failure.kind(),
+                  .example = failure.c,
+                  .is_lent = true,
+                  .reason = reason,
+                  .link = link,
+                  .built_in = built_in};
+  if (failure.verdict.symptom() == Kind::Value) lent.limit = error_limit_for(tester, failure);
+  return lent;
+}
+
+std::vector<KnownIssue> parse_known(std::string_view text) {
+  const Json table = parse_toml(text);
+  std::vector<KnownIssue> issues;
+  if (table.empty()) return issues;
+  required(table, "version", [](const Json& v) { check_version(as_integer(v), kKnownVersion); });
+  expect_object(table, {"version", "issue"});
+  optional(table, "issue", issues, [](const Json& list) { return as_list(list, as_issue); });
+  return issues;
+}
+
 const EmbeddedFiles& embedded_known();
 
 Names built_in_known() {
@@ -262,26 +239,6 @@ std::vector<KnownIssue> load_known(const std::vector<Path>& paths) {
     });
   }
   return all;
-}
-
-void append_known(const Path& path, const std::vector<const Finding*>& findings) {
-  std::string text;
-  if (std::filesystem::exists(path)) text = read_text(path, kMaxKnownBytes);
-  const auto is_program = [](const Finding* f) { return f->example.c.is_program(); };
-  const int version =
-      std::ranges::any_of(findings, is_program) ? kKnownVersion : kVersionWithoutPrograms;
-  if (!findings.empty()) text = with_version(text, version);
-  const bool crlf = text.find("\r\n") != std::string::npos;
-  std::string added = text.empty() || text.ends_with('\n') ? "" : "\n";
-  if (parse_toml(text).empty()) {
-    added += fmt::format(
-        "# Known issues, for opsieve --known. Give each a reason and a link.\nversion = {}\n",
-        version);
-  }
-  for (const Finding* finding : findings) added += entry_for(*finding);
-  for (const char c : added) text += c == '\n' && crlf ? "\r\n" : std::string(1, c);
-  reading(path.string() + ": cannot add to it", [&] { return parse_known(text); });
-  write_text(path, text);
 }
 
 }  // namespace opsieve

@@ -6,12 +6,15 @@
 #include <vector>
 
 #include "core/io/files.h"
+#include "diagnosis/diagnosis.h"
 #include "triage/error_limit.h"
 #include "triage/trigger.h"
 
 namespace opsieve {
 
-struct Finding;
+inline constexpr int kKnownVersion = 4;
+inline constexpr const char* kEveryOperator = "every operator";
+inline constexpr int64_t kMaxKnownBytes = int64_t{64} << 20;
 
 // Which of an ErrorLimit's median limits one failure exceeds. If it exceeds one, only running the
 // call on other values can tell the known issue from another defect.
@@ -29,6 +32,10 @@ struct KnownIssue {
   Trigger trigger;
   std::optional<Case> example;
   std::optional<ErrorLimit> limit;  // if the file has none, running the example gives it
+  // With a diagnosis it stands for a cause, in its own operator and in `also`.
+  std::string diagnosis;
+  std::optional<Names> also = Names{};  // nothing for every operator
+  bool is_lent = false;                 // this is a copy, for one finding of that cause
   std::string reason;
   std::string link;
   bool built_in = false;
@@ -47,6 +54,10 @@ struct KnownIssue {
   bool resembles(const Confirmed& failure) const;
   // Whether a minimal case shows this issue. It may run variations of it.
   bool excuses(Tester& tester, const Confirmed& minimal) const;
+  // Whether it excuses a failure by its diagnosis.
+  bool stands_for(const Confirmed& failure, const Diagnosis& found) const;
+  // The same issue with that failure as its example, so that it excuses no worse error beside it.
+  KnownIssue lent_to(Tester& tester, const Confirmed& failure) const;
 };
 
 // The files of corpus/known, without ".toml".
@@ -54,9 +65,7 @@ Names built_in_known();
 // Each path is a file, or one of those names; a file of such a name adds to the built-in one.
 // Throws InputError, naming the file and the key.
 std::vector<KnownIssue> load_known(const std::vector<Path>& paths);
-
-// Adds an entry for each finding at the end of the file. The rest of it stays as it is, but for the
-// number of an older version.
-void append_known(const Path& path, const std::vector<const Finding*>& findings);
+// Throws InputError.
+std::vector<KnownIssue> parse_known(std::string_view text);
 
 }  // namespace opsieve

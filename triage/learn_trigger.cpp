@@ -83,6 +83,17 @@ void vary_call(const Case& c, Variations& into) {
   into.push_back({"call", std::move(varied)});
 }
 
+// No class of input says that sinh(89) is nearly too large for float32.
+Names notes_on_result(const Verdict& verdict) {
+  constexpr double kNear = 16;
+  if (!verdict.tally.first) return {};
+  const DType dtype = verdict.results[verdict.tally.first->output].dtype;
+  const Wide size = modulus(wide(verdict.tally.first->accepted.truth));
+  if (is_integral(dtype) || is_float8(dtype) || size == 0 || !std::isfinite(size)) return {};
+  if (size > float_limits(dtype).max / kNear) return {"a result near overflow"};
+  return size < float_limits(dtype).min_normal * kNear ? Names{"a result near underflow"} : Names{};
+}
+
 // Each variation would be a compilation, and shrinking has tried the plainest ones. A compiler's
 // error is known by where it was raised, whatever steps led there.
 Trigger trigger_of_program(const Failure& minimal) {
@@ -106,7 +117,7 @@ Trigger learn_trigger(Tester& tester, const Failure& failure, int runs, double s
   const Case& c = failure.c;
   if (c.is_program()) return trigger_of_program(failure);
   const CaseTraits own(c);
-  Trigger all_seen{c.op, {}, own.elements};
+  Trigger all_seen{.op = c.op, .elements = own.elements, .notes = notes_on_result(failure.verdict)};
   for (const std::string& facet : own.table.facets()) all_seen.on(facet).allow(own.traits);
 
   Variations variations;

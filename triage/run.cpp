@@ -62,6 +62,23 @@ std::vector<const Operator*> Statistics::operators() const {
   return counted;
 }
 
+FailOn FailOn::parse(const Names& words) {
+  Names choices = kKindNames;
+  choices.insert(choices.end(), {"all", "none"});
+  FailOn chosen;
+  for (size_t kind = 0; kind < kKindNames.size() && !words.empty(); ++kind)
+    chosen.spared.insert(static_cast<Kind>(kind));
+  const Names kinds = split(join(words, ","), ',');
+  if (kinds.empty() && !words.empty()) throw InputError("expected " + join_or(choices));
+  bool all = false;
+  for (const std::string& word : kinds) {
+    const size_t choice = choose("kind", word, choices);
+    all |= choices[choice] == "all";
+    chosen.spared.erase(static_cast<Kind>(choice));
+  }
+  return all ? FailOn{} : chosen;
+}
+
 bool Run::has_new() const { return std::ranges::any_of(findings, &Finding::is_new); }
 
 std::vector<std::pair<std::string, int64_t>> Run::too_few() const {
@@ -100,6 +117,12 @@ std::string Run::outcome_text() const {
                   : interrupted  ? ", then interrupted"
                                  : "",
                   has_new() ? counted(standing("new"), "new finding") : "no new finding");
+  const int64_t new_causes =
+      std::ranges::count_if(causes(), [](const Cause& cause) { return cause.worst().is_new(); });
+  if (new_causes < standing("new")) text += " of " + counted(new_causes, "cause");
+  if (const int64_t failing = std::ranges::count_if(findings, fails); failing < standing("new"))
+    text += fmt::format(" ({} of a kind that fails the run)",
+                        failing == 0 ? "none" : with_commas(failing));
   for (const char* word : {"known", "shared"}) {
     if (standing(word) > 0) text += fmt::format(", {} {}", standing(word), word);
   }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "triage/finding.h"
+#include "triage/causes.h"
 #include "triage/histograms.h"
 
 namespace opsieve {
@@ -46,6 +46,17 @@ struct Statistics {
   std::vector<const Operator*> operators() const;
 };
 
+// The kinds of new finding that fail a run.
+struct FailOn {
+  // From kinds, "all" and "none". Throws InputError.
+  static FailOn parse(const Names& words);
+  bool operator()(const Finding& finding) const {
+    return finding.is_new() && !spared.contains(finding.kind);
+  }
+
+  std::set<Kind> spared;
+};
+
 struct Run {
   std::string command;
   Setup setup;
@@ -60,7 +71,9 @@ struct Run {
   std::optional<int64_t> min_cases;  // fewer than these fail the run
   int64_t files_not_run = 0;
   std::vector<Finding> findings;
-  bool had_known = false;  // a file of known issues
+  FailOn fails;
+  int64_t left_by_exploring = 0;  // findings of other causes, which --accept met and left out
+  bool had_known = false;         // a file of known issues
   std::vector<KnownIssue> fixed;
   int64_t examples_not_run = 0;  // of known issues
   Names devices;                 // their labels, if the run compared several
@@ -69,12 +82,14 @@ struct Run {
   std::optional<Audited> audited;
 
   bool has_new() const;
+  bool has_failed() const { return std::ranges::any_of(findings, fails); }
+  std::vector<Cause> causes() const { return causes_of(findings); }
   int64_t enough_cases() const { return min_cases.value_or(10); }
   // The chosen operators that had fewer, each with its checked cases.
   std::vector<std::pair<std::string, int64_t>> too_few() const;
   // "fewer than 10 cases were checked of mm (0), conv2d (4)"
   std::string too_few_text() const;
-  // "41,200 cases judged in 3.1 s; 2 new findings, 1 known"
+  // "41,200 cases judged in 3.1 s; 5 new findings of 2 causes, 1 known"
   std::string outcome_text() const;
   // The shell command that replays a finding.
   std::string replay_command(const Finding& finding) const;

@@ -29,8 +29,8 @@ void Triage::try_known(Tester& tester, const std::vector<const Operator*>& ops, 
   const Stopwatch clock;
   std::vector<KnownIssue*> issues;
   for (KnownIssue& issue : options_.known) {
-    const Operator& op = find_operator(issue.trigger.op);
-    if (std::ranges::count(ops, &op) > 0 && issue.example) issues.push_back(&issue);
+    if (issue.example && std::ranges::count(ops, &find_operator(issue.trigger.op)) > 0)
+      issues.push_back(&issue);
   }
   // First those that get their limit from it.
   std::ranges::stable_partition(issues, [](const KnownIssue* issue) { return !issue->limit; });
@@ -120,6 +120,7 @@ void Triage::keep_unshrunk(Finding finding, const FoundFailure& found, const std
       options_.known, [&](const KnownIssue& each) { return each.resembles(finding.example); });
   if (!finding.known && issue != options_.known.end()) finding.known = *issue;
   finding.unshrunk = why;
+  finding.only_generated = found.source.empty();
   if (options_.keep_cases) finding.source = found.source;
   if (groups_.add_unshrunk(finding) && options_.on_found) options_.on_found(finding);
 }
@@ -159,6 +160,7 @@ bool Triage::examine_next(Tester& tester, double seconds) {
     return true;
   }
   if (options_.keep_cases) finding.source = found.source;
+  finding.only_generated = found.source.empty();
 
   lock.lock();
   if (next->matched) sampling_seconds_ += spent.seconds();
@@ -206,6 +208,7 @@ void Triage::finish(Tester& tester, const Deadline& deadline) {
     verify(tester);
   } while (waiting() > 0 && deadline.left_for_calls() > 0);
   if (deadline.left_for_calls() <= 0) give_up(tester, kNoTime);
+  tester.drop_guard_pages();
 }
 
 void Triage::give_up(const Tester& tester, const std::string& why) {
@@ -223,7 +226,8 @@ std::vector<Hazard> Triage::hazards() const {
   std::vector<Hazard> hazards;
   for (const Group& group : groups_.all()) {
     const Finding& finding = group.finding;
-    const bool damages = finding.kind == Kind::Memory && finding.known;
+    const bool damages =
+        finding.kind == Kind::Memory && (finding.known || finding.example.verdict.retired);
     if ((finding.kind <= Kind::Hang || damages) && finding.example.c.before.empty() &&
         !finding.example.flaky)
       hazards.push_back({finding.kind, finding.trigger});

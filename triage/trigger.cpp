@@ -177,6 +177,7 @@ std::string Trigger::text() const {
   if (!learned) return "seen in " + join(parts, "; ") + "; what else it needs was not tried";
   if (is_program)
     return parts.empty() ? "any program that fails in this manner" : join(parts, "; ");
+  parts.insert(parts.end(), notes.begin(), notes.end());
   if (elements > 1) parts.push_back(with_commas(*elements) + " or more elements");
   if (!mentions("layout")) parts.emplace_back("any layout");
   return join(parts, "; ");

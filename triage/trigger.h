@@ -39,6 +39,7 @@ struct Trigger {
   std::vector<Condition> conditions;  // in the order of the facets
   std::optional<int64_t> elements;    // of the smallest failing case
   std::vector<Names> steps;           // as in CaseTraits
+  Names notes;                        // what else matters, for the reader alone
   bool learned = true;                // if not, it only says in which dtype the failure was seen
 
   // Whether a case has all that the defect needs. With `or_similar`, a dtype of the same group will

@@ -153,7 +153,8 @@ std::string call_json(const Case& c, const std::string& indent) {
 // The first version of the format that can hold the case, so that older releases read what they
 // can.
 int version_of(const Case& c) {
-  if (c.is_program() || std::ranges::any_of(c.options, is_compiler_option, &NamedArg::name))
+  if (c.is_program() || std::ranges::any_of(c.options, is_compiler_option, &NamedArg::name) ||
+      c.options.find(kGuardPages) != nullptr)
     return 4;
   int version = 1;
   for (const auto& [name, value] : c.args) {

@@ -17,10 +17,6 @@ from opsieve import checking, program
 FileName = Union[str, "os.PathLike[str]"]
 
 
-def listed(names: str | Iterable[str] | None) -> str | None:
-    return names if names is None or isinstance(names, str) else ",".join(names)
-
-
 class audit:
     """`with opsieve.audit():` judges each call in the block, and in threads that it starts.
 
@@ -41,6 +37,7 @@ class audit:
         keep_calls: bool = False,
         profile: FileName | None = None,
         known: FileName | None = None,
+        fail_on: str | Iterable[str] | None = None,
         shrink_time: float | None = None,
         out: FileName | None = None,
     ) -> None:
@@ -52,9 +49,10 @@ class audit:
         default = f".opsieve/audit-{checking.digest(test, os.environ.get('RANK'))}"
         self.out = Path(default if out is None else out).absolute()
         options: dict[str, object] = {
-            **{"steps": steps, "op": listed(ops), "module": listed(modules), "budget": budget},
+            **{"op": checking.listed(ops), "module": checking.listed(modules)},
+            **{"steps": steps, "budget": budget},
             **{"sample": sample, "profile": profile, "known": known, "shrink-time": shrink_time},
-            "out": self.out,
+            **{"fail-on": checking.listed(fail_on), "out": self.out},
         }
         self.words = [f"--{name}={value}" for name, value in options.items() if value is not None]
         self.words += ["--every-call"] * every_call + ["--keep-calls"] * keep_calls
@@ -103,7 +101,7 @@ class audit:
             return
         if error is not None and not isinstance(error, Exception):
             return
-        if new := [finding for finding in self.summary["findings"] if not finding["known"]]:
+        if new := checking.failing(self.summary, "the block"):
             details = "\n".join(checking.describe(finding, self.out) for finding in new)
             raise program.Failed(f"{new[0]['aten']} is wrong\n\n{details}", self.summary)
         for call in self.summary["nonfinite"][:1]:

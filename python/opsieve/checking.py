@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,18 @@ def describe(finding: dict[str, Any], out: Path) -> str:
     return f"{finding['id']}: {finding['manner']}\n{finding['text']}{repro}"
 
 
+def listed(names: str | Iterable[str] | None) -> str | None:
+    return names if names is None or isinstance(names, str) else ",".join(names)
+
+
+def failing(summary: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    """The findings that fail the test. It warns of the new ones that `fail_on` spares."""
+    for finding in summary["findings"]:
+        if not (finding["fails"] or finding["known"]):
+            warnings.warn(f"opsieve: {name} has {finding['id']}: {finding['manner']}", stacklevel=3)
+    return [finding for finding in summary["findings"] if finding["fails"]]
+
+
 def check(
     function: declaration.Function,
     op: str | None = None,
@@ -49,6 +62,7 @@ def check(
     timeout: float | None = None,
     profile: str | os.PathLike[str] | None = None,
     known: str | os.PathLike[str] | None = None,
+    fail_on: str | Iterable[str] | None = None,
     store: str | os.PathLike[str] = ".opsieve",
     **declared: Any,
 ) -> dict[str, Any]:
@@ -88,7 +102,7 @@ def check(
         "remember": folder / "failures",
         "out": out,
         **{"cases": cases, "time": time, "seed": seed, "timeout": timeout},
-        **{"profile": profile, "known": known},
+        **{"profile": profile, "known": known, "fail-on": listed(fail_on)},
     }
     words = [f"--{option}={value}" for option, value in options.items() if value is not None]
     try:
@@ -97,7 +111,7 @@ def check(
         raise ValueError(str(error).removeprefix(f"{out / 'kernel.py'}: ")) from None
 
     coverage.note(name, summary, out)
-    if new := [finding for finding in summary["findings"] if not finding["known"]]:
+    if new := failing(summary, name):
         details = "\n".join(describe(finding, out) for finding in new)
         raise program.Failed(f"{name} is wrong on {device}\n\n{details}", summary)
     checked = summary["cases"] - summary["vacuous"]

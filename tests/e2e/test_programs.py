@@ -94,7 +94,9 @@ def test_the_gradient_of_a_product_is_judged_where_its_two_formulas_agree(opsiev
     inputs = [tensor("float16", [2], fill=factor, requires_grad=True)]
     backward = {"grad_outputs": [tensor("float16", [], fill=1)]}
     steps = [("neg", ["a"]), ("prod", ["t0"])]
-    done = opsieve("replay", *TORCH, write_program(opsieve.folder / "p.json", steps, inputs, **backward))
+    done = opsieve(
+        "replay", *TORCH, write_program(opsieve.folder / "p.json", steps, inputs, **backward)
+    )
     assert (done.findings, done.summary["cases"]) == ([], judged)
 
 

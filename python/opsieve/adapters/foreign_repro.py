@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import ast
-import itertools
 import re
 
 from opsieve.adapters.finding import Runs
-from opsieve.adapters.repro import CallWriter, expand
+from opsieve.adapters.repro import CallWriter, expand, list_source, wrapped
 from opsieve.adapters.source import comment, literal
 from opsieve.worker import wire
 
-SHORTEST_REPEAT = 5  # equal elements that are written as `[x] * n`
 PADDING = 4  # elements
 
 
@@ -44,14 +42,10 @@ class ForeignWriter(CallWriter):
         return [comment(self.finding.description), without_unused(self.finding.preamble, used)]
 
     def contiguous(self, variable: str, runs: Runs, placed: wire.Placed) -> list[str]:
-        parts = []
-        for is_long, group in itertools.groupby(runs, lambda run: run[1] >= SHORTEST_REPEAT):
-            if is_long:
-                parts += [f"[{value}] * {count}" for value, count in group]
-            else:
-                parts.append(f"[{', '.join(expand([*group]))}]")
-        values, dtype = " + ".join(parts) or "[]", wire.DTYPES[placed.dtype].name
-        return [f"{variable} = array({values}, {literal(dtype)}, {list(placed.shape)})"]
+        dtype = literal(wire.DTYPES[placed.dtype].name)
+        return wrapped(
+            f"{variable} = array(", list_source(runs), f", {dtype}, {list(placed.shape)})"
+        )
 
     def view(self, storage: str, placed: wire.Placed, guard: int) -> str:
         layout = f"{list(placed.shape)}, {list(placed.strides)}, {guard + placed.offset}"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import abc
 import itertools
+import textwrap
 from typing import ClassVar
 
 from opsieve.adapters import torch_call
@@ -16,6 +17,8 @@ from opsieve.adapters.source import literal
 from opsieve.worker import wire
 
 MAX_LISTED = 1 << 20  # elements of one tensor
+SHORTEST_REPEAT = 5  # equal elements that are written as `[x] * n`
+LINE_LENGTH = 100
 
 
 class TooManyValues(Exception):
@@ -35,6 +38,27 @@ def expand(runs: Runs) -> list[str]:
     if count_of(runs) > MAX_LISTED:
         raise TooManyValues
     return [value for value, count in runs for _ in range(count)]
+
+
+def list_source(runs: Runs) -> str:
+    """A list in which a long run of one value is written once."""
+    parts = []
+    for is_long, group in itertools.groupby(runs, lambda run: run[1] >= SHORTEST_REPEAT):
+        if is_long:
+            parts += [f"[{value}] * {count}" for value, count in group]
+        else:
+            parts.append(f"[{', '.join(expand([*group]))}]")
+    return " + ".join(parts) or "[]"
+
+
+def wrapped(before: str, values: str, after: str) -> list[str]:
+    """`before` opens a bracket, so the values may take many lines."""
+    if len(before + values + after) <= LINE_LENGTH:
+        return [before + values + after]
+    lines = textwrap.wrap(
+        values + after, LINE_LENGTH - 8, break_long_words=False, break_on_hyphens=False
+    )
+    return [before, *(f"    {line}" for line in lines)]
 
 
 class CallWriter(abc.ABC):

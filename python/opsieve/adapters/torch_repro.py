@@ -7,7 +7,7 @@ import os
 
 from opsieve.adapters import torch_call
 from opsieve.adapters.finding import Finding, Invocation, Runs
-from opsieve.adapters.repro import CallWriter, count_of, expand
+from opsieve.adapters.repro import CallWriter, count_of, list_source, wrapped
 from opsieve.adapters.source import Code, comment, literal
 from opsieve.adapters.torch_switches import EAGER_NUMERICS, Matters, Switch, TorchDevice
 from opsieve.worker import wire
@@ -48,19 +48,19 @@ def filled(variable: str, runs: Runs, shape: tuple[int, ...], options: str) -> l
 
 
 def listed(variable: str, runs: Runs, shape: tuple[int, ...], options: str) -> list[str]:
-    values = expand(runs)
-    if not values:
+    if not count_of(runs):
         return [f"{variable} = torch.empty({list(shape)}, {options})"]
-    data = f"[{', '.join(values)}]" if shape else values[0]
+    values = list_source(runs) if shape else runs[0][0]
     reshape = f".reshape({list(shape)})" if len(shape) > 1 else ""
-    return [f"{variable} = torch.tensor({data}, {options}){reshape}"]
+    return wrapped(f"{variable} = torch.tensor(", values, f", {options}){reshape}")
 
 
 def restore_negative_nans(variable: str, runs: Runs) -> list[str]:
     """PyTorch drops the sign of a NaN on the way to bfloat16."""
     nan = literal(-float("nan"))
     places = [i for value, indices in with_indices(runs) if value == nan for i in indices]
-    return [f"{variable}.view(-1).view(torch.int16)[{places}] = -64  # -nan"] if places else []
+    bits = f"{variable}.view(-1).view(torch.int16)["
+    return wrapped(bits, str(places), "] = -64  # -nan") if places else []
 
 
 class TorchWriter(CallWriter):
