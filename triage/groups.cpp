@@ -81,6 +81,14 @@ void merge_into(Finding& into, Finding other) {
   }
 }
 
+// Most programs have an `add` or a `mul`, so those alone do not say why one failed.
+bool is_only_arithmetic(const Finding& finding) {
+  const auto has_symbol = [](const Case& step) {
+    return !find_operator(step.op).symbols.empty() && step.form != Form::InPlace;
+  };
+  return !finding.trigger.steps.empty() && std::ranges::all_of(finding.example.c.steps, has_symbol);
+}
+
 // A case that shrank to this finding fails too, so the trigger is widened to include it.
 void widen(Finding& finding, const CaseTraits& raw) {
   const CaseTraits minimal(finding.example.c);
@@ -103,6 +111,7 @@ bool Group::accepts(const Failure& failure, const CaseTraits& classified) const 
   if (!same_failure(finding.example.verdict, verdict) || !finding.trigger.matches(classified) ||
       !manners_sampled.contains({verdict.manner, verdict.tally.wrong_outputs}))
     return false;
+  if (is_only_arithmetic(finding) && !finding.trigger.explains(classified)) return false;
   if (!finding.known) return true;
   const auto excess = static_cast<size_t>(finding.known->excess(failure));
   return finding.known->covers(failure) &&

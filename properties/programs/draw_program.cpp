@@ -14,13 +14,15 @@ constexpr int64_t kMostDrawnSteps = 24;
 
 void add_structure(ProgramBuilder& b, Calling calling) {
   const int writes = b.is_foreign() ? 0 : calling == Calling::WithGradients ? 3 : 14;
-  const auto add = b.draw.weighted<void (*)(ProgramBuilder&)>({{22, add_chain},
+  const auto add = b.draw.weighted<void (*)(ProgramBuilder&)>({{18, add_chain},
                                                                {8, add_reuse},
-                                                               {12, add_repetition},
+                                                               {15, add_repetition},
                                                                {11, add_undoing},
                                                                {8, add_views},
                                                                {5, add_rejoined_slices},
                                                                {writes, add_write},
+                                                               {writes / 5, add_two_writes},
+                                                               {9, add_scaled_step},
                                                                {6, add_cast},
                                                                {8, add_constants},
                                                                {5, add_masks},

@@ -24,6 +24,9 @@ const Names kProducts{"mm", "mm", "matmul", "matmul", "bmm", "addmm", "linear", 
 const Names kIndexing{"gather",    "index_select", "index",     "scatter",       "scatter_add",
                       "index_put", "index_add",    "embedding", "scatter_reduce"};
 const Names kAlongADim{"cumsum", "cumsum", "softmax", "flip", "tril"};  // they keep the shape
+// Two of one of these in a row can be merged into one.
+const Names kMergeable{"pad", "pad",   "slice", "slice", "cat",  "repeat",        "flip",
+                       "to",  "clamp", "sum",   "amax",  "tril", "slice_scatter", "masked_fill"};
 const Names kViewing{"slice", "slice", "select", "expand", "split", "diagonal"};
 
 const Names& draw_elementwise_ops(Draw& draw) {
@@ -249,9 +252,15 @@ void add_reuse(ProgramBuilder& b) {
 // On its own result, or once more on the same operand; with the same arguments, or others.
 void add_repetition(ProgramBuilder& b) {
   const Ref x = b.recent();
-  const Ref first = b.draw.percent(30) ? view_step(b, x) : any_step(b, draw_operator(b.draw), x);
+  const bool may_merge = b.draw.percent(35);
+  const Ref first = may_merge            ? step_among(b, kMergeable, x)
+                    : b.draw.percent(30) ? view_step(b, x)
+                                         : any_step(b, draw_operator(b.draw), x);
   Case again = b.c.steps[first.step];
-  if (b.draw.percent(45)) {
+  if (may_merge && b.draw.percent(60)) {
+    again.reads.begin()->second = first;
+    b.add(near_miss(b, again));
+  } else if (may_merge || b.draw.percent(45)) {
     any_step(b, find_operator(again.op), first);
   } else if (b.draw.percent(60)) {
     again.reads.begin()->second = first;
@@ -351,6 +360,22 @@ void add_write(ProgramBuilder& b) {
   }
 }
 
+// The second write may cover the first, or only seem to.
+void add_two_writes(ProgramBuilder& b) {
+  const Ref base = b.draw.percent(50) ? b.fresh_float(1) : read_of(b, b.recent_float(1));
+  const int dim = b.dim(base);
+  const int64_t length = b.length(base, dim);
+  for (int write = 0; write < 2; ++write) {
+    const int64_t start = b.draw.between(0, write == 0 ? length / 2 : length / 4);
+    Args part{with("dim", dim), with("start", start)};
+    if (b.draw.percent(write == 0 ? 70 : 30))
+      part.items.push_back(with("end", b.draw.between(std::min(start + 1, length), length)));
+    if (b.draw.percent(35)) part.items.push_back(with("step", 2));
+    any_step(b, find_operator(b.draw.pick({"copy_", "copy_", "fill_", "zero_", "add"})),
+             b("slice", {base}, part), Form::InPlace);
+  }
+}
+
 void add_cast(ProgramBuilder& b) {
   Ref x = b.recent();
   if (b.draw.percent(40)) x = any_step(b, draw_operator(b.draw), x);
@@ -399,6 +424,17 @@ void add_masks(ProgramBuilder& b) {
   } else if (b.draw.percent(60)) {
     b.draw.percent(50) ? b("mul", {x, mask}) : step_among(b, {"sum", "any", "all", "to"}, mask);
   }
+}
+
+// A factor or an offset can be moved across some steps, but only for some signs and shapes.
+void add_scaled_step(ProgramBuilder& b) {
+  const Ref x = b.recent_float(1);
+  Shape constant_along = b.shape(x);
+  constant_along[b.dim(x)] = 1;
+  const StepInput other =
+      b.draw.percent(60) ? b.scalar(b.dtype(x)) : StepInput(b.like({b.dtype(x), constant_along}));
+  const Ref scaled = b(b.draw.pick({"mul", "mul", "div", "add", "sub"}), {x, other});
+  step_among(b, b.draw.percent(70) ? kReducing : draw_other_ops(b.draw), scaled);
 }
 
 void add_fusion(ProgramBuilder& b) {

@@ -20,6 +20,8 @@ void add_undoing(ProgramBuilder& b);
 void add_views(ProgramBuilder& b);
 void add_rejoined_slices(ProgramBuilder& b);
 void add_write(ProgramBuilder& b);
+void add_two_writes(ProgramBuilder& b);
+void add_scaled_step(ProgramBuilder& b);
 void add_cast(ProgramBuilder& b);
 void add_constants(ProgramBuilder& b);
 void add_masks(ProgramBuilder& b);
