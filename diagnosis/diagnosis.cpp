@@ -1,6 +1,7 @@
 #include "diagnosis/diagnosis.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/stopwatch.h"
 #include "diagnosis/explanations.h"
@@ -11,18 +12,24 @@ namespace opsieve {
 namespace {
 
 constexpr double kMostWorkToExplain = 1 << 20;
-// So many explanations are tried that one or two near misses may fit one of them by chance.
-constexpr int64_t kFewestNearMisses = 3;
+constexpr int64_t kFewestToRuleOutChance = 3;  // wrong elements
 
 using Explainer = void (*)(const Observation&, Explanations&);
 
 // Where two fit, the first is named. Those that fix every bit come before those that do not.
-constexpr std::array<Explainer, 13> kExplainers{
-    explain_by_layouts,      explain_by_scalars,          explain_by_special_values,
-    explain_by_arguments,    explain_by_another_operator, explain_by_narrower_formats,
-    explain_by_quotients,    explain_by_dropped_terms,    explain_by_unwritten_elements,
-    explain_by_accumulators, explain_by_a_factor,         explain_by_narrow_steps,
-    explain_by_range};
+constexpr std::array<Explainer, 13> kExplainers{explain_by_layouts,
+                                                explain_by_scalars,
+                                                explain_by_arguments,
+                                                explain_by_another_operator,
+                                                explain_by_quotients,
+                                                explain_by_special_values,
+                                                explain_by_narrower_formats,
+                                                explain_by_dropped_terms,
+                                                explain_by_unwritten_elements,
+                                                explain_by_accumulators,
+                                                explain_by_a_factor,
+                                                explain_by_narrow_steps,
+                                                explain_by_range};
 
 Explanations explanations_for(const Observation& seen, Explainer explain) {
   Explanations all;
@@ -34,15 +41,39 @@ bool is_near_miss(const Verdict& verdict) {
   return verdict.tally.first && verdict.tally.error.relative == 0;
 }
 
+// With the true value in place of the first wrong element.
+Observation corrected(Observation seen) {
+  const WrongElement& wrong = *seen.verdict.tally.first;
+  Output& output = seen.outputs[wrong.output];
+  store(cast(wrong.accepted.truth, output.dtype), output.dtype,
+        &output.bytes[wrong.index * size_of(output.dtype)]);
+  return seen;
+}
+
 // The variations of one failure. They run when an explanation first gets that far.
 class Evidence {
  public:
   explicit Evidence(const Observation& first) : first_(first) {}
 
   bool supports(const Explanation& explanation, Explainer explain) {
-    return explanation.fits(first_) && holds_for_other_values(explanation) &&
-           (!explanation.is_confirmed || explanation.is_confirmed(same_shapes_)) &&
-           holds_for_other_lengths(explanation, explain);
+    wrong_elements_ = 0;
+    wrong_values_.clear();
+    if (!fits(explanation, first_)) return false;
+    // One that also fits the right answer has only a wider bound.
+    if (!explanation.is_confirmed && explain != explain_by_layouts &&
+        explanation.fits(corrected(first_)))
+      return false;
+    if (same_shapes_.empty()) {
+      same_shapes_ = run(with_other_values(first_.c));
+      same_shapes_.insert(same_shapes_.begin(), first_);
+    }
+    if (!fits_all(explanation, std::span(same_shapes_).subspan(1))) return false;
+    if (explanation.is_confirmed) return explanation.is_confirmed(same_shapes_);
+    const bool may_be_chance = explanation.may_fit_by_chance || is_near_miss(first_.verdict);
+    return holds_for_other_lengths(explanation, explain) &&
+           (!may_be_chance ||
+            (wrong_elements_ >= kFewestToRuleOutChance && wrong_values_.size() > 1)) &&
+           fits_all(explanation, run(explanation.probes));
   }
 
  private:
@@ -51,53 +82,54 @@ class Evidence {
     return is_near_miss(seen.verdict) && !is_near_miss(first_.verdict);
   }
 
-  void run(const std::vector<Case>& cases, std::vector<Observation>& into) const {
+  std::vector<Observation> run(const std::vector<Case>& cases) const {
+    std::vector<Observation> all;
     for (const Case& c : cases) {
-      if (std::optional<Observation> seen = observe(*first_.tester, c)) into.push_back(*seen);
+      if (std::optional<Observation> seen = observe(*first_.tester, c)) all.push_back(*seen);
     }
+    return all;
+  }
+
+  bool fits(const Explanation& explanation, const Observation& seen) {
+    if (!explanation.fits(seen)) return false;
+    const Tally& tally = seen.verdict.tally;
+    wrong_elements_ += tally.wrong;
+    if (tally.first && tally.first->got.is_finite()) wrong_values_.insert(tally.first->got.wide());
+    return true;
   }
 
   // The mistake must also give the results that pass.
-  bool holds_for_other_values(const Explanation& explanation) {
-    if (same_shapes_.empty()) {
-      same_shapes_.push_back(first_);
-      run(with_other_values(first_.c), same_shapes_);
-    }
-    int64_t explained = first_.verdict.tally.wrong;
-    for (const Observation& seen : std::span(same_shapes_).subspan(1)) {
-      if (explanation.fits(seen)) {
-        explained += seen.verdict.tally.wrong;
-      } else if (!is_beside_the_point(seen)) {
-        return false;
-      }
-    }
-    return !is_near_miss(first_.verdict) || explained >= kFewestNearMisses ||
-           explanation.is_confirmed;
+  bool fits_all(const Explanation& explanation, std::span<const Observation> all) {
+    return std::ranges::all_of(
+        all, [&](const Observation& x) { return fits(explanation, x) || is_beside_the_point(x); });
   }
 
   // At another size a kernel may take another path, so one that passes says nothing. One that fails
   // must do so by the same mistake, though its tail may have another length. A long sum has too
-  // many orders to try.
+  // many orders to try them all.
   bool holds_for_other_lengths(const Explanation& explanation, Explainer explain) {
-    if (explain == explain_by_accumulators || explanation.is_confirmed) return true;
     if (!other_lengths_) {
       std::vector<Case> cases = with_other_lengths(first_.c);
       // Each would be compiled.
       if (first_.tester->repeats() > 1 && cases.size() > 2) cases.resize(2);
-      run(cases, other_lengths_.emplace());
+      other_lengths_ = run(cases);
     }
     return std::ranges::all_of(*other_lengths_, [&](const Observation& seen) {
-      if (!seen.verdict.failed() || is_beside_the_point(seen) || explanation.fits(seen))
-        return true;
-      return std::ranges::any_of(explanations_for(seen, explain), [&](const Explanation& other) {
-        return other.name == explanation.name && other.fits(seen);
-      });
+      const auto fits_as_well = [&](const Explanation& other) {
+        return other.name == explanation.name && fits(other, seen);
+      };
+      return !seen.verdict.failed() || fits(explanation, seen) ||
+             explanation.mistake() == "accumulator" || is_beside_the_point(seen) ||
+             std::ranges::any_of(explanations_for(seen, explain), fits_as_well);
     });
   }
 
   const Observation& first_;
   std::vector<Observation> same_shapes_;
   std::optional<std::vector<Observation>> other_lengths_;
+  // That the explanation which is being tried has given.
+  int64_t wrong_elements_ = 0;
+  std::set<Wide> wrong_values_;
 };
 
 }  // namespace

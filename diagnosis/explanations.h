@@ -1,4 +1,5 @@
-// The mistakes that are tried on a failure. Each function adds those that make sense for its case.
+// The mistakes that are tried on a failure. Each function gives an empty list those that make sense
+// for its case.
 #pragma once
 
 #include <fmt/core.h>
@@ -13,8 +14,13 @@ struct Explanation : Diagnosis {
   std::function<bool(const Observation&)> fits;
   // For one that does not fix every bit: a last test, given all the cases of the same shapes.
   std::function<bool(std::span<const Observation>)> is_confirmed;
+  // Further cases that it must fit, which tell it from a mistake that is much like it.
+  std::vector<Case> probes;
+  bool may_fit_by_chance = false;  // one wrong element, or the same wrong value again
 };
 using Explanations = std::vector<Explanation>;
+
+inline const Diagnosis kNarrowSteps{"steps: 16 bits", "an intermediate is rounded to 16 bits"};
 
 // The device computes rightly, but on the case as `edit` leaves it.
 inline Explanation as_if(Diagnosis diagnosis, std::function<void(Case&)> edit) {

@@ -111,7 +111,7 @@ void explain_by_narrow_steps(const Observation& seen, Explanations& into) {
     const auto far_off = std::ranges::count_if(all, is_far_off, &Observation::verdict);
     return all.size() > 4 && far_off <= std::ssize(all) * 2 / 3 && !test_widened(all[0]).failed();
   };
-  into.push_back({{"steps: 16 bits", "an intermediate is rounded to 16 bits",
+  into.push_back({{kNarrowSteps.name, kNarrowSteps.title,
                    "its errors are no more than rounding each step to " + name(seen.plan.common) +
                        " would give"},
                   fits,
@@ -119,7 +119,7 @@ void explain_by_narrow_steps(const Observation& seen, Explanations& into) {
 }
 
 void explain_by_range(const Observation& seen, Explanations& into) {
-  if (is_integral(seen.plan.common)) return;
+  if (is_integral(seen.plan.common) || find_operator(seen.c.op).family == Family::Movement) return;
   const std::optional<OutOfRange> range = out_of_range(seen);
   const ValueClasses values(seen.c);
   if (!range || values.has(ValueClass::Nan) || values.has(ValueClass::Infinity)) return;
@@ -136,16 +136,18 @@ void explain_by_range(const Observation& seen, Explanations& into) {
     return is_shown && (range->is_extreme || fails_further_out(first, range->overflows) ||
                         fails_further_out(first, !range->overflows));
   };
-  const std::string mistake = range->overflows ? "overflow" : "underflow";
-  const std::string where = range->is_extreme                    ? "extreme values"
-                            : seen.plan.common == DType::Float16 ? "float16"
-                                                                 : "moderate values";
-  into.push_back(
-      {{fmt::format("{}: {}", mistake, where),
-        fmt::format("an intermediate {}s {} {}", mistake, where == "float16" ? "in" : "on", where),
-        "the inputs are finite, and it is right on ordinary ones"},
-       fits,
-       is_confirmed});
+  // The reciprocal of a tiny number overflows, so on extreme values the two are one.
+  Diagnosis diagnosis{"overflow: extreme values",
+                      "an intermediate overflows or underflows on huge or tiny values",
+                      "the inputs are finite, and it is right on ordinary ones"};
+  if (!range->is_extreme) {
+    const char* const mistake = range->overflows ? "overflow" : "underflow";
+    const bool is_float16 = seen.plan.common == DType::Float16;
+    diagnosis.name = fmt::format("{}: {}", mistake, is_float16 ? "float16" : "moderate values");
+    diagnosis.title = fmt::format("an intermediate {}s {}", mistake,
+                                  is_float16 ? "in float16" : "on moderate values");
+  }
+  into.push_back({diagnosis, fits, is_confirmed});
 }
 
 }  // namespace opsieve

@@ -82,6 +82,12 @@ bool fits_misreading(const Observation& seen, const Shape& which, const Misreadi
     View view = staged.view(place);
     Values values(view.numel());
     for (int64_t k = 0; k < view.numel(); ++k) values[k] = view.at(k);
+    // Many bounds say nothing of a NaN among the inputs, but that it came out is proof enough.
+    const auto is_nan = [](const Number& x) { return std::isnan(x.re); };
+    const std::optional<WrongElement>& wrong = seen.verdict.tally.first;
+    prediction.may_be_vacuous |= wrong && is_nan(wrong->got) &&
+                                 std::ranges::any_of(values, is_nan) &&
+                                 std::ranges::none_of(tensors[i]->values(), is_nan);
     *prediction.c.tensors()[i] = make_tensor(place.dtype, place.shape, {std::move(values)});
     if (const std::optional<size_t> output = output_in(tensors[i], seen)) {
       view.data = &seen.memory[view.data - staged.memory().data()];
@@ -92,7 +98,7 @@ bool fits_misreading(const Observation& seen, const Shape& which, const Misreadi
 }
 
 // What an element of an output held before the call. A kernel's own new tensor may hold anything,
-// but is most often zeros, or poison.
+// but is most often zeros, or one byte throughout.
 bool was_there_before(const Observation& seen, int output, int64_t index) {
   const Number got = seen.outputs[output].at(index);
   const std::vector<const Tensor*> tensors = seen.c.tensors();
@@ -102,7 +108,9 @@ bool was_there_before(const Observation& seen, int output, int64_t index) {
       continue;
     if (got == staged.view(places_of(staged.call, seen.c)[i]).at(index)) return true;
   }
-  return got.wide() == 0;
+  const auto size = static_cast<size_t>(size_of(seen.outputs[output].dtype));
+  const std::span bytes = std::span(seen.outputs[output].bytes).subspan(index * size, size);
+  return got.wide() == 0 || (size > 1 && std::ranges::count(bytes, bytes[0]) == std::ssize(bytes));
 }
 
 }  // namespace
@@ -153,11 +161,12 @@ void explain_by_unwritten_elements(const Observation& seen, Explanations& into) 
              return was_there_before(x, output, index);
            });
   };
-  into.push_back({{"unwritten", "some elements are never written",
-                   fmt::format("whatever the inputs, {}{} of {} stay 0 or as they were",
-                               is_tail ? "the last " : "", with_commas(count),
-                               counted(numel(shape), "element"))},
-                  fits});
+  into.push_back(
+      {{"unwritten", "some elements are never written",
+        fmt::format("whatever the inputs, {}{} of {} hold 0, a fill pattern or what they held",
+                    is_tail ? "the last " : "", with_commas(count),
+                    counted(numel(shape), "element"))},
+       fits});
 }
 
 }  // namespace opsieve

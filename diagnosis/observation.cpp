@@ -97,7 +97,8 @@ bool predicts(const Prediction& prediction, const Observation& seen) {
   if (reference->may_raise()) return false;
   Tally tally;
   reference->judge(results, tally);
-  return tally.wrong == 0 && tally.vacuous <= seen.verdict.tally.vacuous;
+  return tally.wrong == 0 &&
+         (prediction.may_be_vacuous || tally.vacuous <= seen.verdict.tally.vacuous);
 }
 
 bool PredictedElement::is_inside() const {

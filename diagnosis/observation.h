@@ -34,6 +34,7 @@ struct Prediction {
   Case c;
   Summation summation;
   bool narrow_steps = false;  // as in Accuracy
+  bool may_be_vacuous = false;
 };
 
 // Whether the oracle accepts the outputs as those of the prediction, by bounds that are no more

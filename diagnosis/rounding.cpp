@@ -78,12 +78,14 @@ void each_scalar(Case& c, const std::function<void(const std::string&, Number&)>
       });
     }
   }
-  for (auto& [arg, value] : c.args.items) {
-    auto* number = std::get_if<Number>(&value);
-    if (number != nullptr &&
-        (!number->is_integral() || find_operator(c.op).param(arg)->kind->is_operand))
-      visit(arg, *number);
+  for (const Param& param : find_operator(c.op).params) {
+    const auto* given = std::get_if<Number>(&arg_of(c, param.name));
+    if (given == nullptr || (given->is_integral() && !param.kind->is_operand)) continue;
+    Number number = *given;
+    visit(param.name, number);
+    if (number != *given) c.args.set(param.name, number);
   }
+  order_args(c);
 }
 
 // How an operator goes on from a quotient.
@@ -108,8 +110,9 @@ bool fits_quotient(const Observation& seen, DType in, bool by_reciprocal, Finish
     const Wide own = finish(a, b, quotient, in);
     const bool is_this_operator = !(std::abs(finish(a, b, a / b, DType::Float64) - x.bound.truth) >
                                     std::abs(x.bound.truth) / 64);
-    return x.is_inside() ||
-           (is_this_operator && x.got == (is_integral(x.dtype) ? own : round_to(own, x.dtype)));
+    if (!std::isfinite(a + b) || b == 0) return x.is_inside();
+    const Wide stored = is_integral(x.dtype) ? own : round_to(own, x.dtype);
+    return is_this_operator && (x.got == stored || (std::isnan(x.got) && std::isnan(stored)));
   });
 }
 
@@ -151,34 +154,41 @@ void explain_by_scalars(const Observation& seen, Explanations& into) {
   add({"scalar: truncated", "a scalar loses its fraction", "truncated to an integer"}, truncl);
 }
 
-void explain_by_special_values(const Observation& /*seen*/, Explanations& into) {
+void explain_by_special_values(const Observation& seen, Explanations& into) {
   const auto is_subnormal = [](Wide x, DType dtype) {
-    return !is_integral(dtype) && std::abs(x) < float_limits(dtype).min_normal;
+    return !is_integral(dtype) && x != 0 && std::abs(x) < float_limits(dtype).min_normal;
   };
-  for (const int which : {kNoOperand, kAllOperands}) {
-    const auto fits = [=](const Observation& seen) {
-      Prediction flushed{seen.c};
-      edit_operands(flushed.c, which,
-                    [&](Wide x, DType own) { return is_subnormal(x, own) ? x * 0 : x; });
-      // Where only the sign of a zero is wrong, any bound would seem to hold.
-      if (seen.verdict.manner == "the wrong sign of zero" && flushed.c == seen.c) return false;
-      return predicts(flushed, seen, [&](const PredictedElement& x) {
-        return x.is_inside() || (x.got == 0 && is_subnormal(x.bound.truth, x.dtype));
+  // An intermediate that leaves the range gives 0 too, but not just below the least normal number.
+  std::vector<Case> scaled;
+  for (const double factor : {0x1p-8, 0.25, 0.6, 1.6, 4.0, 0x1p8})
+    scaled.push_back(with_scaled_values(seen.c, factor, factor, 0));
+  for (const auto& [operands, results] : {std::pair(false, true), {true, false}, {true, true}}) {
+    const auto fits = [is_subnormal, operands = operands, results = results](const Observation& x) {
+      Prediction flushed{x.c};
+      edit_operands(flushed.c, operands ? kAllOperands : kNoOperand,
+                    [&](Wide y, DType own) { return is_subnormal(y, own) ? y * 0 : y; });
+      return predicts(flushed, x, [&](const PredictedElement& y) {
+        if (!results || !is_subnormal(y.bound.truth, y.dtype)) return y.is_inside();
+        return y.got == 0 || (y.is_inside() && !is_subnormal(y.got, y.dtype));
       });
     };
-    const char* const what = which == kNoOperand ? "results" : "operands and results";
+    const char* const what = !operands ? "results" : results ? "operands and results" : "operands";
     into.push_back({{"flush", "subnormals are flushed to zero",
                      what_gives(fmt::format("zeros in place of subnormal {}", what))},
-                    fits});
+                    fits,
+                    nullptr,
+                    scaled});
   }
+  const auto saturates = [](const Observation& x) {
+    return predicts({x.c}, x, [](const PredictedElement& y) {
+      if (is_integral(y.dtype) || !std::isinf(round_to(y.bound.truth, y.dtype)))
+        return y.is_inside();
+      return y.got == std::copysign(float_limits(y.dtype).max, y.bound.truth);
+    });
+  };
   into.push_back({{"saturation", "a result that overflows saturates",
                    "it is the greatest finite value where it should be infinite"},
-                  [](const Observation& seen) {
-                    return predicts({seen.c}, seen, [](const PredictedElement& x) {
-                      return x.is_inside() || (!is_integral(x.dtype) && x.bound.truth / x.got > 1 &&
-                                               std::abs(x.got) == float_limits(x.dtype).max);
-                    });
-                  }});
+                  saturates});
   for (const double stand_in : {-HUGE_VAL, HUGE_VAL, 0.0}) {
     into.push_back(as_if({"nan", "a NaN among the inputs is passed over",
                           what_gives(fmt::format("{} in its place", stand_in))},
@@ -210,7 +220,10 @@ void explain_by_narrower_formats(const Observation& seen, Explanations& into) {
       edit_operands(edited, kAllOperands, [=](Wide x, DType) { return truncated(x, result); });
     }));
   }
+  for (Explanation& each : into) each.may_fit_by_chance = true;
   if (operands.empty() || is_complex(operands[0]->dtype)) return;
+  // TF32 has the digits of float16, but more range.
+  const Case smaller = with_scaled_values(c, 0x1p-18, 0x1p-18, 0);
   for (const Narrower& format : formats_below(operands[0]->dtype)) {
     const auto add = [&](int which, bool result_too, const char* what) {
       const auto fits = [=](const Observation& x) {
@@ -228,7 +241,10 @@ void explain_by_narrower_formats(const Observation& seen, Explanations& into) {
       };
       into.push_back({{"narrowed: " + format.name, "values pass through " + format.name,
                        what_gives(fmt::format("casting {} to {}", what, format.name))},
-                      fits});
+                      fits,
+                      nullptr,
+                      {smaller},
+                      true});
     };
     add(kAllOperands, false, "the operands");
     for (int i = 0; operands.size() > 1 && i < std::min<int>(std::ssize(operands), 3); ++i)
@@ -247,6 +263,9 @@ void explain_by_quotients(const Observation& seen, Explanations& into) {
   const DTypes formats = is_integral(common)
                              ? DTypes{DType::Float64, DType::Float32}
                              : DTypes{working_dtype(common), common, DType::Float64};
+  // Most single quotients come out the same either way.
+  std::vector<Case> longer = with_other_lengths(seen.c);
+  longer.resize(std::min<size_t>(longer.size(), 2));
   for (const bool by_reciprocal : {false, true}) {
     for (const DType in : formats) {
       const Diagnosis diagnosis =
@@ -256,9 +275,10 @@ void explain_by_quotients(const Observation& seen, Explanations& into) {
               : Diagnosis{"quotient", "the quotient is rounded before its whole part is taken",
                           what_gives(fmt::format("starting from a / b in {}", name(in)))};
       for (const Finish finish : kFinishes) {
-        into.push_back({diagnosis, [=](const Observation& x) {
-                          return fits_quotient(x, in, by_reciprocal, finish);
-                        }});
+        const auto fits = [=](const Observation& x) {
+          return fits_quotient(x, in, by_reciprocal, finish);
+        };
+        into.push_back({diagnosis, fits, nullptr, longer});
       }
     }
   }

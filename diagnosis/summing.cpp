@@ -76,6 +76,16 @@ bool reduces(const Observation& seen) {
 void explain_by_accumulators(const Observation& seen, Explanations& into) {
   const DType common = seen.plan.common;
   if (!reduces(seen) || category(common) != Category::Float) return;
+  if (is_half(common)) {
+    into.push_back(by_summation({kNarrowSteps.name, kNarrowSteps.title,
+                                 what_gives("rounding each term of a sum to " + name(common))},
+                                [=](std::span<const double> terms) {
+                                  return std::accumulate(terms.begin(), terms.end(), Wide{},
+                                                         [&](Wide sum, double x) {
+                                                           return sum + round_to(x, common);
+                                                         });
+                                }));
+  }
   const double longest = volume(loop_lengths(seen.c));
   for (const DType dtype : {DType::Float16, DType::BFloat16, DType::Float32}) {
     if (is_half(common) ? dtype != common : size_of(dtype) >= size_of(common)) continue;
@@ -118,6 +128,7 @@ void explain_by_dropped_terms(const Observation& seen, Explanations& into) {
       }));
     }
   }
+  for (Explanation& each : into) each.may_fit_by_chance = true;
 }
 
 }  // namespace opsieve

@@ -56,6 +56,10 @@ Case with_scaled_values(Case c, double low, double high, uint64_t seed) {
   Draw draw(seed);
   for (Tensor* tensor : operands_of(c)) {
     edit_values(*tensor, [&](Number x, DType dtype) {
+      constexpr double kSmallInteger = 100;
+      if (is_integral(dtype) && std::abs(x.real()) > kSmallInteger)
+        x.integer -=
+            x.integer / draw.between(16, 1000) + (x.integer > 0 ? 1 : -1) * draw.between(0, 9);
       if (is_integral(dtype) || !x.is_finite()) return x;
       const double most = float_limits(dtype).max;
       x.re = std::clamp(x.re * draw.uniform(low, high), -most, most);
@@ -88,6 +92,15 @@ std::vector<Case> with_other_lengths(const Case& c) {
     if (volume(other) > kMostWork) continue;
     const Case resized = resize(c, other);
     if (is_valid_call(resized)) cases.push_back(with_ordinary_operands(resized, true, 7));
+  }
+  // At the least padding or window, some modes give the same.
+  for (size_t i = 0; !cases.empty() && i < c.args.size(); ++i) {
+    Case wider = cases[0];
+    auto* list = i < wider.args.size() ? std::get_if<Shape>(&wider.args.items[i].value) : nullptr;
+    if (list == nullptr) continue;
+    for (int64_t& entry : *list) ++entry;
+    refit_out(cases[0], wider);
+    if (is_valid_call(wider)) cases.push_back(wider);
   }
   return cases;
 }

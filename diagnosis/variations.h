@@ -14,11 +14,13 @@ void edit_values(Tensor& tensor, const NumberEdit& edit);
 // The tensors of numbers that a call computes with: no masks, indices or `out`.
 std::vector<Tensor*> operands_of(Case& c);
 
-// Each float is multiplied by a number between the two, and stays finite if it was.
+// Each float is multiplied by a number between the two, and stays finite if it was. A large
+// integer moves a little toward 0.
 Case with_scaled_values(Case c, double low, double high, uint64_t seed);
 // With the same shapes and layouts.
 std::vector<Case> with_other_values(const Case& c);
-// With ordinary values, and longer than a vector or a tile along each axis in turn.
+// With ordinary values. The first is a little longer along every axis, and the others are longer
+// than a vector or a tile along one.
 std::vector<Case> with_other_lengths(const Case& c);
 // The same operands, given to each operator of the same family that takes them, in each mode.
 std::vector<Case> with_other_operators(const Case& c);

@@ -145,7 +145,9 @@ std::string true_value_text(const Verdict& verdict) {
       accepted.exact == rounded.re)
     return to_text(rounded, dtype);
   // Two digits more than the dtype has.
-  return fmt::format("{:.{}g}", accepted.exact, float_limits(dtype).digits * 3 / 10 + 3);
+  const std::string text =
+      fmt::format("{:.{}g}", accepted.exact, float_limits(dtype).digits * 3 / 10 + 3);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
 Table describe_case(const Case& c, const Kernels& kernels) {

@@ -51,8 +51,9 @@ std::vector<Accepting> entries_for(std::span<const Finding> findings) {
   for (Cause& cause : causes_of(findings)) {
     std::erase_if(cause.findings, [](const Finding* f) { return !can_accept(*f); });
     std::ranges::stable_sort(cause.findings, {}, &Finding::kind);
-    std::optional<size_t> diagnosed;
+    std::array<std::optional<size_t>, 2> by_pass;
     for (const Finding* finding : cause.findings) {
+      std::optional<size_t>& diagnosed = by_pass[is_backward(finding->example.c)];
       if (finding->diagnosis && diagnosed) {
         entries[*diagnosed].alike.push_back(finding);
         continue;

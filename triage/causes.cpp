@@ -29,11 +29,12 @@ struct Member {
     const TraitSet coarse = classified.table.coarse(classified.traits);
     for (size_t i = 0; const Trait& trait : classified.table.all()) {
       if (!coarse[i++] || trait.sort != Trait::Sort::Unusual) continue;
+      if (!of.trigger.learned || trait.facet == kGradientFacet) continue;
       if (of.diagnosis && accounts_for(*of.diagnosis, trait.facet)) continue;
-      needs.insert(trait.facet == kGradientFacet ? "a gradient"
-                   : trait.value == "huge"       ? "values: huge or tiny"
-                                                 : trait.facet + ": " + trait.value);
+      needs.insert(trait.value == "huge" ? "values: huge or tiny"
+                                         : trait.facet + ": " + trait.value);
     }
+    if (is_backward(of.example.c) && !of.diagnosis) needs.insert("backward");
     const auto& conditions = of.trigger.conditions;
     const auto on_dtype = std::ranges::find(conditions, "dtype", &Condition::facet);
     for (const DType dtype : all_dtypes()) {
@@ -55,8 +56,11 @@ struct Member {
   std::set<std::string> dtype_groups;
 };
 
+// Near overflow a case cannot be moved to another dtype, so its trigger has just the one.
 bool share_a_dtype(const Member& a, const Member& b) {
-  return std::ranges::find_first_of(a.dtype_groups, b.dtype_groups) != a.dtype_groups.end();
+  const Names& notes = a.finding->trigger.notes;
+  return (!notes.empty() && notes == b.finding->trigger.notes) ||
+         std::ranges::find_first_of(a.dtype_groups, b.dtype_groups) != a.dtype_groups.end();
 }
 
 // Whether `b`, which has no diagnosis, has all that `a` needs in the same operator.
@@ -90,7 +94,7 @@ bool have_one_cause(const Member& a, const Member& b) {
            (!second && is_special_case(a, b)) || (!first && is_special_case(b, a));
   }
   // A wrong number on any input says nothing of its cause.
-  const bool is_telling = !is_result(symptom) || a.needs.size() > a.needs.count("a gradient");
+  const bool is_telling = !is_result(symptom) || a.needs.size() > a.needs.count("backward");
   return !first && !second && same_manner && a.needs == b.needs && is_telling;
 }
 
@@ -105,7 +109,8 @@ std::string title_of(const std::vector<const Member*>& members) {
     if (std::ranges::all_of(members, [&](auto* x) { return x->needs.contains(need); }))
       shared.push_back(need);
   }
-  return first.finding->example.manner() + (shared.empty() ? "" : ", with " + join(shared, "; "));
+  if (!first.finding->trigger.learned) shared.emplace_back("not shrunk");
+  return first.finding->example.manner() + (shared.empty() ? "" : " (" + join(shared, "; ") + ")");
 }
 
 Cause cause_from(std::vector<const Member*> members) {
@@ -140,7 +145,8 @@ std::vector<Cause> causes_of(std::span<const Finding> findings) {
   for (const Member& member : members) order.push_back(&member);
   // Those with a diagnosis found their causes first, and so none joins two.
   std::ranges::stable_sort(order, {}, [](const Member* x) {
-    return std::tuple(!x->finding->diagnosis, x->needs.size(), -x->harm);
+    return std::tuple(!x->finding->diagnosis, !x->finding->trigger.learned, x->needs.size(),
+                      -x->harm);
   });
   std::vector<std::vector<const Member*>> groups;
   for (const Member* member : order) {

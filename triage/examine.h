@@ -20,6 +20,9 @@ struct Examiner {
   // Adds to `finding` step by step, so that it holds what was learned if a step throws.
   void examine(const FoundFailure& found, Finding& finding) const;
 
+  // Gives the finding a diagnosis, and a known issue that stands for that.
+  void explain(const Confirmed& example, Finding& finding) const;
+
   Tester& tester;
   const std::vector<KnownIssue>& known;
   ShrinkLimits limits;
@@ -28,8 +31,6 @@ struct Examiner {
  private:
   Confirmed confirmed(const FoundFailure& found) const;
   std::optional<KnownIssue> known_issue_for(const Confirmed& minimal, bool cut_short) const;
-  // Gives the finding a diagnosis, and a known issue that stands for that.
-  void explain(const Confirmed& example, Finding& finding) const;
   Confirmed shrunk(const Confirmed& whole, ErrorSize least_error, Finding& finding) const;
 };
 

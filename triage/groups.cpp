@@ -31,6 +31,8 @@ bool is_delayed_crash(const Finding& finding) {
 bool same_defect(const Finding& a, const Finding& b) {
   if (a.known && b.known && !a.known->is_lent && !b.known->is_lent)
     return a.known->entry == b.known->entry;
+  if (a.known && b.known && !a.trigger.learned && !b.trigger.learned)
+    return a.known->entry == b.known->entry && a.example.c.op == b.example.c.op;
   if (is_delayed_crash(a) && is_delayed_crash(b))
     return a.example.c.op == b.example.c.op && a.shared() == b.shared() && !a.known && !b.known;
   return a.known.has_value() == b.known.has_value() && symptom_of(a.kind) == symptom_of(b.kind) &&
@@ -113,6 +115,7 @@ bool Group::accepts(const Failure& failure, const CaseTraits& classified) const 
     return false;
   if (is_only_arithmetic(finding) && !finding.trigger.explains(classified)) return false;
   if (!finding.known) return true;
+  if (finding.known->is_lent && !finding.trigger.learned) return false;
   const auto excess = static_cast<size_t>(finding.known->excess(failure));
   return finding.known->covers(failure) &&
          samples_by_excess[excess] >= kSamplesBeforeCounting[excess];

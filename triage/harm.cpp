@@ -22,7 +22,9 @@ double wrongness(const Finding& finding) {
   if (error.relative == 0 || verdict.manner == "the wrong sign of zero") return 0.02;
   // A large relative error in a result near 0 counts for little.
   const double size = std::max(error.scaled, error.relative / 100);
-  return std::clamp(1 + std::log10(size) / 3, 0.05, 1.0);
+  // So does one that a rounding gives where terms cancel.
+  const std::string mistake = finding.diagnosis ? finding.diagnosis->mistake() : "";
+  return std::clamp(1 + std::log10(size) / 3, 0.05, mistake == "steps" ? 0.2 : 1.0);
 }
 
 // About how much rarer a call is in a real program for having the trait.
@@ -53,7 +55,7 @@ double harm_of(const Finding& finding) {
   const bool needs_extreme_argument =
       example.verdict.symptom() == Kind::Value && !is_ordinary(example.verdict.kind, example.c);
   if (needs_extreme_argument) values = std::min(values, 0.3);
-  return wrongness(finding) * values * rest * (example.flaky ? 0.5 : 1);
+  return wrongness(finding) * values * rest * (example.flaky || !finding.trigger.learned ? 0.5 : 1);
 }
 
 }  // namespace opsieve

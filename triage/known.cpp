@@ -182,7 +182,8 @@ bool KnownIssue::stands_for(const Confirmed& failure, const Diagnosis& found) co
   const std::string& op = failure.c.op;
   // One that was accepted for extreme values or for a near miss excuses no plain wrong number.
   const bool is_worse = kind > Kind::Flaky && failure.kind() < Kind::Flaky;
-  return !fixed && !is_worse && lower(found.name) == lower(diagnosis) &&
+  const bool same_pass = !example || is_backward(*example) == is_backward(failure.c);
+  return !fixed && !is_worse && same_pass && lower(found.name) == lower(diagnosis) &&
          (op == trigger.op || !also || std::ranges::count(*also, op) > 0);
 }
 

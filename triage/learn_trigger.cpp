@@ -86,7 +86,8 @@ void vary_call(const Case& c, Variations& into) {
 // No class of input says that sinh(89) is nearly too large for float32.
 Names notes_on_result(const Verdict& verdict) {
   constexpr double kNear = 16;
-  if (!verdict.tally.first) return {};
+  if (!verdict.tally.first || (verdict.kind != Kind::Range && verdict.kind != Kind::Special))
+    return {};
   const DType dtype = verdict.results[verdict.tally.first->output].dtype;
   const Wide size = modulus(wide(verdict.tally.first->accepted.truth));
   if (is_integral(dtype) || is_float8(dtype) || size == 0 || !std::isfinite(size)) return {};

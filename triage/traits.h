@@ -78,6 +78,9 @@ class Traits {
 // Its name, except that "dtype" is taken.
 std::string facet_of(const Param& param);
 
+// Whether it is a gradient case, or a call of a backward operator.
+inline bool is_backward(const Case& c) { return c.is_gradient() || c.op.ends_with("_backward"); }
+
 // The dtype that the call is computed in; that of its first tensor if it is invalid.
 DType dtype_of(const Case& c);
 

@@ -10,6 +10,7 @@ namespace opsieve {
 namespace {
 
 const char* const kNoTime = "the time ran out";
+constexpr double kSecondsToDiagnose = 0.1;
 
 }  // namespace
 
@@ -125,14 +126,16 @@ void Triage::keep_unshrunk(Finding finding, const FoundFailure& found, const std
   if (groups_.add_unshrunk(finding) && options_.on_found) options_.on_found(finding);
 }
 
-bool Triage::examine_next(Tester& tester, double seconds) {
+bool Triage::examine_next(Tester& tester, double seconds, bool is_last_chance) {
   std::unique_lock lock(mutex_);
   std::optional<Waiting> next = take_next();
   if (!next) return false;
   FoundFailure& found = next->found;
   std::set<std::string> ops{found.c.op};
+  double unexplained = 1;
   for (const Waiting& other : waiting_) {
     if (!other.matched) ops.insert(other.found.c.op);
+    unexplained += !other.matched;
   }
   lock.unlock();
 
@@ -148,6 +151,12 @@ bool Triage::examine_next(Tester& tester, double seconds) {
     if (found.c.is_program() && !found.is_reduced && !options_.keep_cases) {
       note({reduce_program(tester, found, examiner.limits), {}, found.source, false, true});
       if (lock.lock(); next->matched) sampling_seconds_ += spent.seconds();
+      return true;
+    }
+    if (is_last_chance && !next->matched && seconds < kSecondsToDiagnose * unexplained) {
+      examiner.explain(finding.example, finding);
+      lock.lock();
+      keep_unshrunk(finding, found, kNoTime);
       return true;
     }
     examiner.examine(found, finding);
@@ -203,7 +212,7 @@ void Triage::finish(Tester& tester, const Deadline& deadline) {
   do {
     while (deadline.left_for_calls() > 0) {
       if (const std::scoped_lock lock(mutex_); deadline.left() < 0) sampling_ = false;
-      if (!examine_next(tester, deadline.left_for_calls())) break;
+      if (!examine_next(tester, deadline.left_for_calls(), true)) break;
     }
     verify(tester);
   } while (waiting() > 0 && deadline.left_for_calls() > 0);

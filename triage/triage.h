@@ -52,8 +52,9 @@ class Triage {
   Urgency urgency() const;
 
   // Examines one waiting failure, in a part of the `seconds` that there are for all of them.
-  // Returns false if none was waiting. Throws only for a device that will not start again.
-  bool examine_next(Tester& tester, double seconds = INFINITY);
+  // Returns false if none was waiting. Throws only for a device that will not start again. If
+  // these are the run's last seconds, and too few to shrink in, it only looks for a diagnosis.
+  bool examine_next(Tester& tester, double seconds = INFINITY, bool is_last_chance = false);
   // Examines all that wait. Those for which the time runs out are findings as they are.
   void finish(Tester& tester, const Deadline& deadline = Deadline::never());
   // The same without the device.
