@@ -74,6 +74,7 @@ void merge_into(Finding& into, Finding other) {
   const bool other_near_miss = other.example.verdict.near && into.kind != Kind::Precision;
   if (near_miss != other_near_miss ? near_miss : simpler(other.example.c, into.example.c)) {
     into.example = std::move(other.example);
+    into.trigger.notes = std::move(other.trigger.notes);
     into.diagnosis = std::move(other.diagnosis);
     into.unshrunk = std::move(other.unshrunk);
     into.device = std::move(other.device);

@@ -83,6 +83,17 @@ void vary_call(const Case& c, Variations& into) {
   into.push_back({"call", std::move(varied)});
 }
 
+// A contiguous tensor may have any stride in a dimension of length 1, and no class of layout says
+// so.
+bool needs_idle_strides(Tester& tester, const Failure& failure, int runs) {
+  Case plain = failure.c;
+  for (Tensor* t : plain.tensors()) {
+    if (t->contiguous() && t->numel() > 0) t->strides = contiguous_strides(t->shape);
+  }
+  return plain != failure.c &&
+         !same_failure(failure.verdict, test_until(tester, plain, failure.verdict, runs));
+}
+
 // No class of input says that sinh(89) is nearly too large for float32.
 Names notes_on_result(const Verdict& verdict) {
   constexpr double kNear = 16;
@@ -140,6 +151,7 @@ Trigger learn_trigger(Tester& tester, const Failure& failure, int runs, double s
       matter.push_back(facet);
     }
   }
+  if (needs_idle_strides(tester, failure, runs)) all_seen.notes.emplace_back(kIdleStrides);
   if (variations.empty()) matter = {"dtype", "layout"};
 
   const TraitSet needs = own.traits & own.table.of_sort(Trait::Sort::Unusual);

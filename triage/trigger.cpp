@@ -179,7 +179,8 @@ std::string Trigger::text() const {
     return parts.empty() ? "any program that fails in this manner" : join(parts, "; ");
   parts.insert(parts.end(), notes.begin(), notes.end());
   if (elements > 1) parts.push_back(with_commas(*elements) + " or more elements");
-  if (!mentions("layout")) parts.emplace_back("any layout");
+  if (!mentions("layout") && std::ranges::count(notes, kIdleStrides) == 0)
+    parts.emplace_back("any layout");
   return join(parts, "; ");
 }
 
