@@ -76,6 +76,7 @@ void explain_by_a_factor(const Observation& seen, Explanations& into) {
   into.push_back({{"factor: " + text, fmt::format("the result is {} times the true value", text),
                    "the factor is the same for other values and sizes"},
                   fits});
+  into.back().may_fit_by_chance = true;
 }
 
 }  // namespace opsieve

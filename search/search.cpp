@@ -12,6 +12,7 @@ namespace {
 constexpr std::array kFractionToShrink{0.0, 0.15, 0.3, 0.35};
 // In this last part of a run, failures that match no finding are shrunk before the search goes on.
 constexpr double kFractionAtTheEnd = 0.1;
+constexpr double kFractionAtTheEndIfKnown = 0.5;
 
 constexpr size_t kMostWaiting = 2000;
 
@@ -40,13 +41,19 @@ bool Search::is_time_to_shrink(const Shared& shared, double seconds_shrinking) c
   if (deadline_.seconds() == INFINITY) return !shared.source.in_first_round();
   const Urgency urgency = shared.triage.urgency();
   if (deadline_.left() < kFractionAtTheEnd * deadline_.seconds()) return urgency > Urgency::Sample;
+  // Against a baseline, a known failure that is left unexamined may fail the run.
+  if (shared.triage.has_known() && urgency > Urgency::Sample &&
+      deadline_.left() < kFractionAtTheEndIfKnown * deadline_.seconds())
+    return true;
   return !shared.source.in_first_round() &&
          seconds_shrinking <
              kFractionToShrink[static_cast<size_t>(urgency)] * shared.clock.seconds();
 }
 
 void Search::work(size_t number, Job& job, Shared& shared) const {
-  const double fraction = options_.is_enough ? 1 : kFractionToShrink.back() + kFractionAtTheEnd;
+  const double fraction = options_.is_enough || shared.triage.has_known()
+                              ? 1
+                              : kFractionToShrink.back() + kFractionAtTheEnd;
   double seconds_shrinking = 0;
   try {
     while (!shared.failed && !(options_.is_enough && options_.is_enough())) {

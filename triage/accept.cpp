@@ -116,7 +116,9 @@ int64_t append_known(const Path& path, std::span<const Finding> findings) {
   // The oldest version that can hold them, so that an earlier release reads what it can.
   const auto needs_latest = [](const Accepting& entry) {
     const Case& c = entry.finding->example.c;
-    return c.is_program() || entry.finding->diagnosis || c.options.find(kGuardPages) != nullptr;
+    const auto& conditions = entry.finding->trigger.conditions;
+    return std::ranges::count(conditions, kStridesFacet, &Condition::facet) > 0 || c.is_program() ||
+           entry.finding->diagnosis || c.options.find(kGuardPages) != nullptr;
   };
   const int version = std::ranges::any_of(entries, needs_latest) ? kKnownVersion : 3;
   if (!entries.empty()) text = with_version(text, version);

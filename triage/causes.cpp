@@ -34,6 +34,9 @@ struct Member {
       needs.insert(trait.value == "huge" ? "values: huge or tiny"
                                          : trait.facet + ": " + trait.value);
     }
+    if (std::ranges::count(of.trigger.conditions, kStridesFacet, &Condition::facet) > 0 &&
+        !of.diagnosis)
+      needs.insert("unusual strides");
     if (is_backward(of.example.c) && !of.diagnosis) needs.insert("backward");
     const auto& conditions = of.trigger.conditions;
     const auto on_dtype = std::ranges::find(conditions, "dtype", &Condition::facet);

@@ -53,16 +53,27 @@ std::optional<KnownIssue> Examiner::known_issue_for(const Confirmed& minimal,
   return issue == known.end() ? std::nullopt : std::optional(*issue);
 }
 
-void Examiner::explain(const Confirmed& example, Finding& finding) const {
+void Examiner::explain(const Confirmed& example, Finding& finding, bool only_as_known) const {
   // A short time for shrinking should not cost the diagnosis, which takes about twenty calls.
   constexpr double kLeastSeconds = 2;
+  std::vector<const KnownIssue*> causes;
+  Names names;
+  for (const KnownIssue& issue : known) {
+    if (!issue.stands_for(example)) continue;
+    causes.push_back(&issue);
+    if (only_as_known) names.push_back(issue.diagnosis);
+  }
   finding.diagnosis.reset();
-  if (!example.flaky)
-    finding.diagnosis = diagnose(tester, example, std::max(limits.seconds, kLeastSeconds));
-  const auto issue = std::ranges::find_if(known, [&](const KnownIssue& each) {
-    return finding.diagnosis && each.stands_for(example, *finding.diagnosis);
+  if (example.flaky || (only_as_known && causes.empty())) return;
+  finding.diagnosis = diagnose(tester, example, std::max(limits.seconds, kLeastSeconds), names);
+  const auto cause = std::ranges::find_if(causes, [&](const KnownIssue* issue) {
+    return finding.diagnosis && lower(issue->diagnosis) == lower(finding.diagnosis->name);
   });
-  if (issue != known.end()) finding.known = issue->lent_to(tester, example);
+  if (cause == causes.end()) return;
+  finding.known = (*cause)->lent_to(example);
+  // A built-in reason is worded for the operator of its own entry.
+  if ((*cause)->built_in && (*cause)->trigger.op != example.c.op)
+    finding.known->reason = finding.reason();
 }
 
 Confirmed Examiner::shrunk(const Confirmed& whole, ErrorSize least_error, Finding& finding) const {
@@ -76,6 +87,8 @@ Confirmed Examiner::shrunk(const Confirmed& whole, ErrorSize least_error, Findin
   const bool cut_short = clock.seconds() > limits.seconds;
   finding.known = known_issue_for(minimal, cut_short);
   if (!finding.known) explain(minimal, finding);
+  if (finding.known && finding.known->is_lent && minimal.verdict.symptom() == Kind::Value)
+    finding.known->limit = error_limit_for(tester, minimal);
   finding.unshrunk = cut_short ? "its time for shrinking ran out" : "";
   if (!keep_case) set_example(finding, minimal);
   return minimal;

@@ -21,7 +21,7 @@ struct Examiner {
   void examine(const FoundFailure& found, Finding& finding) const;
 
   // Gives the finding a diagnosis, and a known issue that stands for that.
-  void explain(const Confirmed& example, Finding& finding) const;
+  void explain(const Confirmed& example, Finding& finding, bool only_as_known = false) const;
 
   Tester& tester;
   const std::vector<KnownIssue>& known;

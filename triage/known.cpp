@@ -178,25 +178,24 @@ bool KnownIssue::excuses(Tester& tester, const Confirmed& minimal) const {
          (excess(minimal) == Excess::None || median_error_is_within(tester, minimal, *limit));
 }
 
-bool KnownIssue::stands_for(const Confirmed& failure, const Diagnosis& found) const {
+bool KnownIssue::stands_for(const Confirmed& failure) const {
   const std::string& op = failure.c.op;
   // One that was accepted for extreme values or for a near miss excuses no plain wrong number.
-  const bool is_worse = kind > Kind::Flaky && failure.kind() < Kind::Flaky;
-  const bool same_pass = !example || is_backward(*example) == is_backward(failure.c);
-  return !fixed && !is_worse && same_pass && lower(found.name) == lower(diagnosis) &&
-         (op == trigger.op || !also || std::ranges::count(*also, op) > 0);
+  const bool is_worse =
+      kind > Kind::Flaky && failure.kind() < Kind::Flaky && is_ordinary(failure.kind(), failure.c);
+  return !diagnosis.empty() && !fixed && !is_worse &&
+         (op == trigger.op || !also || std::ranges::count(*also, op) > 0) &&
+         (!example || is_backward(*example) == is_backward(failure.c));
 }
 
-KnownIssue KnownIssue::lent_to(Tester& tester, const Confirmed& failure) const {
-  KnownIssue lent{.entry = entry,
-                  .kind = failure.kind(),
-                  .example = failure.c,
-                  .is_lent = true,
-                  .reason = reason,
-                  .link = link,
-                  .built_in = built_in};
-  if (failure.verdict.symptom() == Kind::Value) lent.limit = error_limit_for(tester, failure);
-  return lent;
+KnownIssue KnownIssue::lent_to(const Confirmed& failure) const {
+  return {.entry = entry,
+          .kind = failure.kind(),
+          .example = failure.c,
+          .is_lent = true,
+          .reason = reason,
+          .link = link,
+          .built_in = built_in};
 }
 
 std::vector<KnownIssue> parse_known(std::string_view text) {

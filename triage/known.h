@@ -54,10 +54,10 @@ struct KnownIssue {
   bool resembles(const Confirmed& failure) const;
   // Whether a minimal case shows this issue. It may run variations of it.
   bool excuses(Tester& tester, const Confirmed& minimal) const;
-  // Whether it excuses a failure by its diagnosis.
-  bool stands_for(const Confirmed& failure, const Diagnosis& found) const;
-  // The same issue with that failure as its example, so that it excuses no worse error beside it.
-  KnownIssue lent_to(Tester& tester, const Confirmed& failure) const;
+  // Whether it excuses this failure, should that have its diagnosis.
+  bool stands_for(const Confirmed& failure) const;
+  // The same issue, with that failure as its example.
+  KnownIssue lent_to(const Confirmed& failure) const;
 };
 
 // The files of corpus/known, without ".toml".

@@ -83,8 +83,7 @@ void vary_call(const Case& c, Variations& into) {
   into.push_back({"call", std::move(varied)});
 }
 
-// A contiguous tensor may have any stride in a dimension of length 1, and no class of layout says
-// so.
+// Those in dimensions of length 1, which no class of layout shows.
 bool needs_idle_strides(Tester& tester, const Failure& failure, int runs) {
   Case plain = failure.c;
   for (Tensor* t : plain.tensors()) {
@@ -151,7 +150,7 @@ Trigger learn_trigger(Tester& tester, const Failure& failure, int runs, double s
       matter.push_back(facet);
     }
   }
-  if (needs_idle_strides(tester, failure, runs)) all_seen.notes.emplace_back(kIdleStrides);
+  if (needs_idle_strides(tester, failure, runs)) matter.emplace_back(kStridesFacet);
   if (variations.empty()) matter = {"dtype", "layout"};
 
   const TraitSet needs = own.traits & own.table.of_sort(Trait::Sort::Unusual);

@@ -201,6 +201,13 @@ void Traits::add_layouts() {
   if (op_.hints.sparse) add_if_any("sparse", [](auto* t) { return t->sparse; });
   if (op_.hints.named) add_if_any("named", [](auto* t) { return !t->names.empty(); });
   add_plain(facet, "contiguous");
+  // A contiguous tensor may have any stride in a dimension of length 1.
+  const auto is_unusual = [](const Tensor* t) {
+    return t->strides != contiguous_strides(t->shape);
+  };
+  add(
+      kStridesFacet, "unusual", [=](const Facts& f) { return f.any_tensor(is_unusual); },
+      Sort::Added);
 }
 
 void Traits::add_call() {

@@ -14,6 +14,7 @@ struct Trait {
   enum class Sort : uint8_t {
     Plain,    // what shrinking leads to
     Unusual,  // left in a minimal case only if the failure needs it
+    Added,    // the same, but it is newer than stored triggers, which need not name it
     Dtype,
     Counted,  // for reports alone
   };
@@ -24,6 +25,7 @@ struct Trait {
 };
 
 inline constexpr const char* kGradientFacet = "gradient";
+inline constexpr const char* kStridesFacet = "strides";
 
 // Bit i stands for trait i of one operator.
 using TraitSet = std::bitset<128>;
@@ -68,7 +70,7 @@ class Traits {
   const Operator& op_;
   std::vector<Trait> traits_;
   std::vector<Test> tests_;
-  std::array<TraitSet, 4> by_sort_;
+  std::array<TraitSet, 5> by_sort_;
   Names facets_;
   std::vector<std::pair<size_t, TraitSet>> plain_;  // each with the rest of its facet
   std::vector<std::pair<size_t, size_t>> implied_;

@@ -11,6 +11,7 @@ namespace {
 
 const char* const kNoTime = "the time ran out";
 constexpr double kSecondsToDiagnose = 0.1;
+constexpr int64_t kMostToDiagnoseFirst = 1 << 13;  // elements
 
 }  // namespace
 
@@ -153,10 +154,15 @@ bool Triage::examine_next(Tester& tester, double seconds, bool is_last_chance) {
       if (lock.lock(); next->matched) sampling_seconds_ += spent.seconds();
       return true;
     }
-    if (is_last_chance && !next->matched && seconds < kSecondsToDiagnose * unexplained) {
-      examiner.explain(finding.example, finding);
+    // Against the clock, a known cause that gives the whole wrong result saves shrinking it.
+    const bool is_hurried =
+        is_last_chance && !next->matched && seconds < kSecondsToDiagnose * unexplained;
+    if (is_hurried || (seconds < INFINITY && !options_.keep_cases &&
+                       next->classified.elements <= kMostToDiagnoseFirst))
+      examiner.explain(finding.example, finding, !is_hurried);
+    if (is_hurried || finding.known) {
       lock.lock();
-      keep_unshrunk(finding, found, kNoTime);
+      keep_unshrunk(finding, found, finding.known ? "its cause is known" : kNoTime);
       return true;
     }
     examiner.examine(found, finding);

@@ -48,6 +48,7 @@ class Triage {
   // Counts the failure toward a finding that it matches, or leaves it waiting to be examined.
   void note(FoundFailure found);
   size_t waiting() const;
+  bool has_known() const { return !options_.known.empty(); }
   // The highest urgency among the waiting failures.
   Urgency urgency() const;
 

@@ -170,7 +170,8 @@ std::string Trigger::text() const {
   const bool is_program = &find_operator(op) == &program_operator();
   if (!is_program && !mentions("dtype")) parts.emplace_back("any dtype");
   for (const Condition& c : conditions) {
-    const Names values = alternatives(c);
+    Names values = alternatives(c);
+    if (c.facet == kStridesFacet) values[0] += ", if only in a dimension of length 1";
     parts.push_back(c.facet == "dtype" ? dtypes_text(op, values)
                                        : fmt::format("{}: {}", c.facet, join_or(values)));
   }
@@ -179,8 +180,7 @@ std::string Trigger::text() const {
     return parts.empty() ? "any program that fails in this manner" : join(parts, "; ");
   parts.insert(parts.end(), notes.begin(), notes.end());
   if (elements > 1) parts.push_back(with_commas(*elements) + " or more elements");
-  if (!mentions("layout") && std::ranges::count(notes, kIdleStrides) == 0)
-    parts.emplace_back("any layout");
+  if (!mentions("layout") && !mentions(kStridesFacet)) parts.emplace_back("any layout");
   return join(parts, "; ");
 }
 

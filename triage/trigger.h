@@ -34,8 +34,6 @@ struct CaseTraits {
   std::vector<Names> steps;  // of a program: each one's operator, then those of its operands
 };
 
-inline constexpr const char* kIdleStrides = "unusual strides in dimensions of length 1";
-
 struct Trigger {
   std::string op;
   std::vector<Condition> conditions;  // in the order of the facets
