@@ -7,6 +7,32 @@
 
 namespace opsieve {
 
+namespace {
+
+std::vector<Arg> values_to_try(const Param& param) {
+  std::vector<Arg> values = param.choices;
+  for (const int64_t plain : param.kind->exhaustive ? Shape{} : Shape{0, 1, -1})
+    values.emplace_back(Number::of_int(plain));
+  std::erase_if(values, [&](const Arg& value) { return type_error(param, value) != nullptr; });
+  return values;
+}
+
+Case with_arg(Case c, const std::string& name, const Arg& value) {
+  c.args.set(name, value);
+  order_args(c);
+  return c;
+}
+
+// In the least case many calls give the same, and what a kernel computes does not go by size.
+void probe_a_longer_case(const Case& c, Explanations& all) {
+  const std::vector<Case> longer = with_other_lengths(c);
+  for (Explanation& each : all) {
+    if (!longer.empty()) each.probes.push_back(longer[0]);
+  }
+}
+
+}  // namespace
+
 void explain_by_arguments(const Observation& seen, Explanations& into) {
   const Operator& op = find_operator(seen.c.op);
   const auto ignored = [](const std::string& what) {
@@ -20,23 +46,22 @@ void explain_by_arguments(const Observation& seen, Explanations& into) {
   }
   for (const Param& param : op.params) {
     const std::string& arg = param.name;
-    if (seen.c.args.find(arg) != nullptr && !param.required)
+    const std::vector<Arg> values = values_to_try(param);
+    if (seen.c.args.find(arg) != nullptr && !param.required) {
       into.push_back(as_if(ignored(arg), [=](Case& c) { c.args.erase(arg); }));
-    std::vector<Arg> values = param.choices;
-    for (const int64_t plain : param.kind->exhaustive ? Shape{} : Shape{0, 1, -1})
-      values.emplace_back(Number::of_int(plain));
+      for (const Arg& value : std::span(values).last(std::min<size_t>(values.size(), 3)))
+        into.back().probes.push_back(with_arg(seen.c, arg, value));
+    }
     for (const Arg& value : values) {
-      if (value == arg_of(seen.c, arg) || type_error(param, value) != nullptr) continue;
+      if (value == arg_of(seen.c, arg)) continue;
       const std::string text = printable(to_text(value));
       into.push_back(as_if({fmt::format("argument: {}={}", arg, text),
                             fmt::format("`{}` is taken to be {}", arg, text),
                             what_gives(fmt::format("{}={}", arg, text))},
-                           [=](Case& c) {
-                             c.args.set(arg, value);
-                             order_args(c);
-                           }));
+                           [=](Case& c) { c = with_arg(c, arg, value); }));
     }
   }
+  probe_a_longer_case(seen.c, into);
 }
 
 void explain_by_another_operator(const Observation& seen, Explanations& into) {
@@ -53,6 +78,8 @@ void explain_by_another_operator(const Observation& seen, Explanations& into) {
                            c.spelling = Spelling::Function;
                          }));
   }
+  for (Explanation& each : into) each.may_fit_by_chance = true;
+  probe_a_longer_case(seen.c, into);
 }
 
 void explain_by_a_factor(const Observation& seen, Explanations& into) {

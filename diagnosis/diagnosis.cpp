@@ -149,7 +149,7 @@ std::optional<Diagnosis> diagnose(Tester& tester, const Failure& failure, double
   for (const Explainer explain : kExplainers) {
     for (const Explanation& explanation : explanations_for(*first, explain)) {
       if (clock.seconds() > seconds) return std::nullopt;
-      if (!only.empty() && std::ranges::count(only, explanation.name) == 0) continue;
+      if (!only.empty() && std::ranges::count(only, lower(explanation.name), lower) == 0) continue;
       if (evidence.supports(explanation, explain)) return explanation;
     }
   }

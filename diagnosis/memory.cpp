@@ -149,6 +149,7 @@ void explain_by_layouts(const Observation& seen, Explanations& into) {
 
 void explain_by_unwritten_elements(const Observation& seen, Explanations& into) {
   constexpr int64_t kMostChecked = 64;
+  if (std::ranges::none_of(seen.c.input_tensors(), &Tensor::numel)) return;
   const Tally& tally = seen.verdict.tally;
   const int output = tally.first->output;
   const Shape shape = seen.outputs[output].shape;

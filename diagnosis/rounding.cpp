@@ -143,6 +143,13 @@ void explain_by_scalars(const Observation& seen, Explanations& into) {
          "wrapped to " + name(own)},
         [=](Wide x) { return std::abs(x) < 0x1p63L ? wrap_to(static_cast<int64_t>(x), own) : x; });
   }
+  // Any format that is too narrow makes 0 of a tiny scalar. The bound allows 16-bit data a rounded
+  // one.
+  Case ordinary = c;
+  each_scalar(ordinary, [](const std::string&, Number& x) {
+    x = number_like(x, x.is_integral() ? x.wide() : 0.3);
+  });
+  const size_t first_rounding = into.size();
   for (const DType to : {DType::Float32, DType::Float16, DType::BFloat16}) {
     if (is_half(common) && to != common && to != DType::Float32) continue;
     const std::string format = is_half(to) ? "16 bits" : name(to);
@@ -151,6 +158,8 @@ void explain_by_scalars(const Observation& seen, Explanations& into) {
          "rounded to " + name(to)},
         [=](Wide x) { return round_to(x, to); });
   }
+  for (Explanation& each : std::span(into).subspan(is_half(common) ? into.size() : first_rounding))
+    each.probes = {ordinary};
   add({"scalar: truncated", "a scalar loses its fraction", "truncated to an integer"}, truncl);
 }
 

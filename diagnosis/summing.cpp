@@ -121,7 +121,7 @@ void explain_by_dropped_terms(const Observation& seen, Explanations& into) {
     }));
     // For a reduction that is no sum, and for one over several axes.
     for (int axis = 0; axis < std::ssize(free); ++axis) {
-      if (free[axis]) continue;
+      if (free[axis] || find_operator(seen.c.op).family == Family::Indexing) continue;
       into.push_back(as_if(diagnosis, [axis, kept = dropping.kept](Case& c) {
         const auto [first, end] = kept(loop_lengths(c)[axis]);
         if (first < end) c = slice_axis(c, axis, first, end - first);

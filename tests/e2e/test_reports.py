@@ -29,10 +29,10 @@ def test_the_page_shows_filters_and_copies_findings(opsieve, page):
     faults = ("--device", "sim:mul-tail,div-int-trap")
     done = opsieve("check", *faults, "--op", "mul,div", "--cases", 6000, "--max-elements", 600)
     page.goto((done.out / "report.html").as_uri())
-    assert page.locator("#matrix tr").nth(1).locator("td.failed").count() == 12
+    assert page.locator("#matrix tbody tr").first.locator("td.failed").count() == 12
     assert page.locator("#matrix td.passed").count() > 0
     assert page.locator("#ulps svg").count() > 12
-    assert "elements up to 65,536" in page.inner_text("#unchecked")
+    assert "elements up to 65,536" in page.text_content("#unchecked")
     assert page.locator("article:visible").count() == 2
 
     page.fill("#filter", "MUL 17")
@@ -42,6 +42,25 @@ def test_the_page_shows_filters_and_copies_findings(opsieve, page):
     card.get_by_text("Copied").wait_for()
     copied = page.evaluate("navigator.clipboard.readText()")
     assert copied == (done.out / done.findings[1]["case"]).read_text()
+
+
+def test_the_verdict_and_the_causes_come_first_and_all_fits_a_laptop(opsieve, page):
+    faults = ("--device", "sim:relu-grad-zero,mul-offset", "--op", "relu,mul,to,exp")
+    done = opsieve("check", *faults, "--cases", 4000, "--max-elements", 100)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto((done.out / "report.html").as_uri())
+    assert "2 new findings" in page.inner_text("#verdict")
+    assert "storage offset" in page.inner_text("#causes")
+    assert page.locator("article").first.bounding_box()["y"] < 720
+
+    def look(op, title):
+        row = page.locator("#matrix tr", has=page.get_by_text(op, exact=True))
+        return row.locator(f"td[title^='{title}']").get_attribute("class")
+
+    passes = ("float32 forward", "float32 backward")
+    assert [look("relu", x) for x in passes] == ["passed", "failed"]
+    page.evaluate("document.querySelectorAll('details').forEach((x) => (x.open = true))")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1280
 
 
 def test_junit_fails_new_findings_alone(opsieve):
