@@ -151,6 +151,8 @@ void explain_by_unwritten_elements(const Observation& seen, Explanations& into) 
   constexpr int64_t kMostChecked = 64;
   if (std::ranges::none_of(seen.c.input_tensors(), &Tensor::numel)) return;
   const Tally& tally = seen.verdict.tally;
+  // A kernel may well give 0 on purpose where the answer is NaN.
+  if (!tally.first->accepted.truth.is_finite() && tally.first->got.wide() == 0) return;
   const int output = tally.first->output;
   const Shape shape = seen.outputs[output].shape;
   const int64_t count = std::ssize(tally.wrong_at);

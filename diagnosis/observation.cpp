@@ -35,7 +35,7 @@ std::vector<EnclosedTensor> bounds_by_reference(const Prediction& prediction,
   if (prediction.summation || prediction.narrow_steps) return {};
   const std::optional<Observation> other =
       prediction.c == seen.c ? seen : observe(*seen.tester, prediction.c);
-  if (!other || other->verdict.why_measured) return {};
+  if (!other) return {};
   return ReferenceReport(prediction.c, other->report, seen.tester->setup().profile,
                          accuracy_of(prediction, seen).flush_subnormals)
       .expected();
@@ -114,7 +114,7 @@ bool predicts(const Prediction& prediction, const Observation& seen,
           ? bounds_by_reference(prediction, seen)
           : evaluate(prediction.c, {}, accuracy_of(prediction, seen));
   if (bounds.size() != seen.outputs.size() || !have_types(seen.outputs, bounds)) return false;
-  int64_t may_be_open = seen.verdict.tally.vacuous;
+  int64_t may_be_open = prediction.may_be_vacuous ? INT64_MAX : seen.verdict.tally.vacuous;
   for (size_t output = 0; output < bounds.size(); ++output) {
     const DType dtype = bounds[output].dtype;
     const bool is_exact = is_integral(dtype);

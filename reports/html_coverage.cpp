@@ -37,9 +37,10 @@ DTypes dtype_columns(std::span<const Operator* const> ops, auto counts) {
 std::string dtype_headings(const DTypes& dtypes) {
   std::string cells;
   for (const DType dtype : dtypes) {
-    const Names others = split(info(dtype).other_names, ' ');
+    Names others = split(info(dtype).other_names, ' ');
+    std::erase_if(others, [](auto& x) { return x.find_first_of("123458") == std::string::npos; });
     const std::string brief =
-        dtype == DType::Bool ? "bool" : std::ranges::min(others, {}, &std::string::size);
+        others.empty() ? name(dtype) : std::ranges::min(others, {}, &std::string::size);
     cells += element("th", brief, "title=" + name(dtype));
   }
   return cells;

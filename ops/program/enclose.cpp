@@ -141,6 +141,12 @@ class ProgramWalk {
       allows_stores |= roundings.beyond_reference;
       return roundings;
     });
+    // Autograd adds the gradients of one tensor in the dtype, and in no fixed order.
+    if (fusion_.keeps_dtypes && node.is_backward && node.call.op == "add" &&
+        is_half(operand.dtype)) {
+      for (Enclosure& x : operand.elements)
+        x = after_roundings(x, float_limits(operand.dtype), 1, 0);
+    }
     operand.dtype = dtype;
     if (category(dtype) != Category::Float || !may_regroup(node)) return operand;
     const FloatLimits& format = float_limits(working_dtype(dtype));

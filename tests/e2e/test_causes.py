@@ -46,7 +46,7 @@ def test_a_planted_fault_gets_its_diagnosis_or_none(opsieve, fault, op, diagnosi
 
 
 KERNELS = """
-import os, torch, opsieve
+import os, torch
 
 def dense(x):
     return x.as_strided(x.shape, torch.empty(x.shape).stride())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from test_versions import python_of
-from tool import REGRESSIONS, ROOT, TORCH
+from tool import REGRESSIONS, ROOT, TORCH, run
 
 KNOWN = sorted(path.stem for path in (ROOT / "corpus" / "known").iterdir())
 HUNTED = [name for name in KNOWN if name != "cuda"]  # no GPU has run that one
@@ -61,3 +61,14 @@ def test_each_case_fails_where_its_note_says_and_is_known_there(opsieve, name):
     done = opsieve("replay", *device, "--known", name, *files)
     found = {f["source"]: f["known"] for f in done.findings}
     assert found == dict.fromkeys(set(files) - absent, True)
+
+
+@pytest.mark.full
+def test_the_repro_of_each_program_fails_without_opsieve(opsieve):
+    files = [x for x in (REGRESSIONS / "inductor").iterdir() if '"program"' in x.read_text()]
+    done = opsieve("replay", "--device", "inductor:cpu", "--python", sys.executable, *files)
+    assert len(done.findings) == len(files)
+    for finding in done.findings:
+        error = run(sys.executable, done.out / finding["repro"]).stderr
+        expected = "torch/_" if finding["kind"] == "compile" else "AssertionError"
+        assert expected in error, finding["source"]

@@ -185,6 +185,17 @@ def test_two_reports_on_inductor_fail_there_with_the_right_value(opsieve, tmp_pa
     assert not (tmp_path / "users").exists()
 
 
+def test_gradients_in_16_bits_may_be_added_in_another_order(opsieve):
+    """Compiled, 0.07684 + 0.5815 is rounded to 0.6582 before -0.7534 is added."""
+    grads = [tensor("float16", [1, 1], fill=x) for x in (0.07684, 0.5815, -0.7534)]
+    inputs = [tensor("float16", [1, 1], fill=1, requires_grad=True)]
+    steps = [("permute", ["a", None], {"dims": [1, 0]}), ("neg", ["t0"]), ("neg", ["t1"])]
+    keys = {"returns": ["a", "t2", "t0"], "grad_outputs": grads}
+    path = write_program(opsieve.folder / "p.json", steps, inputs, **keys)
+    done = opsieve("replay", path, *on("compile:aot_eager"))
+    assert (done.status, done.summary["vacuous"]) == (0, 0)
+
+
 def test_the_compilers_cache_is_gone_after_the_run(opsieve, tmp_path):
     path = write_program(tmp_path / "p.json", [("neg", ["a"]), ("exp", ["t0"])])
     done = opsieve("replay", path, *on("compile:wrong"), env=with_mistakes("tells"))
