@@ -38,10 +38,10 @@ inline std::string what_gives(std::string_view mistake) {
 // memory.cpp
 void explain_by_layouts(const Observation& seen, Explanations& into);
 void explain_by_unwritten_elements(const Observation& seen, Explanations& into);
-// rounding.cpp
+// Each in the file of that name.
 void explain_by_scalars(const Observation& seen, Explanations& into);
 void explain_by_special_values(const Observation& seen, Explanations& into);
-void explain_by_narrower_formats(const Observation& seen, Explanations& into);
+void explain_by_formats(const Observation& seen, Explanations& into);
 void explain_by_quotients(const Observation& seen, Explanations& into);
 // another_call.cpp
 void explain_by_arguments(const Observation& seen, Explanations& into);

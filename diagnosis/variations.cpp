@@ -52,6 +52,19 @@ std::vector<Tensor*> operands_of(Case& c) {
   return operands;
 }
 
+Number number_like(const Number& x, Wide value) {
+  const bool stays_integer = x.is_integral() && std::abs(value) < 0x1p63L;
+  if (stays_integer) return {x.kind, static_cast<int64_t>(value)};
+  return {std::max(x.kind, Category::Float), 0, static_cast<double>(value), x.im};
+}
+
+void edit_operands(Case& c, int which, const std::function<Wide(Wide, DType)>& edit) {
+  for (int i = 0; Tensor * tensor : operands_of(c)) {
+    if (which == i++ || which == kAllOperands)
+      edit_values(*tensor, [&](auto& x, DType own) { return number_like(x, edit(x.wide(), own)); });
+  }
+}
+
 Case with_scaled_values(Case c, double low, double high, uint64_t seed) {
   Draw draw(seed);
   for (Tensor* tensor : operands_of(c)) {

@@ -13,6 +13,12 @@ using NumberEdit = std::function<Number(const Number&, DType)>;
 void edit_values(Tensor& tensor, const NumberEdit& edit);
 // The tensors of numbers that a call computes with: no masks, indices or `out`.
 std::vector<Tensor*> operands_of(Case& c);
+// An integer stays one if it can.
+Number number_like(const Number& x, Wide value);
+// Edits the real parts of one of those tensors, by its number, or of all or none.
+inline constexpr int kAllOperands = -1;
+inline constexpr int kNoOperand = -2;
+void edit_operands(Case& c, int which, const std::function<Wide(Wide, DType)>& edit);
 
 // Each float is multiplied by a number between the two, and stays finite if it was. A large
 // integer moves a little toward 0.

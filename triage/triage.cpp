@@ -157,11 +157,12 @@ bool Triage::examine_next(Tester& tester, double seconds, bool is_last_chance) {
     // Against the clock, a known cause that gives the whole wrong result saves shrinking it.
     const bool is_hurried =
         is_last_chance && !next->matched && seconds < kSecondsToDiagnose * unexplained;
-    if (is_hurried || (seconds < INFINITY && !options_.keep_cases &&
-                       next->classified.elements <= kMostToDiagnoseFirst))
-      examiner.explain(finding.example, finding, !is_hurried);
+    const bool may_be_known = seconds < INFINITY && !options_.keep_cases &&
+                              found.verdict.tally.first &&
+                              next->classified.elements <= kMostToDiagnoseFirst;
+    if (is_hurried || may_be_known) examiner.explain(finding.example, finding, !is_hurried);
     if (is_hurried || finding.known) {
-      lock.lock();
+      if (lock.lock(); next->matched) sampling_seconds_ += spent.seconds();
       keep_unshrunk(finding, found, finding.known ? "its cause is known" : kNoTime);
       return true;
     }
