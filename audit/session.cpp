@@ -1,9 +1,9 @@
 #include "audit/session.h"
 
 #include <csignal>
-#include <cstring>
 
 #include "audit/nonfinite.h"
+#include "devices/signal_name.h"
 #include "reports/reports.h"
 
 namespace opsieve {
@@ -12,7 +12,7 @@ namespace {
 // Null unless the status says that a process died by its own fault.
 const char* crash_signal(int status) {
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP}) {
-    if (status == 128 + number) return sigabbrev_np(number);
+    if (status == 128 + number) return signal_name(number);
   }
   return nullptr;
 }

@@ -13,6 +13,7 @@
 #include "devices/guard_pages.h"
 #include "devices/plugin.h"
 #include "devices/python.h"
+#include "devices/signal_name.h"
 #include "devices/sim/sim.h"
 #include "devices/wire.h"
 
@@ -55,7 +56,7 @@ Outcome crash_of(const std::string& message) {
     return crash(fmt::format("exited with status {}", WEXITSTATUS(status)),
                  lines.size() > 1 ? printable(lines[1], 1000) : "");
   }
-  const char* name = sigabbrev_np(WTERMSIG(status));
+  const char* name = signal_name(WTERMSIG(status));
   return crash(name != nullptr ? fmt::format("died of SIG{}", name) : "died of a signal");
 }
 

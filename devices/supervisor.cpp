@@ -13,13 +13,29 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <system_error>
+#include <vector>
 
 #include "core/error.h"
 #include "core/text.h"
 
 namespace opsieve {
 namespace {
+
+// closefrom() needs glibc 2.34. Trying every number is the last resort, since the limit can be
+// 2^30.
+void close_from(int first) {
+  std::error_code error;
+  std::vector<int> in_use;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error))
+    in_use.push_back(std::stoi(entry.path().filename().string()));
+  for (const int fd : in_use) {
+    if (fd >= first) close(fd);
+  }
+  if (!error) return;
+  for (int fd = first, limit = getdtablesize(); fd < limit; ++fd) close(fd);
+}
 
 // Leaves the child with the three descriptors of the protocol, and with nothing that could disturb
 // the terminal or outlive the tool.
@@ -29,7 +45,7 @@ void isolate(std::array<int, 3> descriptors) {
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   for (int i = 0; i < 3; ++i) dup2(descriptors[i], kSocketFd + i);
-  closefrom(kReplyFd + 1);
+  close_from(kReplyFd + 1);
   setsid();  // Ctrl-C is for the tool: in a worker it would look like a crash
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{0, 0};

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <iconv.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -111,8 +112,9 @@ void write_text(const Path& path, std::string_view text) {
   Path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
   if (error) target = path;
   std::filesystem::create_directories(target.parent_path(), error);
+  const long thread = syscall(SYS_gettid);  // gettid() needs glibc 2.30
   const Path draft =
-      target.parent_path() / fmt::format(".{}.{}.tmp", target.filename().string(), gettid());
+      target.parent_path() / fmt::format(".{}.{}.tmp", target.filename().string(), thread);
   struct stat old{};
   const bool replaces = stat(target.c_str(), &old) == 0;
   const bool drafted = write_draft(draft, text);
