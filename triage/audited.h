@@ -1,6 +1,7 @@
 // What an audit of a script adds to a run and to its findings.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
