@@ -31,13 +31,17 @@ Names sanitizer_runtimes(const Path& library) {
   const std::string command = "ldd " + shell_quote(library.string()) + " 2>/dev/null";
   const std::unique_ptr<FILE, int (*)(FILE*)> ldd(popen(command.c_str(), "r"), pclose);
   Names runtimes;
+  Names cxx_runtime;
   for (const std::string& line : split(read_stream(ldd.get()), '\n')) {
     const Names words = split(line, ' ');
+    if (words.size() != 4 || !words[2].starts_with('/')) continue;
     for (const char* name : {"libasan.", "libubsan.", "libclang_rt.asan", "libclang_rt.ubsan"}) {
-      if (words.size() == 4 && words[0].find(name) != std::string::npos && words[2][0] == '/')
-        runtimes.push_back(words[2]);
+      if (words[0].find(name) != std::string::npos) runtimes.push_back(words[2]);
     }
+    if (words[0].find("libstdc++.") != std::string::npos) cxx_runtime = {words[2]};
   }
+  // AddressSanitizer looks for __cxa_throw only as it starts, and a wheel's program exports none.
+  if (!runtimes.empty()) runtimes.insert(runtimes.end(), cxx_runtime.begin(), cxx_runtime.end());
   return runtimes;
 }
 
