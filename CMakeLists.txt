@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(opsieve VERSION 0.1.0 LANGUAGES CXX)
+project(opsieve VERSION 0.1.0 LANGUAGES NONE)
 
 option(OPSIEVE_TESTS "Build the tests and benchmarks" ON)
 option(OPSIEVE_COVERAGE "Instrument sim, and build the libFuzzer targets; needs clang" OFF)
+include(cmake/dependencies.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,25 +15,11 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # clang warns of what libstdc++ 12 does inside std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
-# Or a conda environment on the PATH lends its headers, iconv.h among them, to the system's libraries.
-set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
-find_package(Boost 1.74 CONFIG REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(rapidcheck REQUIRED)
-find_package(Threads REQUIRED)
-find_package(tomlplusplus REQUIRED)
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 include(cmake/embed.cmake)
 
 set(text_libraries fmt::fmt tomlplusplus::tomlplusplus)
 if(SKBUILD)
-  # A wheel goes to machines that have neither library.
-  add_library(opsieve_toml INTERFACE)
-  target_include_directories(opsieve_toml SYSTEM INTERFACE
-    $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
-  set(text_libraries fmt::fmt-header-only opsieve_toml)
+  include(cmake/wheel.cmake)
 endif()
 
 # Each folder is one library, and links only what it may use.

@@ -1,10 +1,5 @@
 # libFuzzer for `opsieve fuzz`, and with OPSIEVE_COVERAGE an instrumented sim and the bare targets.
 
-# Version 14 stops when its first input adds no coverage, and ignores a rejected input.
-find_library(OPSIEVE_LIBFUZZER
-  NAMES clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} clang_rt.fuzzer_no_main
-  HINTS /usr/lib/llvm-19/lib/clang/19/lib/linux
-  DOC "libFuzzer 19 or later without main(), as in Debian's libclang-rt-19-dev" REQUIRED)
 target_link_libraries(opsieve_fuzz PUBLIC ${OPSIEVE_LIBFUZZER})
 
 if(NOT OPSIEVE_COVERAGE)

@@ -2,6 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS opsieve DESTINATION bin)
+install(FILES THIRD-PARTY-NOTICES.txt DESTINATION share/doc/opsieve)
 install(DIRECTORY devices/include/ DESTINATION include)
 write_basic_package_version_file(opsieve-config-version.cmake COMPATIBILITY AnyNewerVersion
   ARCH_INDEPENDENT)

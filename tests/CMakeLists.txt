@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-find_library(MPFR_LIBRARY mpfr REQUIRED)
 include(GoogleTest)
 set(corpus OPSIEVE_CORPUS="${PROJECT_SOURCE_DIR}/corpus")
 
