@@ -96,22 +96,24 @@ wheel_tools() {
   debian_packages cmake ninja-build
   rm -rf "$prefix"
   micromamba create -y -q -p "$prefix" -c conda-forge \
-    "gxx_impl_$conda=14.3" "sysroot_$conda=2.28" patchelf python=3.13 pip
+    "gxx_impl_$conda=14.3" "sysroot_$conda=2.28" python=3.13 pip
   rm "$prefix"/lib/gcc/*/*/specs # they would write this folder's path into every program
   "$prefix/bin/python" -m pip install -q --disable-pip-version-check --root-user-action ignore \
-    auditwheel==6.8.2 build scikit-build-core==1.2.1
+    auditwheel==6.8.2 build scikit-build-core==1.2.1 wheel
   unpack_debian_12 "$prefix/debian" $debian libboost1.74-dev libcli11-dev libclang-rt-19-dev \
     libdlpack-dev libfmt-dev libfmt9 librapidcheck-dev libtomlplusplus-dev libtomlplusplus3 \
     nlohmann-json3-dev libgtest-dev libmpfr-dev libgmp-dev
+  mv "$prefix/debian/usr/include/$1-linux-gnu/gmp.h" "$prefix/debian/usr/include"
   cat >"$prefix/toolchain.cmake" <<END
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR $1)
 set(CMAKE_C_COMPILER "$prefix/bin/$1-conda-linux-gnu-gcc")
 set(CMAKE_CXX_COMPILER "$prefix/bin/$1-conda-linux-gnu-g++")
-set(CMAKE_CXX_FLAGS_INIT "-Wno-array-bounds -Wno-maybe-uninitialized") # false in fmt and std::variant
+set(CMAKE_CXX_FLAGS_INIT -w) # this GCC has pages of false warnings about fmt and std::vector
 set(CMAKE_FIND_ROOT_PATH "$prefix/debian")
 set(CMAKE_SYSTEM_PREFIX_PATH /usr/lib/$1-linux-gnu/cmake)
 set(CMAKE_SYSTEM_LIBRARY_PATH /usr/lib/$1-linux-gnu)
+set(MPFR_LIBRARY "$prefix/debian/usr/lib/$1-linux-gnu/libmpfr.a" "$prefix/debian/usr/lib/$1-linux-gnu/libgmp.a")
 foreach(kind INCLUDE LIBRARY PACKAGE)
   set(CMAKE_FIND_ROOT_PATH_MODE_\${kind} ONLY)
 endforeach()

@@ -113,6 +113,8 @@ def test_the_wheels_program_searches_sim_on_glibc_2_28(tmp_path, arch):
         program = Path(wheel.extract("opsieve/bin/opsieve", tmp_path))
     program.chmod(0o755)
     assert_stands_alone(program)
+    # The program holds this one as data, where auditwheel does not look.
+    assert_stands_alone(ROOT / f"build-wheel-{arch}" / "libopsieve_guard_pages.so")
 
     def search(command, device, *args):
         words = (command, "--device", device, "--seed", 1, "--json", *args)
