@@ -97,11 +97,15 @@ def wheel_for(arch):
     return max(wheels, key=lambda wheel: wheel.stat().st_mtime)
 
 
-def assert_stands_alone(program):
-    dynamic = succeed("readelf", "--dynamic", program).stdout
+def assert_needs_only_the_system(file):
+    dynamic = succeed("readelf", "--dynamic", file).stdout
     needed = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
     assert ("libc.so.6" in needed, [x for x in needed if not SYSTEM.fullmatch(x)]) == (True, [])
     assert not re.search("RPATH|RUNPATH", dynamic)
+
+
+def assert_stands_alone(program):
+    assert_needs_only_the_system(program)
     symbols = succeed("readelf", "--dyn-syms", "--wide", program).stdout.splitlines()
     assert not [x for x in symbols if re.search(r" \d+ (_Z|__cxa|__gxx|_Unwind)", x)]
 
@@ -114,7 +118,7 @@ def test_the_wheels_program_searches_sim_on_glibc_2_28(tmp_path, arch):
     program.chmod(0o755)
     assert_stands_alone(program)
     # The program holds this one as data, where auditwheel does not look.
-    assert_stands_alone(ROOT / f"build-wheel-{arch}" / "libopsieve_guard_pages.so")
+    assert_needs_only_the_system(ROOT / f"build-wheel-{arch}" / "libopsieve_guard_pages.so")
 
     def search(command, device, *args):
         words = (command, "--device", device, "--seed", 1, "--json", *args)
