@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+// A wheel compiles the parser here. On some bad input it would assert, just before its own error.
+#define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
+
 #include <algorithm>
 #include <sstream>
 

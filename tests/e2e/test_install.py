@@ -202,6 +202,15 @@ def test_a_plugin_in_cxx_may_throw(installed, tmp_path, flags):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("text", ["a = [}", "[!]"])
+def test_bad_toml_is_refused_by_the_parser_that_is_compiled_in(installed, tmp_path, text):
+    (tmp_path / "bad.toml").write_text(text)
+    args = ("--device", "sim", "--known", "bad.toml", "--cases", 1)
+    done = installed.run("opsieve", "check", *args, cwd=tmp_path)
+    assert (done.returncode, "not valid TOML" in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.full
 def test_cmake_finds_the_package(installed, tmp_path):
     package = succeed(installed.tools / "opsieve", "--cmake-dir").stdout.strip()
     project = shutil.copytree(ROOT / "examples" / "c", tmp_path / "c")
