@@ -23,8 +23,7 @@
 namespace opsieve {
 namespace {
 
-// closefrom() needs glibc 2.34. Trying every number is the last resort, since the limit can be
-// 2^30.
+// closefrom() needs glibc 2.34. Trying every number is a last resort: there can be 2^30.
 void close_from(int first) {
   std::error_code error;
   std::vector<int> in_use;
