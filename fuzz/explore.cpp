@@ -5,20 +5,24 @@
 
 #include "diagnosis/variations.h"
 #include "fuzz/corpus_variations.h"
+#include "ops/geometry/loop_nest.h"
 
 namespace opsieve {
 
 void explore(Search& search, Triage& triage, const std::vector<const Operator*>& ops,
              const Scope& scope, uint64_t seed) {
-  // On a device that compiles, most variations cost a compilation.
-  const int64_t variations_each = scope.repeats > 1 ? 16 : 400;
-  std::vector<Case> examples;
+  // Variations are costly on a device that compiles, and so is shrinking those of a large case.
+  constexpr int64_t kMany = 400;
+  constexpr int64_t kFew = 16;
+  constexpr int64_t kMostOfASmallCase = 1024;
+  std::vector<Case> cheap;
+  std::vector<Case> costly;
   std::vector<Case> elsewhere;
   for (const Finding& finding : triage.findings()) {
     const Case& c = finding.example.c;
     if (!finding.is_new() || c.is_program() || !c.before.empty() || finding.kind == Kind::Hang)
       continue;
-    examples.push_back(c);
+    (scope.repeats > 1 || elements_of(c) > kMostOfASmallCase ? costly : cheap).push_back(c);
     if (!finding.diagnosis || scope.repeats > 1) continue;
     for (const Case& other : with_other_operators(c)) {
       if (std::ranges::count(ops, &find_operator(other.op)) > 0) elsewhere.push_back(other);
@@ -31,7 +35,8 @@ void explore(Search& search, Triage& triage, const std::vector<const Operator*>&
     Run uncounted;
     search.run(source, triage, uncounted);
   };
-  run(std::move(examples), variations_each);
+  run(std::move(cheap), kMany);
+  run(std::move(costly), kFew);
   run(std::move(elsewhere), 1);
 }
 

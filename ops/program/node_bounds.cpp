@@ -6,8 +6,8 @@
 namespace opsieve {
 namespace {
 
-// Whether the operator's own bound allows roundings to 16 bits inside it: of a Python number, of
-// the steps of a derivative, or of additions to a tensor.
+// Whether the operator's own bound allows roundings to 16 bits inside it: of a Python number or an
+// integer operand, of the steps of a derivative, or of additions to a tensor.
 bool rounds_inside(const Case& call) {
   const DType dtype = call.input_tensors().front()->dtype;
   for (size_t i = 0; is_half(dtype) && i < call.inputs.size(); ++i) {
@@ -16,6 +16,11 @@ bool rounds_inside(const Case& call) {
     if (number != nullptr && !scales && round_to(number->real(), dtype) != number->real())
       return true;
   }
+  const std::vector<const Tensor*> data = data_tensors(call);
+  const auto is_integer = [](DType own) { return category(own) == Category::Integer; };
+  if (std::ranges::any_of(data, is_half, &Tensor::dtype) &&
+      std::ranges::any_of(data, is_integer, &Tensor::dtype))
+    return true;
   const bool is_derivative =
       call.op.ends_with("_backward") && !call.op.ends_with("softmax_backward");
   return is_derivative || call.op == "rms_norm" ||

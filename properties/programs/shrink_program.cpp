@@ -3,6 +3,7 @@
 #include "core/io/case_file.h"
 #include "ops/gradient/gradient_case.h"
 #include "ops/signature.h"
+#include "properties/generate/draw_case.h"
 #include "properties/generate/draw_gradients.h"
 #include "properties/programs/program_edits.h"
 #include "properties/programs/simpler_programs.h"
@@ -137,11 +138,18 @@ std::optional<Failure> failing_step(Tester& tester, const Failure& failure) {
     if (Case call = with_gradients(calls[i], failure.c, draw); call.is_gradient())
       calls.push_back(std::move(call));
   }
-  const std::vector<Verdict> verdicts = tester.test_together(calls);
+  // A call's own bound may be a little wider, and its incoming gradient is made up. So it may take
+  // other values for the call to show the near miss that it gave the program.
+  constexpr int kOtherValues = 16;
   const Verdict& whole = failure.verdict;
+  const size_t as_given = calls.size();
+  for (size_t i = 0; whole.near && i < kOtherValues * as_given; ++i)
+    calls.push_back(redraw_values(draw, calls[i % as_given], {.step = true}));
+  const std::vector<Verdict> verdicts = tester.test_together(calls);
   const Kind symptom = whole.kind == Kind::Compile ? Kind::Error : whole.symptom();
   for (size_t i = 0; i < calls.size(); ++i) {
     if (!verdicts[i].failed() || verdicts[i].symptom() != symptom) continue;
+    if (i >= as_given && verdicts[i].kind != Kind::Precision) continue;
     if (const Verdict alone = tester.test(calls[i]); alone.failed()) return {{calls[i], alone}};
   }
   return std::nullopt;

@@ -58,6 +58,10 @@ RIGHT_ON_EAGER = {
         [("add", ["a", {"scalar": 1}]), ("pow", ["t0", "b"])],
         [tensor("float32", [1], fill=1e-9), tensor("float32", [1], fill="nan")],
     ),
+    "an integer that overflows float16 as it is promoted": (
+        [("mul", ["a", "b"]), ("softmax", ["t0"], {"dim": 0})],
+        [tensor("float16", [2], values=[0, 0.25]), tensor("int64", [2], values=[100000, 4])],
+    ),
     "logits that all overflow": (
         [("mul", ["a", "a"]), ("neg", ["t0"]), ("softmax", ["t1"], {"dim": 0})],
         [tensor("float16", [2], fill=1000)],
@@ -98,6 +102,17 @@ def test_the_gradient_of_a_product_is_judged_where_its_two_formulas_agree(opsiev
         "replay", *TORCH, write_program(opsieve.folder / "p.json", steps, inputs, **backward)
     )
     assert (done.findings, done.summary["cases"]) == ([], judged)
+
+
+def test_a_near_miss_is_grouped_with_a_call_that_shows_it_on_other_values(opsieve):
+    inputs = [
+        tensor("float16", [3], values=[-0.8506, 1.451, -0.1104], requires_grad=True),
+        tensor("float16", [64, 3], random={"low": -4, "high": 4}),
+    ]
+    steps = [("layer_norm", ["b", None, "a"], {"normalized_shape": [3]}), ("neg", ["t0"])]
+    backward = {"grad_outputs": [tensor("float16", [64, 3], random={"low": 1, "high": 2})]}
+    path = write_program(opsieve.folder / "p.json", steps, inputs, **backward)
+    assert [f["op"] for f in opsieve("triage", *TORCH, path).findings] == ["layer_norm"]
 
 
 def test_a_wrong_rewrite_is_found_shrunk_and_can_be_accepted(opsieve):
