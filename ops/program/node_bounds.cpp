@@ -6,8 +6,8 @@
 namespace opsieve {
 namespace {
 
-// Whether the operator's own bound allows roundings to 16 bits inside it: of a Python number or an
-// integer operand, of the steps of a derivative, or of additions to a tensor.
+// Whether the operator's own bound allows roundings to 16 bits inside it: of a Python number, of
+// the steps of a derivative, or of additions to a tensor.
 bool rounds_inside(const Case& call) {
   const DType dtype = call.input_tensors().front()->dtype;
   for (size_t i = 0; is_half(dtype) && i < call.inputs.size(); ++i) {
@@ -16,11 +16,6 @@ bool rounds_inside(const Case& call) {
     if (number != nullptr && !scales && round_to(number->real(), dtype) != number->real())
       return true;
   }
-  const std::vector<const Tensor*> data = data_tensors(call);
-  const auto is_integer = [](DType own) { return category(own) == Category::Integer; };
-  if (std::ranges::any_of(data, is_half, &Tensor::dtype) &&
-      std::ranges::any_of(data, is_integer, &Tensor::dtype))
-    return true;
   const bool is_derivative =
       call.op.ends_with("_backward") && !call.op.ends_with("softmax_backward");
   return is_derivative || call.op == "rms_norm" ||
@@ -28,12 +23,23 @@ bool rounds_inside(const Case& call) {
 }
 
 // A logit that was masked with the least finite value may have overflowed. It weighs nothing
-// anyway.
-void keep_masked_logits_finite(EnclosedTensor& logits) {
+// anyway, unless its row has no other. In 16 bits a plain product can be so low.
+void keep_masked_logits_finite(EnclosedTensor& logits, const Case& call) {
   constexpr Wide kMasked = -1e4;
   const Wide least = -float_limits(logits.dtype).max;
-  for (Enclosure& x : logits.elements) {
-    if (x.hi < kMasked && x.hi >= least) x.lo = std::max(x.lo, least);
+  const auto* dim = call.args.get<Number>("dim");
+  const int rank = rank_of(logits.shape);
+  Shape rows = logits.shape;
+  if (dim != nullptr && rank > 0) rows[(dim->integer + rank) % rank] = 1;
+  const Shape to_row = broadcast_strides(rows, contiguous_strides(rows), rank);
+  std::vector<bool> has_other(numel(rows), dim == nullptr || !is_half(logits.dtype));
+  for (int64_t i = 0; const Enclosure& x : logits.elements) {
+    const int64_t row = offset_of(i++, logits.shape, to_row);
+    has_other[row] = has_other[row] || x.lo >= least;
+  }
+  for (int64_t i = 0; Enclosure & x : logits.elements) {
+    if (has_other[offset_of(i++, logits.shape, to_row)] && x.hi < kMasked && x.hi >= least)
+      x.lo = std::max(x.lo, least);
   }
 }
 
@@ -130,7 +136,7 @@ std::vector<EnclosedTensor> bound_node(const Node& node, const Case& call,
                                        bool has_half) {
   const bool is_softmax = call.op == "softmax" || call.op == "_safe_softmax";
   if ((is_softmax || call.op == "logsumexp") && !is_integral(operands.at(0).dtype))
-    keep_masked_logits_finite(operands.at(0));
+    keep_masked_logits_finite(operands.at(0), call);
   // A NaN that comes from an open element is not certain, as that of 0 times anything is not. Nor
   // is that of a power with a NaN, since 1 ** NaN and NaN ** 0 are 1.
   const bool is_power = call.op == "pow";

@@ -134,17 +134,21 @@ Case with_gradients(Case call, const Case& program, Draw& draw) {
 std::optional<Failure> failing_step(Tester& tester, const Failure& failure) {
   std::vector<Case> calls = tester.calls_of(failure.c);
   Draw draw(0);
-  for (size_t i = 0, count = failure.c.is_gradient() ? calls.size() : 0; i < count; ++i) {
-    if (Case call = with_gradients(calls[i], failure.c, draw); call.is_gradient())
-      calls.push_back(std::move(call));
-  }
+  const size_t steps = calls.size();
+  const auto add_gradient_of = [&](const Case& call) {
+    Case backward = failure.c.is_gradient() ? with_gradients(call, failure.c, draw) : call;
+    if (backward.is_gradient()) calls.push_back(std::move(backward));
+  };
+  for (size_t i = 0; i < steps; ++i) add_gradient_of(calls[i]);
   // A call's own bound may be a little wider, and its incoming gradient is made up. So it may take
   // other values for the call to show the near miss that it gave the program.
-  constexpr int kOtherValues = 16;
+  const size_t other_values = tester.compiles_together() ? 8 : 200;
   const Verdict& whole = failure.verdict;
   const size_t as_given = calls.size();
-  for (size_t i = 0; whole.near && i < kOtherValues * as_given; ++i)
-    calls.push_back(redraw_values(draw, calls[i % as_given], {.step = true}));
+  for (size_t i = 0; whole.near && i < other_values * steps; ++i) {
+    calls.push_back(redraw_values(draw, calls[i % steps], {.step = true}));
+    add_gradient_of(calls.back());
+  }
   const std::vector<Verdict> verdicts = tester.test_together(calls);
   const Kind symptom = whole.kind == Kind::Compile ? Kind::Error : whole.symptom();
   for (size_t i = 0; i < calls.size(); ++i) {

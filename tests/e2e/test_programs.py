@@ -58,9 +58,9 @@ RIGHT_ON_EAGER = {
         [("add", ["a", {"scalar": 1}]), ("pow", ["t0", "b"])],
         [tensor("float32", [1], fill=1e-9), tensor("float32", [1], fill="nan")],
     ),
-    "an integer that overflows float16 as it is promoted": (
+    "logits that may all overflow, as an integer is promoted": (
         [("mul", ["a", "b"]), ("softmax", ["t0"], {"dim": 0})],
-        [tensor("float16", [2], values=[0, 0.25]), tensor("int64", [2], values=[100000, 4])],
+        [tensor("float16", [2], values=[-0.5, -0.6]), tensor("int64", [2], fill=70000)],
     ),
     "logits that all overflow": (
         [("mul", ["a", "a"]), ("neg", ["t0"]), ("softmax", ["t1"], {"dim": 0})],
