@@ -41,27 +41,28 @@ struct Accumulator {
 };
 
 // The terms that a kernel takes, of so many.
-struct Kept {
+struct TermRange {
   int64_t first;
   int64_t end;
 };
 struct Dropping {
   const char* which;
   std::string text;
-  std::function<Kept(int64_t)> kept;
+  std::function<TermRange(int64_t)> kept;
 };
 
 std::vector<Dropping> droppings(int64_t longest) {
-  std::vector<Dropping> all{{"first", "the first term", [](int64_t n) { return Kept{1, n}; }},
-                            {"last", "the last term", [](int64_t n) { return Kept{0, n - 1}; }}};
+  std::vector<Dropping> all{
+      {"first", "the first term", [](int64_t n) { return TermRange{1, n}; }},
+      {"last", "the last term", [](int64_t n) { return TermRange{0, n - 1}; }}};
   for (int64_t width = kWidestTile; width > 1; width /= 2) {
     all.push_back({"last", fmt::format("the terms after the last whole block of {}", width),
-                   [=](int64_t n) { return Kept{0, n / width * width}; }});
+                   [=](int64_t n) { return TermRange{0, n / width * width}; }});
     if (width >= longest) continue;
     all.push_back({"last", fmt::format("all terms after the first {}", width),
-                   [=](int64_t n) { return Kept{0, std::min(n, width)}; }});
+                   [=](int64_t n) { return TermRange{0, std::min(n, width)}; }});
     all.push_back({"last", fmt::format("the last block of up to {} terms", width),
-                   [=](int64_t n) { return Kept{0, (n - 1) / width * width}; }});
+                   [=](int64_t n) { return TermRange{0, (n - 1) / width * width}; }});
   }
   return all;
 }

@@ -73,8 +73,9 @@ void free_guarded(void* block) {
   if (!std::all_of(first, begin, is_padding) ||
       !std::all_of(begin + size, first + round_up(size, page), is_padding))
     _exit(opsieve::kExitOnStrayWrite);
-  (void)mmap(first - page, page + round_up(size, page), PROT_READ,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+  const size_t all = page + round_up(size, page);
+  madvise(first - page, all, MADV_DONTNEED);
+  mprotect(first - page, all, PROT_READ);
 }
 
 void on_fault(int signal, siginfo_t* fault, void* /*context*/) {
