@@ -48,9 +48,11 @@ struct Tensor : Layout {
 // A contiguous tensor. The contents are cast to the dtype.
 Tensor make_tensor(DType dtype, const Shape& shape, Contents contents);
 
-// These keep the values of the elements that remain, and the strides unless they were contiguous.
+// These keep the values of the elements that remain, and the strides unless they were the usual
+// ones.
 Tensor slice(const Tensor& tensor, int dim, int64_t start, int64_t length);
 Tensor squeeze(const Tensor& tensor, int dim);
+Tensor swap_dims(const Tensor& tensor, int first, int second);
 Tensor with_dtype(Tensor tensor, DType dtype);
 // A contiguous copy, broadcast to `shape`.
 Tensor expand(const Tensor& tensor, const Shape& shape);

@@ -122,6 +122,8 @@ Confirmed minimize(Tester& tester, const Confirmed& failure, const ShrinkLimits&
   ShrinkLimits within = limits;
   within.values_first = tester.repeats() > 1;
   within.kernel = tester.kernel_for(start.c);
+  if (!failure.flaky)
+    within.test_many = [&](std::span<const Case> cases) { return tester.test_some(cases); };
   const Failure shrunk =
       start.c.is_program() ? shrink_program(tester, start, within) : shrink(start, test, within);
   // A program of one step has become that call.

@@ -111,7 +111,8 @@ void whole_operands(Shrinker& s) {
       find_operator(s.current().op).source)
     return;
   s.attempt_edit([](Case& c) {
-    if (c.inputs.size() == 2 && c.form != Form::InPlace && data_tensors(c).size() == 2)
+    if (c.inputs.size() == 2 && c.form != Form::InPlace &&
+        data_tensors(c).size() + (c.number(0) != nullptr) == 2)
       std::swap(c.inputs[0], c.inputs[1]);
   });
   for (size_t i = 0; i < s.current().inputs.size() && conforms(s.current()); ++i) {
@@ -130,6 +131,14 @@ void whole_operands(Shrinker& s) {
         });
       }
     }
+  }
+  // What shows when one operand is longer than the others may show when it has more dimensions.
+  for (size_t i = 0; i < s.current().input_tensors().size() && elements_of(s.current()) > 1; ++i) {
+    s.attempt_edit([&](Case& c) {
+      const std::vector<Tensor*> t = c.input_tensors();
+      for (Tensor* each : t) *each = with_rank(*each, each == t[i] ? 2 : 1);
+      refit_out(s.current(), c);
+    });
   }
   // A 0-dim tensor has less say in promotion, so a vector in its place may need the other's dtype.
   s.attempt_edit([&](Case& c) {
@@ -190,10 +199,26 @@ void attempt_retyped(Shrinker& s, Case candidate) {
   if (std::ranges::all_of(data_tensors(candidate), in_scope)) s.attempt(std::move(candidate));
 }
 
+// A Python integer that is beyond the tensor's dtype stays just beyond it.
+Case with_scalars_carried(const Case& c, DType dtype) {
+  Case retyped = retype_inputs(c, dtype);
+  if (category(dtype) != Category::Integer || size_of(dtype) == 8) return retyped;
+  for (Input& input : retyped.inputs) {
+    auto* scalar = std::get_if<Number>(&input);
+    if (scalar != nullptr && scalar->is_integral() &&
+        class_of_scalar(*scalar, c) == ValueClass::BeyondDtype)
+      scalar->integer = integer_limits(dtype).max + 1;
+  }
+  return retyped;
+}
+
 void plain_dtypes(Shrinker& s) {
   attempt_retyped(s, retype_inputs(s.current(), plan_of(s.current()).common));
-  for (const DType dtype : dtypes_by_simplicity())
+  for (const DType dtype : dtypes_by_simplicity()) {
     attempt_retyped(s, retype_inputs(s.current(), dtype));
+    attempt_retyped(s, with_scalars_carried(s.current(), dtype));
+  }
+  for (const Case& c : with_plainest_cast_to_out(s.current())) attempt_retyped(s, c);
   // An `out` that the result must not be cast to stays as it is.
   for (const DType dtype : dtypes_by_simplicity()) {
     if (!s.best().verdict.invalid || s.current().out.empty()) break;
@@ -255,6 +280,19 @@ std::vector<Arg> plainer_args(const Arg& arg, const Case& c) {
   return plainer;
 }
 
+// Along the first dimension, `dim` can often be left out.
+void dim_first(Shrinker& s) {
+  s.attempt_edit([](Case& c) {
+    const int rank = rank_of(loop_lengths(c));
+    const auto dim = static_cast<int>(c.args.integer("dim", 0));
+    const auto has_rank = [&](const Tensor* t) { return t->rank() == rank && !t->blocked(); };
+    if (dim <= 0 || dim >= rank || !std::ranges::all_of(c.tensors(), has_rank)) return;
+    for (Tensor* t : c.tensors()) *t = swap_dims(*t, 0, dim);
+    c.args.set("dim", Number::of_int(0));
+    if (find_operator(c.op).param("dim")->fallback == Arg(Number::of_int(0))) c.args.erase("dim");
+  });
+}
+
 void plain_args(Shrinker& s) {
   for (Args Case::* const list : {&Case::options, &Case::args}) {
     for (const NamedArg& arg : Args(s.current().*list)) {
@@ -289,9 +327,22 @@ void plain_args(Shrinker& s) {
 
 }  // namespace
 
+std::vector<Case> with_plainest_cast_to_out(const Case& c) {
+  const std::vector<const Tensor*> data = data_tensors(c);
+  std::vector<Case> calls;
+  if (c.out.size() != 1 || data.empty() || data[0]->dtype == c.out[0].dtype ||
+      category(data[0]->dtype) != Category::Float || category(c.out[0].dtype) != Category::Float)
+    return calls;
+  for (const DType out : {DType::Float64, DType::Float16}) {
+    calls.push_back(retype_inputs(c, DType::Float32));
+    calls.back().out[0] = with_dtype(c.out[0], out);
+  }
+  return calls;
+}
+
 void shrink_call(Shrinker& s) {
-  for (const auto pass :
-       {plain_form, fewer_operands, plain_layouts, plain_args, whole_operands, plain_dtypes})
+  for (const auto pass : {plain_form, fewer_operands, plain_layouts, dim_first, plain_args,
+                          whole_operands, plain_dtypes})
     pass(s);
 }
 

@@ -32,11 +32,9 @@ Case neighbour(Case c, int number) {
 }
 
 std::vector<Case> failing_neighbours(Shrinker& s, const Case& c) {
-  std::vector<Case> failing;
-  for (int number = 0; number < kNeighbours; ++number) {
-    if (Case near = neighbour(c, number); s.fails(near)) failing.push_back(std::move(near));
-  }
-  return failing;
+  std::vector<Case> near(kNeighbours);
+  for (int number = 0; number < kNeighbours; ++number) near[number] = neighbour(c, number);
+  return s.failing(std::move(near));
 }
 
 std::vector<Case> plainer_calls(const Case& c) {

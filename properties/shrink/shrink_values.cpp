@@ -19,7 +19,7 @@ double with_digits(double value, int digits) {
 }
 
 std::vector<double> plainer_reals(double x) {
-  std::vector<double> plainer{1, 2, 3, 0, -1, -2, std::abs(x)};
+  std::vector<double> plainer{1, 2, 3, 0, -1, -2, 0.5, std::abs(x)};
   if (!std::isfinite(x) || x == 0) return plainer;
   const double decades = std::floor(std::log10(std::abs(x)));
   const double power = std::copysign(std::pow(10.0, decades), x);

@@ -61,6 +61,23 @@ bool Shrinker::fails(const Case& c) {
   return fails_alike(test_(c));
 }
 
+std::vector<Case> Shrinker::failing(std::vector<Case> cases) {
+  if (!limits_.test_many) {
+    std::erase_if(cases, [&](const Case& c) { return !fails(c); });
+    return cases;
+  }
+  std::erase_if(cases, [&](const Case& c) {
+    return exhausted() || !signature_error(c).empty() || !incoming_error(c).empty();
+  });
+  ++attempts_;
+  const std::vector<Verdict> verdicts = limits_.test_many(cases);
+  std::vector<Case> kept;
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    if (fails_alike(verdicts[i])) kept.push_back(std::move(cases[i]));
+  }
+  return kept;
+}
+
 bool Shrinker::fails_alike(const Verdict& verdict) const {
   const ErrorSize& error = verdict.tally.error;
   if (limits_.keeps_manner && verdict.manner != best_.verdict.manner) return false;
@@ -142,7 +159,10 @@ Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
   Shrinker s(std::move(failure), test, limits);
   if (limits.values_first) shrink_values(s);
   s.descend();
-  if (!limits.is_old_news || !limits.is_old_news(s.best())) shrink_from_new_values(s);
+  if (!limits.is_old_news || !limits.is_old_news(s.best())) {
+    shrink_in_narrower_dtypes(s);
+    shrink_from_new_values(s);
+  }
   Failure best = s.best();
   for (Tensor* tensor : best.c.tensors()) tidy(*tensor);
 
@@ -159,6 +179,7 @@ Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
     ShrinkLimits of_any_kernel = limits;
     of_any_kernel.kernel = nullptr;
     of_any_kernel.is_old_news = nullptr;
+    of_any_kernel.test_many = nullptr;
     best.c.before[i] =
         shrink({best.c.before[i], with_earlier(best.c.before[i])}, with_earlier, of_any_kernel).c;
   }

@@ -19,6 +19,8 @@ struct ShrinkLimits {
   const Kernel* kernel = nullptr;  // that it stays within
   // Whether the case is of no more use, so that it need not come out the same from every seed.
   std::function<bool(const Failure&)> is_old_news;
+  // If it is given, a far quicker way to test many cases. It may stop before the last.
+  std::function<std::vector<Verdict>(std::span<const Case>)> test_many;
 };
 
 using Test = std::function<Verdict(const Case&)>;
@@ -42,6 +44,8 @@ class Shrinker {
 
   // Whether it is well formed and fails in the same way. The current case stays.
   bool fails(const Case& c);
+  // Those of them that are, and do.
+  std::vector<Case> failing(std::vector<Case> cases);
   // Takes the candidate if it is well formed, simpler, and fails in the same way.
   bool attempt(Case candidate);
   // The same for a copy of the current case after `edit`.
@@ -76,8 +80,11 @@ void shrink_sizes(Shrinker& s);
 void shrink_call(Shrinker& s);
 void shrink_values(Shrinker& s);
 void shrink_incidental(Shrinker& s);
+void shrink_in_narrower_dtypes(Shrinker& s);
 void shrink_from_new_values(Shrinker& s);
 
+// If its `out` has another float dtype than its inputs, the call with the plainest pairs of those.
+std::vector<Case> with_plainest_cast_to_out(const Case& c);
 // The numbers worth trying in place of this one.
 Values plainer_numbers(const Number& value);
 

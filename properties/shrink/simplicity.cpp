@@ -21,6 +21,7 @@ double cost_of_part(double value, DType dtype) {
   if (value == 1) return 0;
   const double sign = std::signbit(value) ? 15 : 0;
   if (value == 0 || !std::isfinite(value)) return 42 + sign;
+  if (std::abs(value) == 0.5) return 44 + sign;  // the plainest fraction
   const double fraction = value == std::trunc(value) ? 0 : 5;
   return 40 * significant_digits(value, dtype) + std::abs(std::log2(std::abs(value))) + sign +
          fraction;
@@ -89,6 +90,7 @@ std::array<double, 8> structure_of(const Case& c) {
   }
   oddities = oddities_of(c);
   args = cost_of_args(c.args) + cost_of_args(c.options);
+  strides = !c.inputs.empty() && c.number(0) != nullptr;  // a Python number goes last if it can
   for (double later = 0; const Tensor* t : c.tensors()) {
     rank += t->rank();
     for (const int64_t length : t->shape) lengths += static_cast<double>(length);

@@ -41,8 +41,10 @@ def diagnoses(done):
 )
 def test_a_planted_fault_gets_its_diagnosis_or_none(opsieve, fault, op, diagnosis):
     done = opsieve("check", "--device", f"sim:{fault}", "--op", op, "--cases", 1200, *SMALL)
-    assert diagnoses(done) == {diagnosis}
-    assert len(done.summary["causes"]) == 1
+    # Without the maximum, an infinite logit also leaves 0 for NaN beside it, with no overflow.
+    apart = [f for f in done.findings if op == "softmax" and f["manner"] == "a number for nan"]
+    assert {f.get("diagnosis") for f in done.findings if f not in apart} == {diagnosis}
+    assert len(done.summary["causes"]) == 1 + len(apart)
 
 
 KERNELS = """
