@@ -8,7 +8,7 @@ namespace {
 template <typename T, typename C>
 std::vector<T*> collect(C& c, bool with_out) {
   std::vector<T*> tensors;
-  tensors.reserve(c.inputs.size() + c.out.size());
+  tensors.reserve(c.inputs.size() + c.out.size() + c.grad_outputs.size());
   for (auto& input : c.inputs) {
     if (T* tensor = std::get_if<Tensor>(&input)) tensors.push_back(tensor);
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <map>
 #include <string>
 #include <variant>
@@ -86,6 +88,16 @@ struct Case {
   // The input tensors, then `out`, then the incoming gradients.
   std::vector<const Tensor*> tensors() const;
   std::vector<Tensor*> tensors();
+  // Whether it holds for one of those. It is for hot code, since it makes no list.
+  template <typename Predicate>
+  bool any_tensor(Predicate holds) const {
+    const auto holds_for = [&](const Input& input) {
+      const Tensor* tensor = std::get_if<Tensor>(&input);
+      return tensor != nullptr && std::invoke(holds, *tensor);
+    };
+    return std::ranges::any_of(inputs, holds_for) || std::ranges::any_of(out, holds) ||
+           std::ranges::any_of(grad_outputs, holds_for);
+  }
   // What the call is meant to write: `out`, or the first input or list of an in-place call.
   std::vector<const Tensor*> destinations() const;
 

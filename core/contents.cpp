@@ -6,10 +6,6 @@
 namespace opsieve {
 namespace {
 
-double fraction(uint64_t seed, uint64_t counter) {
-  return static_cast<double>(random_word(seed, counter) >> 11) * 0x1p-53;
-}
-
 // The window that reads a sequence as `outer` reads what `inner` shows at shape `from`.
 Window compose(const Window& outer, const Window& inner, const Shape& from, const Shape& to) {
   Window result{inner.start + offset_of(outer.start, from, inner.strides), Shape(to.size(), 0)};
@@ -22,16 +18,11 @@ Window compose(const Window& outer, const Window& inner, const Shape& from, cons
 }  // namespace
 
 Number Random::at(int64_t counter, DType dtype) const {
-  if (density != 1 && fraction(~seed, counter) >= density) return cast(Number{}, dtype);
-  const auto draw = [&](uint64_t position) {
-    const double f = fraction(seed, position);
-    const double value = low * (1 - f) + high * f;
-    return round_to(
-        step == 0 ? value : std::clamp(std::floor(value / step + 0.5) * step, low, high), dtype);
-  };
+  if (density != 1 && random_fraction(~seed, counter) >= density) return cast(Number{}, dtype);
+  const auto draw = [&](uint64_t position) { return round_to(real_at(position), dtype); };
   if (is_complex(dtype)) return Number::of_complex(draw(2 * counter), draw(2 * counter + 1));
   if (!is_integral(dtype)) return Number::of_float(draw(counter));
-  const double whole = low + std::floor(fraction(seed, counter) * (high - low + 1));
+  const double whole = low + std::floor(random_fraction(seed, counter) * (high - low + 1));
   return cast(Number::of_float(std::min(whole, high)), dtype);
 }
 

@@ -19,6 +19,11 @@ inline uint64_t random_word(uint64_t seed, uint64_t counter) {
   return z ^ (z >> 31);
 }
 
+// From 0 up to 1.
+inline double random_fraction(uint64_t seed, uint64_t counter) {
+  return static_cast<double>(static_cast<int64_t>(random_word(seed, counter) >> 11)) * 0x1p-53;
+}
+
 // A strided view of a flat sequence: the element at coordinates c is number start + c·strides.
 struct Window {
   int64_t start = 0;
@@ -36,6 +41,12 @@ struct Random {
   double density = 1;  // the share of places that have such a value; the others are 0
 
   Number at(int64_t counter, DType dtype) const;
+  // Before it is rounded to a float dtype, and whatever the density.
+  double real_at(uint64_t counter) const {
+    const double f = random_fraction(seed, counter);
+    const double value = low * (1 - f) + high * f;
+    return step == 0 ? value : std::clamp(std::floor(value / step + 0.5) * step, low, high);
+  }
   bool operator==(const Random&) const = default;
 };
 

@@ -20,22 +20,6 @@ int64_t saturate(double value, DType dtype) {
   return static_cast<int64_t>(std::clamp<Wide>(value, limits.min, limits.max));
 }
 
-template <typename T>
-void store_as(T value, std::byte* at) {
-  std::memcpy(at, &value, sizeof value);
-}
-
-void store_float(double value, DType dtype, std::byte* at) {
-  if_half(
-      dtype,
-      [=]<DType kDType>() { store_as<uint16_t>(encode_narrow(value, float_limits(kDType)), at); },
-      [=] {
-        if (size_of(dtype) == 1)
-          return store_as<uint8_t>(encode_narrow(value, float_limits(dtype)), at);
-        dtype == DType::Float32 ? store_as(static_cast<float>(value), at) : store_as(value, at);
-      });
-}
-
 }  // namespace
 
 bool Number::operator==(const Number& other) const {
@@ -43,7 +27,7 @@ bool Number::operator==(const Number& other) const {
          identical(im, other.im);
 }
 
-Number cast(const Number& value, DType dtype) {
+Number cast_any(const Number& value, DType dtype) {
   if (dtype == DType::Bool) return Number::of_bool(value.real() != 0 || value.im != 0);
   if (is_integral(dtype)) {
     return Number::of_int(value.is_integral() ? wrap_to(value.integer, dtype)

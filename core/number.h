@@ -34,7 +34,11 @@ struct Number {
 };
 
 // Floats round, integers wrap, and a float going to an integer is truncated and saturates.
-Number cast(const Number& value, DType dtype);
+Number cast_any(const Number& value, DType dtype);
+inline Number cast(const Number& value, DType dtype) {
+  if (value.is_integral() || category(dtype) != Category::Float) return cast_any(value, dtype);
+  return Number::of_float(round_to(value.re, dtype));
+}
 
 // The shortest decimal that rounds to `value` in the float dtype: "0.1", "3.0", "1e+20", "-nan".
 // An 8-bit float is written exactly, since 0.3 would be a misleading name for 0.3125.
@@ -89,6 +93,23 @@ double load_float8(DType dtype, const std::byte* at);
         if (size_of(dtype) == 1) [[unlikely]]
           return load_float8(dtype, at);
         return real_dtype(dtype) == DType::Float32 ? load_as<float>(at) : load_as<double>(at);
+      });
+}
+
+template <typename T>
+void store_as(T value, std::byte* at) {
+  std::memcpy(at, &value, sizeof value);
+}
+
+// The value must already be rounded to the float dtype.
+[[gnu::always_inline]] inline void store_float(double value, DType dtype, std::byte* at) {
+  if_half(
+      dtype,
+      [=]<DType kDType>() { store_as<uint16_t>(encode_narrow(value, float_limits(kDType)), at); },
+      [=] {
+        if (size_of(dtype) == 1)
+          return store_as<uint8_t>(encode_narrow(value, float_limits(dtype)), at);
+        dtype == DType::Float32 ? store_as(static_cast<float>(value), at) : store_as(value, at);
       });
 }
 

@@ -5,10 +5,6 @@
 
 namespace opsieve {
 
-int64_t numel(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
-}
-
 double volume(const Shape& shape) {
   double product = 1;
   for (const int64_t length : shape) product *= static_cast<double>(std::max<int64_t>(length, 1));

@@ -11,7 +11,11 @@ using Shape = std::vector<int64_t>;
 
 inline int rank_of(const Shape& shape) { return static_cast<int>(shape.size()); }
 
-int64_t numel(const Shape& shape);
+inline int64_t numel(const Shape& shape) {
+  int64_t product = 1;
+  for (const int64_t length : shape) product *= length;
+  return product;
+}
 // The same with each 0 taken for a 1, and with no overflow.
 double volume(const Shape& shape);
 Shape contiguous_strides(const Shape& shape);

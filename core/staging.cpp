@@ -21,6 +21,27 @@ void copy_strided(const View& view, std::byte* to) {
     std::memcpy(to, view.data + cursor.offset() * kSize, kSize);
 }
 
+// The dtype is a constant, so that the loop has no branch on it.
+template <DType kDType>
+void write_random_floats(const Tensor& tensor, const Random& random, std::byte* first) {
+  Cursor cursor(tensor.shape, tensor.strides);
+  Cursor counter(tensor.shape, random.window.strides);
+  auto special = tensor.contents.set.begin();
+  for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next(), counter.next()) {
+    double value = round_to(random.real_at(random.window.start + counter.offset()), kDType);
+    if (special != tensor.contents.set.end() && special->first == i) value = (special++)->second.re;
+    store_float(value, kDType, first + cursor.offset() * size_of(kDType));
+  }
+}
+
+// Returns whether there is such a loop for the dtype.
+template <DType... kDTypes>
+bool write_random_floats_in(const Tensor& tensor, const Random& random, std::byte* first) {
+  return (
+      (tensor.dtype == kDTypes && (write_random_floats<kDTypes>(tensor, random, first), true)) ||
+      ...);
+}
+
 // The first element of a contiguous stretch, over all of it.
 void repeat_first(std::byte* first, int64_t size, int64_t all) {
   for (; size < all; size *= 2) std::memcpy(first + size, first, std::min(size, all - size));
@@ -73,6 +94,7 @@ Staged::Staged(const Case& c)
     if (const auto* scalar = std::get_if<Number>(&input)) return *scalar;
     return std::holds_alternative<Tensor>(input) ? Operand(*place++) : None{};
   };
+  call.inputs.reserve(c.inputs.size());
   for (const Input& input : c.inputs) call.inputs.push_back(operand(input));
   while (call.out.size() < c.out.size()) call.out.push_back(*place++);
   for (const Input& incoming : c.grad_outputs) call.grad_outputs.push_back(operand(incoming));
@@ -163,6 +185,10 @@ void Staged::write(const Tensor& tensor, const Placed& place) {
     }
     write_all([&](int64_t) { return *fill; });
   } else if (const auto* random = std::get_if<Random>(&contents.base)) {
+    using enum DType;
+    if (random->density == 1 &&
+        write_random_floats_in<Float32, Float16, BFloat16, Float64>(tensor, *random, first))
+      return;
     Cursor counter(tensor.shape, random->window.strides);
     write_all([&](int64_t) {
       const Number value = random->at(random->window.start + counter.offset(), tensor.dtype);

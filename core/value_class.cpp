@@ -57,7 +57,14 @@ ValueClasses::ValueClasses(const Case& c) {
   for (const Tensor* read : c.is_gradient() ? c.tensors() : c.input_tensors()) {
     const Tensor& tensor = *read;
     if (tensor.numel() == 0) continue;
-    const auto add_value = [&](const Number& value) { add(class_of(value, tensor.dtype)); };
+    // Most are of a size that is ordinary in every dtype but the 8-bit floats.
+    const bool has_room = !is_float8(tensor.dtype) && !is_complex(tensor.dtype);
+    const double most = is_integral(tensor.dtype) ? 126 : 0x1p38;
+    const auto add_value = [&](const Number& value) {
+      const double size = std::abs(value.real());
+      add(has_room && size > 0x1p-14 && size <= most ? ValueClass::Ordinary
+                                                     : class_of(value, tensor.dtype));
+    };
     Contents::each_number(tensor.contents, add_value);
     if (const auto* random = std::get_if<Random>(&tensor.contents.base)) {
       add_value(cast(Number::of_float(random->low), tensor.dtype));

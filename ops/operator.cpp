@@ -16,15 +16,6 @@ const Arg& arg_of(const Case& c, std::string_view name) {
   return param != nullptr ? param->fallback : none;
 }
 
-size_t slot_number(const Case& c, size_t input) {
-  if (c.is_program()) return 0;
-  size_t slot = input;
-  for (const InputList& list : c.lists) {
-    if (input >= list.first) slot -= std::min(input - list.first, list.count - 1);
-  }
-  return slot;
-}
-
 size_t first_input(const Case& c, size_t slot) {
   size_t input = 0;
   while (slot-- > 0) input += c.list_length(input);
@@ -41,6 +32,7 @@ bool is_data(const Case& c, size_t input) {
 
 std::vector<const Tensor*> data_tensors(const Case& c) {
   std::vector<const Tensor*> tensors;
+  tensors.reserve(c.inputs.size());
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (is_data(c, i)) tensors.push_back(c.tensor(i));
   }

@@ -180,7 +180,14 @@ inline const Shape& list_of(const Case& c, std::string_view name) {
 }
 
 // The place among its operator's slots of an input. The tensors of a list share one.
-size_t slot_number(const Case& c, size_t input);
+inline size_t slot_number(const Case& c, size_t input) {
+  if (c.is_program()) return 0;
+  size_t slot = input;
+  for (const InputList& list : c.lists) {
+    if (input >= list.first) slot -= std::min(input - list.first, list.count - 1);
+  }
+  return slot;
+}
 inline const Slot& slot_of(const Case& c, size_t input) {
   return find_operator(c.op).slots[slot_number(c, input)];
 }

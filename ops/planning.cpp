@@ -25,9 +25,9 @@ std::string unknown_dtypes(const Operator& op, const Case& c) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (c.tensor(i) == nullptr) continue;
     const DType dtype = c.tensor(i)->dtype;
-    const Slot& slot = slot_of(c, i);
-    const bool known = std::ranges::count(is_data(c, i) ? op.dtypes : slot.dtypes, dtype) > 0;
-    if (!known)
+    const Slot& slot = op.slots[slot_number(c, i)];
+    const DTypes& known = is_data(c, i) ? op.dtypes : slot.dtypes;
+    if (std::ranges::find(known, dtype) == known.end())
       return fmt::format("there is no oracle for {} with a {} {}", op.name, name(dtype), slot.name);
   }
   for (const Param& param : op.params) {
@@ -42,9 +42,9 @@ std::string unknown_dtypes(const Operator& op, const Case& c) {
   return {};
 }
 
-void plan_indices(const Case& c, Plan& plan) {
+void plan_indices(const Operator& op, const Case& c, Plan& plan) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
-    if (!slot_of(c, i).index || c.tensor(i) == nullptr) continue;
+    if (!op.slots[slot_number(c, i)].index || c.tensor(i) == nullptr) continue;
     plan.may_raise |= c.tensor(i)->dtype != DType::Int64;
     const auto rewrites = [&](const Tensor* other) {
       return other != c.tensor(i) && overlap(*other, *c.tensor(i));
@@ -58,9 +58,9 @@ void plan_indices(const Case& c, Plan& plan) {
 }
 
 // ATen's private kernels take this for granted, so they need not raise an error.
-bool followers_fit(const Case& c) {
+bool followers_fit(const Operator& op, const Case& c) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
-    const Slot& slot = slot_of(c, i);
+    const Slot& slot = op.slots[slot_number(c, i)];
     if (!slot.follows || slot.ragged || c.tensor(i) == nullptr) continue;
     const std::optional<ResultType> type = slot.follows(c, i);
     if (type && (slot.broadcasts ? !broadcasts_to(c.tensor(i)->shape, type->shape)
@@ -74,7 +74,6 @@ bool followers_fit(const Case& c) {
 void plan_placement(const Operator& op, const Case& c, Plan& plan) {
   const bool reads_before_writing =
       op.family == Family::Elementwise || op.family == Family::Selection;
-  const std::vector<const Tensor*> tensors = c.tensors();
   std::vector<const Tensor*> destinations = c.destinations();
   for (const size_t input : updated_inputs(c, plan)) destinations.push_back(c.tensor(input));
   for (size_t i = 0; i < destinations.size(); ++i) {
@@ -83,7 +82,7 @@ void plan_placement(const Operator& op, const Case& c, Plan& plan) {
     plan.unspecified |= overlaps_itself(written);
     plan.unspecified |= i < c.out.size() && written.dtype != plan.results[i].dtype;
     if (written.storage.empty()) continue;
-    for (const Tensor* other : tensors) {
+    for (const Tensor* other : c.tensors()) {
       if (other == &written || !share_storage(written, *other)) continue;
       const bool safe = reads_before_writing && same_view(written, *other) &&
                         std::ranges::count(destinations, other) == 0;
@@ -91,11 +90,21 @@ void plan_placement(const Operator& op, const Case& c, Plan& plan) {
     }
   }
   plan.may_raise |= mixes_devices(c);
-  for (const Tensor* tensor : tensors) {
-    plan.may_raise |=
-        (tensor->sparse && !op.hints.sparse) || (!tensor->names.empty() && !op.hints.named);
-    plan.unspecified |= tensor->sparse && !op.hints.sparse;
+  const bool oddly_sparse = !op.hints.sparse && c.any_tensor(&Tensor::sparse);
+  plan.unspecified |= oddly_sparse;
+  plan.may_raise |=
+      oddly_sparse ||
+      (!op.hints.named && c.any_tensor([](const Tensor& t) { return !t.names.empty(); }));
+}
+
+bool has_mixed_data(const Case& c) {
+  std::optional<DType> first;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (!is_data(c, i)) continue;
+    if (first.value_or(c.tensor(i)->dtype) != c.tensor(i)->dtype) return true;
+    first = c.tensor(i)->dtype;
   }
+  return false;
 }
 
 // PyTorch promises a sparse product for equal shapes or a scalar, written to a sparse destination.
@@ -116,14 +125,10 @@ Plan complete(const Case& c, Plan plan) {
   if (std::string why = unknown_dtypes(op, c); !why.empty()) return {.meaningless = why};
   if (c.form == Form::InPlace && c.tensor(0)->shape != plan.results[0].shape)
     return {.invalid = "an in-place call cannot resize its tensor"};
-  const std::vector<const Tensor*> data = data_tensors(c);
-  for (const Tensor* tensor : data) {
-    if (!op.promotes && tensor->dtype != data[0]->dtype)
-      return {.meaningless = "the operands' dtypes differ"};
-  }
-  if (!followers_fit(c)) return {.meaningless = "an operand's shape does not go with the rest"};
+  if (!op.promotes && has_mixed_data(c)) return {.meaningless = "the operands' dtypes differ"};
+  if (!followers_fit(op, c)) return {.meaningless = "an operand's shape does not go with the rest"};
   plan_placement(op, c, plan);
-  plan_indices(c, plan);
+  plan_indices(op, c, plan);
   plan.may_raise |= plan.unspecified;
   return plan;
 }
@@ -131,8 +136,9 @@ Plan complete(const Case& c, Plan plan) {
 Plan plan_elementwise(const Case& c, DType result, Plan plan) {
   const std::vector<const Tensor*> destinations = c.destinations();
   const DType stored = destinations.empty() ? result : destinations[0]->dtype;
-  const bool sparse = std::ranges::any_of(c.tensors(), &Tensor::sparse);
-  plan.results = {{stored, loop_lengths(c)}};
+  const bool sparse = c.any_tensor(&Tensor::sparse);
+  plan.results.clear();
+  plan.results.push_back({stored, loop_lengths(c)});
   if (c.form != find_operator(c.op).plain_form()) plan.computed = result;
   if (sparse) plan_sparse(c, plan);
   plan = complete(c, std::move(plan));

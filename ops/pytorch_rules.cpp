@@ -70,6 +70,7 @@ DTypes dtypes_of(Category least, Category greatest) {
 }
 
 bool mixes_devices(const Case& c) {
+  if (!c.any_tensor(&Tensor::host)) return false;
   if (std::ranges::any_of(c.destinations(), &Tensor::host)) return true;
   if (std::ranges::all_of(c.input_tensors(), &Tensor::host)) return !c.out.empty();
   for (size_t i = 0; i < c.inputs.size(); ++i) {

@@ -71,7 +71,10 @@ std::vector<const Operator*> counted_operators() {
   return all;
 }
 
-BuiltInNames::BuiltInNames() { ++built_in_scopes; }
+BuiltInNames::BuiltInNames() {
+  ++built_in_scopes;
+  last_named = nullptr;
+}
 BuiltInNames::~BuiltInNames() { --built_in_scopes; }
 
 const Operator& add_operator(Operator op) {
@@ -85,13 +88,16 @@ const Operator* operator_named(std::string_view name) {
     const auto found = std::ranges::find(replaced, name, &Operator::name);
     if (found != replaced.end()) return &*found;
   }
-  if (last_named != nullptr && last_named->name == name) return last_named;
   const auto& by_name = registry().by_name;
   const auto found = by_name.find(name);
   return found == by_name.end() ? nullptr : last_named = &*found->second;
 }
 
 const Operator& find_operator(std::string_view name) {
+  // Names are short, so a loop is quicker than a call of memcmp.
+  if (last_named != nullptr &&
+      std::ranges::equal(last_named->name, name, [](char a, char b) { return a == b; }))
+    return *last_named;
   if (const Operator* op = operator_named(name)) return *op;
   return *understand_name(name).op;
 }

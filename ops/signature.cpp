@@ -149,6 +149,7 @@ std::string signature_error(const Case& c) {
 }
 
 void order_args(Case& c) {
+  if (c.args.empty()) return;
   Args ordered;
   for (const Param& param : find_operator(c.op).params) {
     if (const Arg* arg = c.args.find(param.name)) ordered.set(param.name, *arg);

@@ -26,7 +26,8 @@ DType dtype_in(const Case& c, const Plan& plan) {
 // What the tests share, worked out once for each case.
 struct Traits::Facts {
   Facts(const Operator& op, const Case& c) : c(c), plan(op.plan(c)) {
-    const std::vector<bool> free = free_axes(c);
+    const std::vector<bool> free =
+        op.geometry.reduced != nullptr ? free_axes(c) : std::vector<bool>{};
     for (size_t axis = 0; axis < free.size(); ++axis) row_length *= free[axis] ? 1 : loops[axis];
     for (const Tensor* t : tensors) {
       if (t->contiguous()) continue;
@@ -203,7 +204,11 @@ void Traits::add_layouts() {
   add_plain(facet, "contiguous");
   // A contiguous tensor may have any stride in a dimension of length 1.
   const auto is_unusual = [](const Tensor* t) {
-    return t->strides != contiguous_strides(t->shape);
+    int64_t usual = 1;
+    for (int d = t->rank(); d-- > 0; usual *= std::max<int64_t>(t->shape[d], 1)) {
+      if (t->strides[d] != usual) return true;
+    }
+    return false;
   };
   add(
       kStridesFacet, "unusual", [=](const Facts& f) { return f.any_tensor(is_unusual); },
@@ -262,7 +267,7 @@ void Traits::add_sizes() {
        rank <= op_.geometry.max_batch && op_.slots[0].axes == "*"; ++rank) {
     add(
         "rank", std::to_string(rank),
-        [rank, &op = op_](const Facts& f) { return LoopNest(op, f.loops).batch_rank() == rank; },
+        [loops = rank + letters_of(op_).size()](const Facts& f) { return f.loops.size() == loops; },
         Sort::Counted);
   }
   add(
@@ -273,7 +278,8 @@ void Traits::add_sizes() {
 TraitSet Traits::in(const Case& c) const {
   const Facts facts(op_, c);
   TraitSet set;
-  for (size_t i = 0; i < tests_.size(); ++i) set[i] = tests_[i](facts);
+  for (size_t i = 0; i < tests_.size(); ++i)
+    if (tests_[i](facts)) set[i] = true;
   for (const auto& [bit, others] : plain_) set[bit] = (set & others).none();
   return set;
 }

@@ -9,6 +9,27 @@ int count_letters(std::string_view axes) {
   return static_cast<int>(axes.size() - std::ranges::count(axes, '*'));
 }
 
+bool is_batch_alone(const Slot& slot) { return slot.axes.size() == 1 && slot.axes[0] == '*'; }
+
+// Of two lengths along one axis, that of the loop.
+int64_t joint_length(int64_t loop, int64_t own) {
+  return loop == 1 || (own != 1 && own > loop) ? own : loop;
+}
+
+Shape broadcast_lengths(const Case& c) {
+  Shape lengths;
+  for (const Input& input : c.inputs) {
+    const auto* tensor = std::get_if<Tensor>(&input);
+    if (tensor == nullptr) continue;
+    const Shape& own = tensor->shape;
+    if (own.size() > lengths.size())
+      lengths.insert(lengths.begin(), own.size() - lengths.size(), 1);
+    std::transform(own.rbegin(), own.rend(), lengths.rbegin(), lengths.rbegin(),
+                   [](int64_t length, int64_t loop) { return joint_length(loop, length); });
+  }
+  return lengths;
+}
+
 }  // namespace
 
 std::string letters_of(const Operator& op) {
@@ -26,6 +47,10 @@ LoopNest::LoopNest(const Operator& op, Shape lengths)
 
 LoopNest::LoopNest(const Case& c) {
   const Operator& op = find_operator(c.op);
+  if (std::ranges::all_of(op.slots, is_batch_alone)) {
+    lengths = broadcast_lengths(c);
+    return;
+  }
   int batch = 0;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const std::string& axes = op.slots[slot_number(c, i)].axes;
@@ -38,9 +63,7 @@ LoopNest::LoopNest(const Case& c) {
     const Tensor* tensor = c.tensor(i);
     for (int d = 0; tensor != nullptr && d < tensor->rank(); ++d) {
       const int axis = axis_of(op.slots[slot_number(c, i)].axes, tensor->rank(), d);
-      const int64_t own = tensor->shape[d];
-      if (axis >= 0 && (lengths[axis] == 1 || (own != 1 && own > lengths[axis])))
-        lengths[axis] = own;
+      if (axis >= 0) lengths[axis] = joint_length(lengths[axis], tensor->shape[d]);
     }
   }
 }
@@ -77,7 +100,10 @@ void LoopNest::tie(const std::vector<Tie>& ties) {
 int64_t elements_of(const Case& c) {
   if (find_operator(c.op).family == Family::Elementwise) return numel(loop_lengths(c));
   int64_t largest = 0;
-  for (const Tensor* tensor : c.input_tensors()) largest = std::max(largest, tensor->numel());
+  for (const Input& input : c.inputs) {
+    if (const auto* tensor = std::get_if<Tensor>(&input))
+      largest = std::max(largest, tensor->numel());
+  }
   return largest;
 }
 
@@ -88,8 +114,12 @@ bool conforms(const Case& c) {
     const Slot& slot = op.slots[slot_number(c, i)];
     if (c.tensor(i) == nullptr || slot.ragged || slot.follows) continue;
     const Shape& own = c.tensor(i)->shape;
-    const Shape whole = loops.shape_of(slot.axes);
-    if (slot.broadcasts ? !broadcasts_to(own, whole) : own != whole) return false;
+    const auto fits = [&](const Shape& whole) {
+      return slot.broadcasts ? broadcasts_to(own, whole) : own == whole;
+    };
+    if (!(is_batch_alone(slot) && loops.letters.empty() ? fits(loops.lengths)
+                                                        : fits(loops.shape_of(slot.axes))))
+      return false;
   }
   return true;
 }

@@ -66,15 +66,17 @@ void spoil_destination(Draw& draw, Case& c, const Scope& /*scope*/) {
 
 Case draw_invalid(Draw& draw, const Case& c, const Scope& scope) {
   const Operator& op = find_operator(c.op);
+  Case spoiled = c;
   for (int attempt = 0; attempt < 40; ++attempt) {
-    Case spoiled = c;
     const auto spoil = op.family == Family::Lists && draw.percent(30)
                            ? spoil_list
                            : draw.pick({spoil_arg, spoil_arg, spoil_shape, spoil_dtype, spoil_index,
                                         spoil_destination});
     spoil(draw, spoiled, scope);
+    if (spoiled == c) continue;
     order_args(spoiled);
     if (signature_error(spoiled).empty() && !op.plan(spoiled).invalid.empty()) return spoiled;
+    spoiled = c;
   }
   return c;
 }

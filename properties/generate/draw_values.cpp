@@ -197,7 +197,7 @@ Tensor draw_tensor(Draw& draw, DType dtype, const Shape& shape, Hints hints) {
   Values values(count);
   for (Number& value : values) value = elements.next();
   for (int64_t i = 0; i < sprinkled; ++i) values[elements.place(count)] = elements.hard();
-  return make_tensor(dtype, shape, {std::move(values)});
+  return {{dtype, shape, contiguous_strides(shape)}, {}, {std::move(values)}};
 }
 
 Tensor draw_hard_tensor(Draw& draw, DType dtype, const Shape& shape) {

@@ -46,12 +46,14 @@ struct Scope {
   // Masks and indices have dtypes of their own.
   bool has(const Case& c) const {
     return elements_of(c) <= max_elements &&
-           std::ranges::all_of(data_tensors(c), [&](const Tensor* t) { return has(t->dtype); }) &&
+           (dtypes.size() == all_dtypes().size() ||
+            std::ranges::all_of(data_tensors(c), [&](const Tensor* t) { return has(t->dtype); })) &&
            (kernels == nullptr || kernel_for(*kernels, c) != nullptr);
   }
   // Those of `wanted` that are in scope.
   DTypes among(DTypes wanted) const {
-    std::erase_if(wanted, [&](DType dtype) { return !has(dtype); });
+    if (dtypes.size() < all_dtypes().size())
+      std::erase_if(wanted, [&](DType dtype) { return !has(dtype); });
     return wanted;
   }
   // Those that are worth giving to the operator even if it does not list them. Few take 8-bit
