@@ -36,7 +36,7 @@ To convert(From value) {
   } else if constexpr (kIsComplex<From>) {
     return convert<To>(value.real());
   } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
-    return std::abs(value) < 0x1p63 ? static_cast<To>(static_cast<int64_t>(value)) : 0;
+    return value >= -0x1p63 && value < 0x1p63 ? static_cast<To>(static_cast<int64_t>(value)) : 0;
   } else {
     return static_cast<To>(value);
   }

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from test_narrow import NARROW
-from tool import input_elements
+from tool import input_elements, tensor, write_case
 
 # The operator, the kind of the worst finding, and how many input elements are enough to show it.
 FAULTS = {
@@ -185,3 +185,9 @@ def test_each_seed_gives_the_same_minimal_case(opsieve, fault):
     # A near miss and a wrong number are kept apart, so there is one case for each kind.
     cases = {(f["kind"], json.dumps(done.case(f))) for done in runs for f in done.findings}
     assert len(cases) == len(dict(cases)) < len(runs)
+
+
+def test_sim_casts_the_least_int64_from_a_float(opsieve, tmp_path):
+    least = tensor("float32", [1], fill=-(2.0**63))
+    done = opsieve("replay", write_case(tmp_path / "to.json", "to", least, args={"dtype": "int64"}))
+    assert (done.status, done.summary["vacuous"]) == (0, 0)
