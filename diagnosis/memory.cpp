@@ -94,7 +94,9 @@ bool fits_misreading(const Observation& seen, const Shape& which, const Misreadi
       reread.outputs[*output] = Output(view);
     }
   }
-  return predicts(prediction, reread);
+  // A user's reference is not run on a NaN.
+  return (prediction.may_be_vacuous && find_operator(seen.c.op).own) ||
+         predicts(prediction, reread);
 }
 
 // What an element of an output held before the call. A kernel's own new tensor may hold anything,

@@ -145,6 +145,7 @@ std::string stem_of(std::string_view op) {
 std::vector<Cause> causes_of(std::span<const Finding> findings) {
   std::vector<const Member*> order;
   const std::vector<Member> members(findings.begin(), findings.end());
+  order.reserve(members.size());
   for (const Member& member : members) order.push_back(&member);
   // Those with a diagnosis found their causes first, and so none joins two.
   std::ranges::stable_sort(order, {}, [](const Member* x) {
