@@ -35,7 +35,9 @@ Finding as_found(const Tester& tester, const Failure& failure) {
 }
 
 Confirmed Examiner::confirmed(const FoundFailure& found) const {
-  if (tester.device().slow_to_restart() && !found.needs_fresh_worker) {
+  const bool spares_worker =
+      tester.device().slow_to_restart() || (is_sample && found.verdict.symptom() == Kind::Value);
+  if (spares_worker && !found.needs_fresh_worker) {
     if (std::optional<Confirmed> again = confirm_in_used_worker(tester, found)) return *again;
   }
   std::vector<Case> earlier;

@@ -27,6 +27,7 @@ struct Examiner {
   const std::vector<KnownIssue>& known;
   ShrinkLimits limits;
   bool keep_case = false;  // the finding shows it as it is
+  bool is_sample = false;  // it matches a finding, and most likely shrinks to that
 
  private:
   Confirmed confirmed(const FoundFailure& found) const;

@@ -140,7 +140,7 @@ bool Triage::examine_next(Tester& tester, double seconds, bool is_last_chance) {
   }
   lock.unlock();
 
-  Examiner examiner{tester, options_.known, options_.limits, options_.keep_cases};
+  Examiner examiner{tester, options_.known, options_.limits, options_.keep_cases, next->matched};
   // Halved, since shrinking and learning the trigger each get this long. Most need far less, so the
   // time is divided among at most four operators.
   const double seconds_each = seconds / 2 / std::min<double>(static_cast<double>(ops.size()), 4);
