@@ -15,6 +15,7 @@ PAGE = (ROOT / "docs" / "defects.md").read_text()
 UNSTEADY = ("histc-heap", "matmul-empty", "conv-channels", "int-mm-large", "int-mm-expanded")
 UNSTEADY += ("adaptive-pool-indices", "max-pool3d-indices", "grid-sample-nan")
 UNSTEADY += ("slice-scatter-defaults", "embedding-bag-offset", "conv3d-gradient-nan")
+UNSTEADY += ("addmm-nan-alpha",)
 # PyTorch has these only where the processor has the instructions.
 NEEDS = {
     "torch/bfloat16-infinity": "avx512f",
