@@ -23,11 +23,6 @@ void binary(Graph& g) {
   g.run();
 }
 
-void divide(Graph& g) {
-  need(g.arg("rounding_mode").kind == OPSIEVE_NONE, "ggml does not round a quotient");
-  binary<ggml_div>(g);
-}
-
 void gelu(Graph& g) {
   const bool by_tanh = std::string_view(g.arg("approximate").text) == "tanh";
   by_tanh ? unary<ggml_gelu>(g) : unary<ggml_gelu_erf>(g);
@@ -58,7 +53,7 @@ constexpr OpsieveKernel kKernels[] = {
     {"add", kernel<binary<ggml_add>>, BINARY ", args = {alpha = 1}"},
     {"sub", kernel<binary<ggml_sub>>, BINARY ", args = {alpha = 1}"},
     {"mul", kernel<binary<ggml_mul>>, BINARY},
-    {"div", kernel<divide>, BINARY},
+    {"div", kernel<binary<ggml_div>>, BINARY ", args = {rounding_mode = 'None'}"},
     {"neg", kernel<unary<ggml_neg>>, IN_PLACE},
     {"abs", kernel<unary<ggml_abs>>, IN_PLACE},
     {"floor", kernel<unary<ggml_floor>>, IN_PLACE},

@@ -99,11 +99,6 @@ void pool(Graph& g) {
   g.run();
 }
 
-void avg_pool2d(Graph& g) {
-  need(g.arg("divisor_override").kind == OPSIEVE_NONE, "ggml has no other divisor");
-  pool<2, GGML_OP_POOL_AVG>(g);
-}
-
 template <ggml_scale_mode mode>
 void interpolate(Graph& g) {
   Tensor x = g.strided(g.input(0));
@@ -132,8 +127,8 @@ constexpr OpsieveKernel kKernels[] = {
     // ggml counts the padding in two dimensions, and not in one.
     {"avg_pool1d", kernel<pool<1, GGML_OP_POOL_AVG>>,
      TWO_FLOATS "args = {ceil_mode = false, count_include_pad = false}"},
-    {"avg_pool2d", kernel<avg_pool2d>,
-     TWO_FLOATS "args = {ceil_mode = false, count_include_pad = true}"},
+    {"avg_pool2d", kernel<pool<2, GGML_OP_POOL_AVG>>,
+     TWO_FLOATS "args = {ceil_mode = false, count_include_pad = true, divisor_override = 'None'}"},
     {"interpolate", kernel<interpolate<GGML_SCALE_MODE_NEAREST>>,
      FLOAT32 "ranks = [3, 4], args = {mode = 'nearest'}"},
     {"interpolate", kernel<interpolate<GGML_SCALE_MODE_BILINEAR>>,
