@@ -322,8 +322,8 @@ class Runner {
       return;
     }
     const Shard shard = options_.parsed_shard();
-    const FuzzScope within{
-        operators_worth_searching(), scope(), {}, options_.max_elements.value_or(INT64_MAX)};
+    const FuzzScope within{operators_worth_searching(), scope(),
+                           options_.max_elements.value_or(INT64_MAX)};
     std::optional<int64_t> cases = left_for_calls(options_.cases);
     if (cases) cases = *cases / shard.count + (shard.index < *cases % shard.count ? 1 : 0);
     campaign_.emplace(

@@ -7,7 +7,7 @@ if(NOT OPSIEVE_COVERAGE)
 endif()
 
 # Only sim gives feedback. It runs in a worker, where libFuzzer's own hooks for comparisons would
-# be wasted: devices/coverage.cpp takes the constants, and the rest is ignored.
+# be wasted: devices/coverage.cpp takes them.
 target_compile_options(opsieve_sim PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 target_link_libraries(opsieve_devices PUBLIC ${OPSIEVE_LIBFUZZER} Threads::Threads)
 foreach(hook const_cmp4 const_cmp8 const_cmp1 const_cmp2 cmp1 cmp2 cmp4 cmp8 switch)

@@ -56,6 +56,9 @@ struct Args {
 // The device option under which a write out of bounds ends the worker: see devices/guard_pages.h.
 inline constexpr const char* kGuardPages = "guard_pages";
 
+// The device option that asks a worker to say what its code or its compiler did.
+inline constexpr const char* kSignals = "signals";
+
 // Reads a device option, such as threads=2. Throws InputError for an unknown one or a bad value.
 NamedArg parse_option(std::string_view name, std::string_view value);
 // Whether it is one of those that only torch.compile has.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/coverage.h"
 #include "core/staging.h"
 
 namespace opsieve {
@@ -35,6 +36,7 @@ struct Outcome {
   std::string report;      // a sanitizer's, if one ended the worker
   std::vector<Result> results;
   std::span<const std::byte> memory;  // the call's memory afterwards
+  Coverage coverage;                  // if the call has the option kSignals
 };
 
 // Whether the worker that gave this outcome is gone.

@@ -1,6 +1,12 @@
 #include "devices/coverage.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <span>
+#include <utility>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
 extern "C" {
@@ -12,72 +18,128 @@ extern "C" {
 namespace opsieve {
 namespace {
 
-constexpr size_t kConstants = 1021;
-constexpr size_t kConstantBytes = kConstants * sizeof(uint32_t);
+// Keeps the first item of each key. A kernel's threads may add to it at once.
+template <typename Item>
+class FirstOfEach {
+ public:
+  void add(uint32_t key, const Item& item) {
+    const std::atomic_ref last(calls_[key % calls_.size()]);
+    if (last.load(std::memory_order_relaxed) == call_) return;
+    last.store(call_, std::memory_order_relaxed);
+    if (const size_t place = count_++; place < items_.size()) items_[place] = item;
+  }
 
-uint32_t* worker_constants = nullptr;
+  std::vector<Item> take() {
+    if (++call_ == 0) {
+      calls_.fill(0);
+      call_ = 1;
+    }
+    return {items_.begin(), items_.begin() + std::min(count_.exchange(0), items_.size())};
+  }
 
-std::span<uint8_t> own_counters() { return {__start___sancov_cntrs, __stop___sancov_cntrs}; }
+ private:
+  std::array<uint8_t, 1 << 19> calls_{};  // the last call in which each key came
+  uint8_t call_ = 1;
+  std::atomic<size_t> count_ = 0;
+  std::array<Item, 1 << 13> items_{};
+};
 
-void note_constant(uint64_t value) {
-  const bool could_be_a_size = value > 8 && value < (1 << 20);
-  if (could_be_a_size && worker_constants != nullptr) worker_constants[value % kConstants] = value;
+struct Record {
+  FirstOfEach<uint32_t> edges;
+  FirstOfEach<TracedComparison> comparisons;
+};
+
+Record* record = nullptr;  // null unless a call is being recorded
+// How the comparisons since the last edge came out. A compiler may turn `a && b && c` into code
+// with no branch between them. With this in the site of `c`, getting there with `a` and `b` true is
+// still something new.
+struct Outcomes {
+  uint32_t hash = 0;
+  int count = 0;
+};
+thread_local Outcomes earlier;
+int most_earlier = 1;  // where edges have no hook, they cannot end a run of comparisons
+
+uint32_t hash_of_place(uint64_t place) { return place * 0x9E3779B97F4A7C15 >> 32; }
+
+void note_edge(uintptr_t place) {
+  earlier = {};
+  if (record != nullptr) record->edges.add(hash_of_place(place), hash_of_place(place));
 }
+
+void note_comparison(uintptr_t place, double left, double right, int is_float) {
+  const bool of_addresses = is_float == 0 && std::min(left, right) > 0x1p32;
+  if (record == nullptr || of_addresses) return;
+  const uint32_t own = hash_of_place(place);
+  const TracedComparison comparison{own ^ earlier.hash, is_float != 0, left, right};
+  record->comparisons.add(comparison.site + comparison.outcome(), comparison);
+  if (earlier.count == most_earlier) earlier = {};
+  earlier = {hash_of_place((own ^ earlier.hash) + comparison.outcome()), earlier.count + 1};
+}
+
+// As cmake/package/coverage_hooks.c defines them, today and in release 1.
+using SetHooks = void (*)(decltype(&note_edge), decltype(&note_comparison));
+using WatchTable = void (*)(uint8_t* edges, size_t count, void (*on_constant)(uint64_t));
+SetHooks set_plugin_hooks = nullptr;
+
+// Code that has no hook for edges marks them here.
+std::span<uint8_t> edge_table{__start___sancov_cntrs, __stop___sancov_cntrs};
 
 }  // namespace
 
-Coverage::Coverage(size_t plugin_edges) : plugin_edges_(plugin_edges) {
-  memory_.map(kConstantBytes + std::max(plugin_edges, own_counters().size()));
+void watch_plugin(void* library) {
+  set_plugin_hooks = reinterpret_cast<SetHooks>(dlsym(library, "opsieve_plugin_set_hooks"));
+  if (set_plugin_hooks != nullptr) most_earlier = 8;
+  const auto watch = reinterpret_cast<WatchTable>(dlsym(library, "opsieve_plugin_watch"));
+  if (watch == nullptr) return;
+  static std::array<uint8_t, 1 << 14> table;
+  edge_table = table;
+  watch(table.data(), table.size(),
+        [](uint64_t constant) { note_comparison(constant, 0, static_cast<double>(constant), 0); });
 }
 
-std::span<uint8_t> Coverage::table() const {
-  return {reinterpret_cast<uint8_t*>(&memory_.bytes()[kConstantBytes]),
-          plugin_edges_ > 0 ? plugin_edges_ : own_counters().size()};
+void begin_recording() {
+  static Record* const only = new Record;
+  record = only;
+  earlier = {};
+  std::ranges::fill(edge_table, 0);
+  if (set_plugin_hooks != nullptr) set_plugin_hooks(note_edge, note_comparison);
 }
 
-void Coverage::watch(void* opsieve_plugin_watch) const {
-  using Watch = void (*)(uint8_t* edges, size_t count, void (*on_constant)(uint64_t));
-  if (opsieve_plugin_watch != nullptr)
-    reinterpret_cast<Watch>(opsieve_plugin_watch)(table().data(), table().size(), note_constant);
+Coverage end_recording() {
+  if (set_plugin_hooks != nullptr) set_plugin_hooks(nullptr, nullptr);
+  Record& ended = *std::exchange(record, nullptr);
+  Coverage coverage{ended.edges.take(), ended.comparisons.take()};
+  for (uint32_t edge = 0; edge < edge_table.size(); ++edge) {
+    if (edge_table[edge] != 0) coverage.edges.push_back(edge);
+  }
+  return coverage;
 }
 
-void Coverage::begin_batch() const {
-  worker_constants = reinterpret_cast<uint32_t*>(memory_.bytes().data());
-  std::ranges::fill(plugin_edges_ > 0 ? table() : own_counters(), 0);
-}
-
-void Coverage::end_batch() const {
-  if (plugin_edges_ == 0) std::ranges::copy(own_counters(), table().begin());
-}
-
-std::span<const uint8_t> Coverage::edges() const { return table(); }
-
-std::span<const uint32_t> Coverage::constants() const {
-  return {reinterpret_cast<const uint32_t*>(memory_.bytes().data()), kConstants};
-}
-
-void Coverage::adopt() const {
-  std::copy_n(edges().begin(), std::min(edges().size(), own_counters().size()),
-              own_counters().begin());
+void count_own_edges(const Coverage& coverage) {
+  for (const uint32_t edge : coverage.edges) {
+    if (edge < edge_table.size()) edge_table[edge] = 1;
+  }
 }
 
 }  // namespace opsieve
 
-// The linker sends the compiler's comparison hooks here: see cmake/fuzzing.cmake.
+// The linker sends the comparisons of an instrumented sim here: see cmake/fuzzing.cmake.
+#define OPSIEVE_COMPARISON(name, Type)                                                  \
+  extern "C" void __wrap___sanitizer_cov_trace_##name(Type left, Type right) {          \
+    opsieve::note_comparison(reinterpret_cast<uintptr_t>(__builtin_return_address(0)),  \
+                             static_cast<double>(left), static_cast<double>(right), 0); \
+  }
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+OPSIEVE_COMPARISON(const_cmp4, int32_t)
+OPSIEVE_COMPARISON(const_cmp8, int64_t)
+OPSIEVE_COMPARISON(cmp4, int32_t)
+OPSIEVE_COMPARISON(cmp8, int64_t)
 extern "C" {
-void __wrap___sanitizer_cov_trace_const_cmp4(uint32_t value, uint32_t) {
-  opsieve::note_constant(value);
-}
-void __wrap___sanitizer_cov_trace_const_cmp8(uint64_t value, uint64_t) {
-  opsieve::note_constant(value);
-}
 void __wrap___sanitizer_cov_trace_const_cmp1() {}
 void __wrap___sanitizer_cov_trace_const_cmp2() {}
 void __wrap___sanitizer_cov_trace_cmp1() {}
 void __wrap___sanitizer_cov_trace_cmp2() {}
-void __wrap___sanitizer_cov_trace_cmp4() {}
-void __wrap___sanitizer_cov_trace_cmp8() {}
 void __wrap___sanitizer_cov_trace_switch() {}
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

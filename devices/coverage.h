@@ -1,42 +1,20 @@
-// What instrumented device code did with the last batch.
-//
-// A worker is a fork of the tool, so it has the same coverage counters at the same addresses. It
-// copies them to shared memory after each batch. So libFuzzer gets the device's coverage and none
-// of the tool's, and a crash or a hang still costs a worker rather than the fuzzer.
+// Records, in a worker, what instrumented device code does in one call: that of a plug-in from
+// opsieve_add_fuzzer, or of sim in a build with OPSIEVE_COVERAGE. The record goes back with the
+// call's answer, so the search gets the device's coverage and none of the tool's.
 #pragma once
 
-#include <cstdint>
-#include <span>
-
-#include "devices/shared_memory.h"
+#include "core/coverage.h"
 
 namespace opsieve {
 
-class Coverage {
- public:
-  // Before the worker is forked. A plug-in counts its own edges, in a table of `plugin_edges`.
-  explicit Coverage(size_t plugin_edges = 0);
+// Finds the hooks of cmake/package/coverage_hooks.c in a library from dlopen, if it has them.
+void watch_plugin(void* library);
 
-  // In the worker. Null, or the function that cmake/package/coverage_hooks.c gives a plug-in.
-  void watch(void* opsieve_plugin_watch) const;
+// Nothing is recorded outside these two.
+void begin_recording();
+Coverage end_recording();
 
-  // In the worker, around each batch.
-  void begin_batch() const;
-  void end_batch() const;
-
-  // How often each edge was taken. sim has none unless the program is built with OPSIEVE_COVERAGE.
-  std::span<const uint8_t> edges() const;
-  // Numbers that the device has compared something with, such as a size that switches the kernel.
-  // Most entries are 0.
-  std::span<const uint32_t> constants() const;
-  // Makes this process's counters, which libFuzzer reads, those of the worker.
-  void adopt() const;
-
- private:
-  std::span<uint8_t> table() const;
-
-  SharedMemory memory_;
-  size_t plugin_edges_;
-};
+// Adds to the counters that libFuzzer reads in this process, for its own statistics.
+void count_own_edges(const Coverage& coverage);
 
 }  // namespace opsieve

@@ -92,6 +92,12 @@ bool DeviceSpec::is_python() const {
   return torch_device() || std::ranges::count(Names{"jax", "mlx", "ort"}, framework()) > 0;
 }
 
+bool DeviceSpec::uploads_together() const {
+  const std::string type = hardware().substr(0, hardware().find(':'));
+  return framework() == "torch" && impl.empty() && hardware() != "cpu" &&
+         (type == "cuda" || type == "xpu" || type == "cpu");
+}
+
 std::optional<std::string> DeviceSpec::torch_device() const {
   if (framework() != "torch" && compile_backend().empty()) return std::nullopt;
   return hardware();
@@ -155,12 +161,19 @@ void Device::retire() {
   if (!message || !message->starts_with("exit ")) supervisor_.reset();
 }
 
-std::optional<Outcome> Device::await(std::span<const Staged> batch, double timeout_scale) {
+std::optional<Outcome> Device::await(std::span<const Staged> batch, double timeout_scale,
+                                     const std::function<void(size_t)>& on_answers) {
   const bool first_batch = std::exchange(fresh_, false);
   int64_t current = 0;
   bool compiling = false;
+  const auto answered = [&] {
+    return std::clamp<int64_t>(replies_done(reply_), 0, std::ssize(batch) - 1);
+  };
   for (Stopwatch on_current;;) {
-    const std::optional<std::string> message = receive_message(supervisor_->socket(), kPollMs);
+    // It keeps one behind, since Python has no fence to put between an answer and the count.
+    on_answers(std::max<int64_t>(current - 1, 0));
+    const int wait_ms = answered() > current ? 0 : on_current.seconds() < 0.02 ? 1 : kPollMs;
+    const std::optional<std::string> message = receive_message(supervisor_->socket(), wait_ms);
     if (message == "done") return std::nullopt;
     if (is_about_compiling(message)) {
       compiling = message == "compiling";
@@ -173,7 +186,7 @@ std::optional<Outcome> Device::await(std::span<const Staged> batch, double timeo
         return Outcome{.status = Outcome::Status::HitGuardPage};
       return crash_of(*message);
     }
-    const int64_t done = std::clamp<int64_t>(replies_done(reply_), 0, std::ssize(batch) - 1);
+    const int64_t done = answered();
     const bool moved_on = std::exchange(current, done) != done;
     if (moved_on) on_current = {};
     const double usual =
@@ -205,36 +218,57 @@ std::optional<Outcome> Device::await(std::span<const Staged> batch, double timeo
   }
 }
 
+size_t Device::run_on_one_worker(std::span<const Staged> batch, const Receiver& receive,
+                                 double timeout_scale) {
+  const std::vector<std::span<std::byte>> memories =
+      write_requests(batch, spec_.is_python(), request_);
+  reset_replies(reply_);
+  send_message(supervisor_->socket(), "run");
+  const Stopwatch answering;
+  ReplyReader replies(reply_);
+  size_t given = 0;
+  bool ends_worker = false;
+  const auto give_up_to = [&](size_t count) {
+    for (Outcome* outcome = nullptr; given < count && (outcome = replies.read()) != nullptr;
+         ++given) {
+      outcome->memory = memories[given];
+      ends_worker = retires(outcome->status);
+      receive(given, *outcome);
+    }
+  };
+  std::optional<Outcome> fatal = await(batch, timeout_scale, give_up_to);
+  if (worker_ != 0) {
+    seconds_answering_ += answering.seconds();
+    for (const Staged& call : batch) elements_answered_ += call.elements;
+  }
+  // A worker that dies after its last answer is blamed on that call.
+  const size_t done = std::clamp<int64_t>(replies_done(reply_), static_cast<int64_t>(given),
+                                          std::ssize(batch) - (fatal ? 1 : 0));
+  if (done == 0 && !fatal && worker_ == 0) throw OutOfTime();
+  give_up_to(done);
+  if (given < done || (done == 0 && !fatal))
+    fatal = {.status = Outcome::Status::Crashed, .message = "damaged its reply"};
+  if (fatal) receive(given++, *fatal);
+  if (fatal || ends_worker) retire();
+  request_.trim();
+  reply_.trim();
+  return given;
+}
+
 void Device::run(std::span<const Staged> batch, const Receiver& receive, double timeout_scale) {
   bool wanted = true;
   for (size_t next = 0; next < batch.size() && wanted;) {
     if (deadline_.left_for_calls() < 0) throw OutOfTime();
     if (worker_ == 0) start_worker();
-    const std::span<const Staged> rest = batch.subspan(next);
-    const std::vector<std::span<std::byte>> memories = write_requests(rest, request_);
-    reset_replies(reply_);
-    send_message(supervisor_->socket(), "run");
-    const Stopwatch answering;
-    std::optional<Outcome> fatal = await(rest, timeout_scale);
-    if (worker_ != 0) {
-      seconds_answering_ += answering.seconds();
-      for (const Staged& call : rest) elements_answered_ += call.elements;
+    const auto pass_on = [&](size_t i, const Outcome& outcome) {
+      return wanted = receive(next + i, outcome);
+    };
+    try {
+      next += run_on_one_worker(batch.subspan(next), pass_on, timeout_scale);
+    } catch (...) {
+      retire();  // it may still be at work on the batch
+      throw;
     }
-
-    // A worker that dies after its last answer is blamed on that call.
-    const size_t done =
-        std::clamp<int64_t>(replies_done(reply_), 0, std::ssize(rest) - (fatal ? 1 : 0));
-    if (done == 0 && !fatal && worker_ == 0) throw OutOfTime();
-    std::vector<Outcome> outcomes = read_replies(reply_, done);
-    if (outcomes.size() < done || (done == 0 && !fatal)) {
-      fatal = {.status = Outcome::Status::Crashed, .message = "damaged its reply"};
-    }
-    for (size_t i = 0; i < outcomes.size(); ++i) outcomes[i].memory = memories[i];
-    if (fatal) outcomes.push_back(*std::move(fatal));
-    for (const Outcome& outcome : outcomes) wanted = receive(next++, outcome);
-    if (retires(outcomes.back().status)) retire();
-    request_.trim();
-    reply_.trim();
   }
 }
 

@@ -8,7 +8,6 @@
 
 #include "core/io/files.h"
 #include "core/outcome.h"
-#include "devices/coverage.h"
 #include "devices/deadline.h"
 #include "devices/supervisor.h"
 
@@ -29,6 +28,8 @@ struct DeviceSpec {
   std::string compile_backend() const;
   bool is_python() const;
   bool may_have_guard_pages() const { return is_python() && hardware() == "cpu"; }
+  // Whether a batch can go to it in one copy. That takes DLPack, to cut the copy into storages.
+  bool uploads_together() const;
   bool runs_programs() const { return is_python() && impl.empty(); }
   bool compiles_programs() const { return runs_programs() && framework() != "torch"; }
   // The plug-in or the Python file that has the user's own kernels.
@@ -40,7 +41,6 @@ struct DeviceSpec {
 // What differs between kinds of device.
 struct Backend {
   std::function<void()> supervisor;              // what that process runs; see supervisor.h
-  std::shared_ptr<Coverage> coverage;            // null if its code cannot be instrumented
   std::string preload;                           // put in the request memory for it to start from
   std::function<bool(std::string_view op)> has;  // null if only a call can tell
   std::function<bool(std::string_view op)> has_gradients;  // likewise
@@ -80,10 +80,10 @@ class Device {
   }
   int repeats() const { return backend_.repeats; }
   bool slow_to_restart() const { return backend_.slow_to_restart; }
-  const Coverage* coverage() const { return backend_.coverage.get(); }
 
-  // Gives `receive` each call's outcome, in order. After a crash, a hang or a runtime failure the
-  // rest go to a fresh worker. Throws OutOfTime, after the outcomes that came in time.
+  // Gives `receive` each call's outcome, in order, while the worker goes on with the next. After a
+  // crash, a hang or a runtime failure the rest go to a fresh worker. Throws OutOfTime, after the
+  // outcomes that came in time.
   void run(std::span<const Staged> batch, const Receiver& receive, double timeout_scale = 1);
   // The next call gets a fresh worker.
   void retire();
@@ -92,8 +92,13 @@ class Device {
   void launch();
   void start_worker();
   double timeout() const { return spec_.timeout.value_or(backend_.timeout); }
-  // Waits for the batch. Returns the outcome of the call that ended the worker, if one did.
-  std::optional<Outcome> await(std::span<const Staged> batch, double timeout_scale);
+  // Runs calls until they or the worker end, and returns how many got an outcome.
+  size_t run_on_one_worker(std::span<const Staged> batch, const Receiver& receive,
+                           double timeout_scale);
+  // Waits for the batch, and meanwhile tells `on_answers` how many calls have been answered.
+  // Returns the outcome of the call that ended the worker, if one did.
+  std::optional<Outcome> await(std::span<const Staged> batch, double timeout_scale,
+                               const std::function<void(size_t)>& on_answers);
 
   DeviceSpec spec_;
   Backend backend_;

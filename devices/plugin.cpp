@@ -4,14 +4,13 @@
 #include <fmt/core.h>
 
 #include "core/io/toml.h"
+#include "devices/coverage.h"
 #include "devices/plugin_call.h"
 #include "devices/sanitizers.h"
 #include "devices/serve.h"
 
 namespace opsieve {
 namespace {
-
-constexpr size_t kPluginEdges = 1 << 14;
 
 void check_plugin(const OpsievePlugin* plugin) {
   if (plugin == nullptr) throw DeviceError("its opsieve_plugin() returned NULL");
@@ -31,7 +30,7 @@ void check_plugin(const OpsievePlugin* plugin) {
   }
 }
 
-const OpsievePlugin& load_plugin(const Path& file, const Coverage& coverage) {
+const OpsievePlugin& load_plugin(const Path& file) {
   void* library = dlopen(file.c_str(), RTLD_NOW);
   if (library == nullptr) {
     const std::string cause = dlerror();
@@ -44,20 +43,17 @@ const OpsievePlugin& load_plugin(const Path& file, const Coverage& coverage) {
   if (entry == nullptr) throw DeviceError("it defines no opsieve_plugin(); see opsieve/plugin.h");
   const OpsievePlugin* plugin = entry();
   check_plugin(plugin);
-  coverage.watch(dlsym(library, "opsieve_plugin_watch"));
+  watch_plugin(library);
   return *plugin;
 }
 
-void be_plugin_worker(const Path& file, const Coverage& coverage, const WorkerLog& log) {
+void be_plugin_worker(const Path& file, const WorkerLog& log) {
   log.capture();
-  const OpsievePlugin& plugin = load_plugin(file, coverage);
+  const OpsievePlugin& plugin = load_plugin(file);
   send_ready(plugin.description != nullptr ? plugin.description : "a plug-in", manifest_of(plugin));
-  serve(
-      coverage,
-      [&](Request& request, ReplyWriter& reply) {
-        return answer_by_plugin(plugin, request, reply);
-      },
-      [&] { log.forward(); });
+  serve([&](Request& request,
+            ReplyWriter& reply) { return answer_by_plugin(plugin, request, reply); },
+        [&] { log.forward(); });
 }
 
 }  // namespace
@@ -85,13 +81,11 @@ Backend plugin_backend(const Path& file) {
     throw InputError(fmt::format("--device: {}: no such file", printable(file.string())));
   const Path whole = std::filesystem::absolute(file);
   preload_sanitizers(whole);
-  const auto coverage = std::make_shared<Coverage>(kPluginEdges);
   const auto body = [=] {
     const WorkerLog log;
-    supervise([&] { be_plugin_worker(whole, *coverage, log); }, [&] { return log.exit_report(); });
+    supervise([&] { be_plugin_worker(whole, log); }, [&] { return log.exit_report(); });
   };
   return {.supervisor = body,
-          .coverage = coverage,
           .timeout = 10,
           .elements_per_timeout = 1 << 18,
           .first_call_factor = 3,

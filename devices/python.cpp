@@ -17,13 +17,13 @@ namespace {
 
 // What worker/bootstrap.py reads from the request memory.
 std::string bootstrap_input(const std::string& data) {
-  Json tables{{"dtypes", Json::array()}, {"forms", kFormNames}, {"spellings", kSpellingNames}};
+  Json dtypes;
   for (const DType dtype : all_dtypes())
-    tables["dtypes"].push_back(Json::array({name(dtype), size_of(dtype)}));
+    dtypes.push_back(Json::array({name(dtype), size_of(dtype)}));
   Json sources;
   for (const auto& [file, text] : embedded_python()) sources[std::string(file)] = text;
-  return fmt::format(R"({{"sources": {}, "tables": {}, "data": {}}})", sources.dump(),
-                     tables.dump(), data);
+  return fmt::format(R"({{"sources": {}, "dtypes": {}, "data": {}}})", sources.dump(),
+                     dtypes.dump(), data);
 }
 
 // Becomes the interpreter, running a module's `main`. Returns only if it cannot.

@@ -14,7 +14,7 @@ namespace opsieve {
 namespace {
 
 constexpr size_t kSmall = size_t{1} << 20;
-constexpr size_t kKept = size_t{2} << 20;
+constexpr size_t kKept = size_t{16} << 20;
 
 void check(bool succeeded) {
   if (!succeeded)

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "core/io/case_file.h"
+#include "devices/pickle.h"
 
 namespace opsieve {
 namespace {
@@ -54,6 +55,7 @@ class Reader {
     bytes_ = bytes_.subspan(round_up(size, kWord));
     return start;
   }
+  std::span<const std::byte> rest() const { return bytes_; }
   void align() { take(-reinterpret_cast<uintptr_t>(bytes_.data()) % kAlignment); }
   int64_t next() { return load_as<int64_t>(take(kWord)); }
   int64_t next_below(int64_t limit) {
@@ -77,8 +79,8 @@ class Reader {
   }
   template <typename... Types>
   void alternative(std::variant<Types...>& value) {
-    const std::array<std::variant<Types...>, sizeof...(Types)> blanks{Types{}...};
-    value = blanks.at(next());
+    static const std::array<std::variant<Types...>, sizeof...(Types)> blanks{Types{}...};
+    if (const size_t index = next(); index != value.index()) value = blanks.at(index);
   }
 
  private:
@@ -122,8 +124,7 @@ void transfer(Stream& s, T& value) {
   }
 }
 
-Result read_result(Reader& reader) {
-  Result result;
+void read_result(Reader& reader, Result& result) {
   result.dtype = static_cast<DType>(reader.next_below(kDTypeInfo.size()));
   reader.word(result.is_destination);
   reader.word(result.aliases_input);
@@ -135,53 +136,76 @@ Result read_result(Reader& reader) {
   result.strides = contiguous_strides(result.shape);
   reader.align();
   result.data = reader.take(result.numel() * size_of(result.dtype));
-  return result;
+}
+
+template <typename T>
+void read_list(Reader& reader, std::vector<T>& list) {
+  const int64_t count = reader.next_below(INT32_MAX);
+  const std::byte* const first = reader.take(count * sizeof(T));
+  list.resize(count);
+  std::copy_n(first, count * sizeof(T), reinterpret_cast<std::byte*>(list.data()));
+}
+
+void read_outcome(Reader& reader, Outcome& outcome) {
+  outcome.status =
+      static_cast<Outcome::Status>(reader.next_below(int64_t(Outcome::Status::Crashed)));
+  reader.word(outcome.fell_back);
+  const size_t results = reader.next_below(INT64_MAX);
+  reader.text(outcome.message);
+  // One by one, so that a damaged count ends at the end of the message.
+  for (size_t i = 0; i < results; ++i)
+    read_result(reader,
+                i < outcome.results.size() ? outcome.results[i] : outcome.results.emplace_back());
+  outcome.results.resize(results);
+  read_list(reader, outcome.coverage.edges);
+  read_list(reader, outcome.coverage.comparisons);
+}
+
+std::string in_words(std::span<const Staged> batch, const std::vector<int64_t>& starts) {
+  Writer writer;
+  writer.words.reserve(128 * batch.size());
+  for (size_t i = 0; i < batch.size(); ++i) {
+    writer.word(starts[i]);
+    writer.word(batch[i].memory().size());
+    transfer(writer, batch[i].call);
+  }
+  return {reinterpret_cast<const char*>(writer.words.data()), writer.words.size() * kWord};
 }
 
 }  // namespace
 
-std::vector<std::span<std::byte>> write_requests(std::span<const Staged> batch,
+std::vector<std::span<std::byte>> write_requests(std::span<const Staged> batch, bool for_python,
                                                  SharedMemory& into) {
-  Writer writer;
-  writer.words = {std::ssize(batch), 0};
-  size_t total = 0;
-  for (const Staged& staged : batch) {
-    writer.word(total);
-    writer.word(staged.memory().size());
-    transfer(writer, staged.call);
-    total += staged.memory().size();
-  }
-  size_t at = round_up(writer.words.size() * kWord, kGuardBytes);
-  writer.words[1] = static_cast<int64_t>(at);
-  const std::span<std::byte> bytes = into.map(at + total);
-  std::memcpy(bytes.data(), writer.words.data(), writer.words.size() * kWord);
+  std::vector<int64_t> starts{kGuardBytes};
+  for (const Staged& staged : batch) starts.push_back(starts.back() + std::ssize(staged.memory()));
+  const std::string description = for_python ? pickled(batch, starts) : in_words(batch, starts);
+  const std::array<int64_t, 2> heading{starts.back(), std::ssize(description)};
+  const std::span<std::byte> bytes = into.map(heading[0] + heading[1]);
+  std::memcpy(bytes.data(), heading.data(), sizeof heading);
+  std::memcpy(&bytes[heading[0]], description.data(), description.size());
 
   std::vector<std::span<std::byte>> memories;
-  for (const Staged& staged : batch) {
-    memories.push_back(bytes.subspan(at, staged.memory().size()));
-    std::memcpy(&bytes[at], staged.memory().data(), staged.memory().size());
-    at += staged.memory().size();
+  for (size_t i = 0; i < batch.size(); ++i) {
+    memories.push_back(bytes.subspan(starts[i], batch[i].memory().size()));
+    std::ranges::copy(batch[i].memory(), memories.back().begin());
   }
   return memories;
 }
 
-std::vector<int64_t> words_of(const Call& call) {
-  Writer writer;
-  transfer(writer, call);
-  return writer.words;
+RequestReader::RequestReader(SharedMemory& from) : all_(from.map()) {
+  const auto [start, size] = load_as<std::array<int64_t, 2>>(all_.data());
+  description_.assign(all_.begin() + start, all_.begin() + start + size);
+  rest_ = description_;
 }
 
-std::vector<Request> read_requests(SharedMemory& from) {
-  const std::span<std::byte> bytes = from.map();
-  Reader reader(bytes);
-  std::vector<Request> requests(reader.next());
+bool RequestReader::read(Request& request) {
+  if (rest_.empty()) return false;
+  Reader reader(rest_);
   const int64_t start = reader.next();
-  for (Request& request : requests) {
-    const int64_t begin = reader.next();
-    request.memory = bytes.subspan(start + begin, reader.next());
-    transfer(reader, request.call);
-  }
-  return requests;
+  request.memory = all_.subspan(start, reader.next());
+  transfer(reader, request.call);
+  rest_ = reader.rest();
+  return true;
 }
 
 std::byte* ReplyWriter::append(size_t size) {
@@ -212,31 +236,32 @@ std::byte* ReplyWriter::add_result(DType dtype, const Shape& shape, bool is_dest
   return append(numel(shape) * size_of(dtype));
 }
 
-void ReplyWriter::finish() { ++done_count(memory_); }
+void ReplyWriter::finish(const Coverage& coverage) {
+  const auto add_list = [&](const auto& list) {
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(list));
+    add_word(std::ssize(list));
+    std::ranges::copy(bytes, append(bytes.size()));
+  };
+  add_list(coverage.edges);
+  add_list(coverage.comparisons);
+  ++done_count(memory_);
+}
 
 int64_t replies_done(const SharedMemory& memory) { return done_count(memory); }
 void reset_replies(SharedMemory& memory) { done_count(memory) = 0; }
 
-std::vector<Outcome> read_replies(SharedMemory& from, size_t count) {
-  Reader reader(from.map().subspan(kWord));
-  std::vector<Outcome> outcomes;
-  outcomes.reserve(count);
-  try {
-    while (outcomes.size() < count) {
-      Outcome outcome;
-      outcome.status =
-          static_cast<Outcome::Status>(reader.next_below(int64_t(Outcome::Status::Crashed)));
-      reader.word(outcome.fell_back);
-      const int64_t results = reader.next_below(INT64_MAX);
-      reader.text(outcome.message);
-      // One by one, so that a damaged count ends at the end of the message.
-      while (std::ssize(outcome.results) < results) outcome.results.push_back(read_result(reader));
-      outcomes.push_back(std::move(outcome));
+Outcome* ReplyReader::read() {
+  // The worker may have grown the memory since it was last mapped.
+  for (const bool maps_again : {false, true}) try {
+      const std::span<const std::byte> all = maps_again ? from_.map() : from_.bytes();
+      Reader reader(all.subspan(at_));
+      read_outcome(reader, outcome_);
+      at_ = all.size() - reader.rest().size();
+      return &outcome_;
+    } catch (const std::out_of_range&) {
+      continue;
     }
-  } catch (const std::out_of_range&) {
-    return outcomes;
-  }
-  return outcomes;
+  return nullptr;
 }
 
 }  // namespace opsieve

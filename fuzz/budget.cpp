@@ -4,12 +4,12 @@
 
 namespace opsieve {
 
-void Budget::note(size_t op, double seconds, bool is_new) {
+void Budget::note(size_t op, double seconds, int64_t gains) {
   constexpr double kHalfLife = 10;  // in seconds
   const double kept = std::exp2(-seconds / kHalfLife);
   for (OpStats& stats : stats_) stats = {stats.seconds * kept, stats.gains * kept};
   stats_[op].seconds += seconds;
-  stats_[op].gains += is_new;
+  stats_[op].gains += static_cast<double>(gains);
   total_rate_ = 0;
   for (const OpStats& stats : stats_) total_rate_ += stats.rate();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 namespace opsieve {
@@ -10,8 +11,8 @@ class Budget {
  public:
   explicit Budget(size_t operators) : stats_(operators) {}
 
-  // `is_new` says whether the case reached a new feature.
-  void note(size_t op, double seconds, bool is_new);
+  // `gains` counts the cases that reached something new.
+  void note(size_t op, double seconds, int64_t gains);
   // The fraction of the time that it should get. Half of the time is divided evenly, so that no
   // operator starves.
   double target_fraction(size_t op) const;

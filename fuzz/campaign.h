@@ -1,4 +1,5 @@
-// The guided search: the corpus first, then what an engine for each job proposes.
+// The guided search: the corpus first, and then batches from four strategies. It learns from every
+// case of each.
 #pragma once
 
 #include <deque>
@@ -6,6 +7,7 @@
 
 #include "fuzz/budget.h"
 #include "fuzz/engine.h"
+#include "fuzz/frontier.h"
 #include "fuzz/promising_cases.h"
 #include "search/sources.h"
 
@@ -24,9 +26,9 @@ class Campaign final : public Source {
   // Starts the engines. Throws InputError.
   Campaign(Options options, Search& search);
 
-  Batch next(size_t job) override;
-  void learn(size_t job, const Job& ran) override;
-  bool in_first_round() const override;
+  Batch next(size_t lane) override;
+  void learn(size_t lane, const Job& ran) override;
+  bool in_first_round() const override { return generated_.in_first_round(); }
   std::string status() const override;
 
   // Stores a minimal case in the corpus, so that it outlives this process and the next run starts
@@ -38,36 +40,55 @@ class Campaign final : public Source {
   const std::string& write_error() const { return write_error_; }
 
  private:
+  enum Strategy : uint8_t {
+    kFresh,      // the cases of `check`
+    kFrontier,   // mutations that aim at a kernel's comparisons
+    kPromising,  // mutations of an operator's latest finds, and of its largest errors
+    kLibFuzzer,  // mutations of what libFuzzer chooses from the whole corpus
+    kFiles,
+  };
   struct Entry {
     std::string text;
     Features features;
   };
   struct JobState {
     std::unique_ptr<Engine> engine;
-    const Coverage* coverage = nullptr;
-    int64_t batch_size = 1;
     size_t entries_known = 0;  // to its engine
-    std::string text;          // of the case that is running
-    bool from_file = false;
-    Stopwatch clock;
+    int told_in_a_row = 0;
+    bool engine_waits = false;  // for the features of its last proposal
   };
 
   // These are called with the mutex held.
-
+  std::optional<Strategy> choose_strategy(const JobState& state) const;
+  // Returns whether the case reached something new.
+  bool learn_from(size_t op, const Case& c, const TraitSet& traits, const Verdict& verdict,
+                  bool from_file);
   void answer(JobState& state, const Features& features);
-  void add_entry(JobState& state, const Case& c, const Features& features);
   std::optional<Path> store(const Path& folder, const Case& c);
+
+  // And these without it.
+  std::vector<Case> mutations(Strategy strategy, JobState& state, Draw draw, int64_t count);
+  Case proposal(JobState& state);
 
   Options options_;
   FromFiles files_;
+  Generated generated_;
+  int64_t batch_size_;
   std::vector<JobState> jobs_;
+  std::vector<Strategy> running_;  // by lane
   mutable std::mutex mutex_;
   Draw draw_;
+  std::array<double, kFiles> spent_{};  // in seconds; with a count, in cases
+  bool has_fresh_ = true;
+  int64_t mutations_left_;
   Budget budget_;
+  Frontier frontier_;
   std::vector<PromisingCases> promising_;
-  std::deque<Entry> entries_;
+  std::deque<Entry> entries_;  // the latest, for the engines
+  size_t entries_dropped_ = 0;
+  int64_t corpus_size_ = 0;
   std::vector<bool> seen_ = std::vector<bool>(kFeatures);
-  int64_t tried_ = 0;
+  std::vector<bool> seen_triples_ = std::vector<bool>(kFeatures);
   std::string write_error_;
 };
 

@@ -117,7 +117,7 @@ CorpusChange minimize_corpus(const Path& corpus, Tester& tester, int64_t memory_
   each_case(corpus, memory_limit, change, [&](const Path& file, const Case& c) {
     change.after = ++change.before;
     const Verdict verdict = tester.test(c);
-    Features features = features_of(c, verdict, tester.device().coverage());
+    Features features = features_of(c, verdict);
     std::ranges::sort(features);
     features.erase(std::unique(features.begin(), features.end()), features.end());
     if (subfolder_of(file, corpus) == kRegressions) {

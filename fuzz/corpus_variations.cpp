@@ -17,12 +17,12 @@ Case CorpusVariations::make(int64_t number) const {
   Case c = cases_[number % cases_.size()];
   if (number < std::ssize(cases_)) return c;
   Draw draw(random_word(seed_, number));
-  for (int64_t edits = draw.between(1, 3); edits > 0; --edits) c = mutate({draw, scope_, {}}, c);
+  for (int64_t edits = draw.between(1, 3); edits > 0; --edits) c = mutate({draw, scope_}, c);
   return c;
 }
 
 // A given case may be large, so it goes alone.
-Batch CorpusVariations::next(size_t /*job*/) {
+Batch CorpusVariations::next(size_t /*lane*/) {
   Batch batch;
   for (int64_t number = 0;
        std::ssize(batch.cases) < kBatchSize && (number = next_.fetch_add(step_)) < count_;) {

@@ -14,7 +14,7 @@ class CorpusVariations final : public Source {
   CorpusVariations(std::vector<Case> cases, Scope scope, uint64_t seed,
                    std::optional<int64_t> count, Shard shard);
 
-  Batch next(size_t job) override;
+  Batch next(size_t lane) override;
 
  private:
   Case make(int64_t number) const;

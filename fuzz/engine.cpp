@@ -25,12 +25,11 @@ struct Field {
 };
 using Text = Field<char, kMaxCaseBytes>;
 
-// The engine is a fork, so pointers to operators hold on both sides. Guidance::wanted follows it in
+// The engine is a fork, so pointers to operators hold on both sides. Steering::wanted follows it in
 // the shared memory, a byte for each operator.
 struct Answer {
   Field<uint32_t, 1 << 14> features;
   const Operator* op;
-  NextInput::Use use;
   Text text;
 };
 
@@ -67,7 +66,7 @@ void run_libfuzzer(const FuzzScope& scope, uint64_t seed) {
     const size_t place = std::ranges::find(scope.ops, chosen) - scope.ops.begin();
     if (place < wanted.size() && wanted[place] != std::byte{0}) return std::nullopt;
     const Answer& answer = *last_answer;
-    return NextInput{answer.op, {answer.text.items.data(), answer.text.size}, answer.use};
+    return NextInput{answer.op, {answer.text.items.data(), answer.text.size}};
   });
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 
@@ -80,8 +79,7 @@ void run_libfuzzer(const FuzzScope& scope, uint64_t seed) {
               "-rss_limit_mb=0",
               "-detect_leaks=0",
               "-report_slow_units=1000000",
-              "-artifact_prefix=/dev/null",
-              "-entropic_scale_per_exec_time=1"};
+              "-artifact_prefix=/dev/null"};
   std::vector<char*> words;
   for (std::string& flag : flags) words.push_back(flag.data());
   auto count = static_cast<int>(words.size());
@@ -108,7 +106,6 @@ void Engine::answer(const Features& features, const Steering& steering) {
   auto& answer = contents_of<Answer>(answer_);
   answer.features.set(features);
   answer.op = steering.next.op;
-  answer.use = steering.next.use;
   answer.text.set(steering.next.text);
   send_message(process_.socket(), "answer");
 }

@@ -1,11 +1,22 @@
 #include "fuzz/features.h"
 
+#include "ops/geometry/loop_nest.h"
+#include "properties/shrink/simplicity.h"
 #include "triage/trigger.h"
 
 namespace opsieve {
 namespace {
 
-enum FeatureGroup : uint8_t { kPair, kTail, kArgument, kError, kEdge, kSignal };
+enum FeatureGroup : uint8_t {
+  kClass,
+  kLayout,
+  kTail,
+  kArgument,
+  kError,
+  kEdge,
+  kComparison,
+  kSignal
+};
 
 uint32_t feature(std::initializer_list<uint64_t> parts) {
   uint64_t hash = 0;
@@ -33,6 +44,25 @@ Features features_of_program(const Case& c, const Verdict& verdict) {
   return features;
 }
 
+// A hash for each of its traits, and for the layout of each of its first operands.
+std::vector<uint64_t> classes_of(const Case& c, const TraitSet& traits) {
+  constexpr size_t kOperands = 3;
+  const uint64_t op = stable_hash(c.op);
+  std::vector<uint64_t> classes;
+  for (size_t i = 0; i < traits.size(); ++i) {
+    if (traits[i]) classes.push_back(random_word(op + kClass, i));
+  }
+  const std::vector<const Tensor*> tensors = c.tensors();
+  for (size_t i = 0; tensors.size() > 1 && i < std::min(tensors.size(), kOperands); ++i) {
+    if (tensors[i]->contiguous()) continue;
+    const Departures view(*tensors[i]);
+    classes.push_back(random_word(op + kLayout, 4 * i + (view.repeats      ? 2
+                                                         : view.transposed ? 1
+                                                                           : 0)));
+  }
+  return classes;
+}
+
 }  // namespace
 
 std::array<double, 2> nearness(const Verdict& verdict) {
@@ -40,22 +70,21 @@ std::array<double, 2> nearness(const Verdict& verdict) {
   return {below_one(verdict.tally.worst_fraction), below_one(verdict.tally.worst_ulps)};
 }
 
-Features features_of(const Case& c, const Verdict& verdict, const Coverage* coverage) {
+Features features_of(const Case& c, const TraitSet& traits, const Verdict& verdict) {
   if (verdict.failed() || verdict.status == Verdict::Status::Unsupported) return {};
   if (c.is_program()) return features_of_program(c, verdict);
   const uint64_t op = stable_hash(c.op);
-  const CaseTraits classified(c);
-  std::vector<uint64_t> traits;
-  for (size_t i = 0; i < classified.traits.size(); ++i) {
-    if (classified.traits[i]) traits.push_back(i);
-  }
+  const std::vector<uint64_t> classes = classes_of(c, traits);
+  const Coverage& coverage = verdict.coverage;
   Features features;
-  for (size_t i = 0; i < traits.size(); ++i) {
-    for (size_t j = i; j < traits.size(); ++j)
-      features.push_back(feature({kPair, op, traits[i], traits[j]}));
+  features.reserve(classes.size() * classes.size() + coverage.edges.size() +
+                   coverage.comparisons.size());
+  for (size_t i = 0; i < classes.size(); ++i) {
+    for (size_t j = i; j < classes.size(); ++j)
+      features.push_back((classes[i] + classes[j]) % kFeatures);
   }
-  features.push_back(feature(
-      {kTail, op, log2_bucket(classified.elements), log2_bucket(classified.elements % 16)}));
+  const int64_t elements = elements_of(c);
+  features.push_back(feature({kTail, op, log2_bucket(elements), log2_bucket(elements % 16)}));
   for (const auto& [name, value] : c.args) {
     const auto* number = std::get_if<Number>(&value);
     if (number != nullptr)
@@ -65,14 +94,31 @@ Features features_of(const Case& c, const Verdict& verdict, const Coverage* cove
   for (const uint64_t measure : {0, 1}) {
     // The first trait is the dtype.
     features.push_back(
-        feature({kError, op, traits.front(), measure, nearness_bucket(near[measure])}));
+        feature({kError, op, classes.front(), measure, nearness_bucket(near[measure])}));
   }
-  const std::span<const uint8_t> edges =
-      coverage != nullptr ? coverage->edges() : std::span<const uint8_t>{};
-  for (size_t edge = 0; edge < edges.size(); ++edge) {
-    if (edges[edge] != 0) features.push_back(feature({kEdge, edge}));
-  }
+  for (const uint32_t edge : coverage.edges)
+    features.push_back(random_word(kEdge, edge) % kFeatures);
+  for (const TracedComparison& comparison : coverage.comparisons)
+    features.push_back(random_word(kComparison + comparison.outcome(), comparison.site) %
+                       kFeatures);
   return features;
+}
+
+Features features_of(const Case& c, const Verdict& verdict) {
+  return features_of(c, CaseTraits(c).traits, verdict);
+}
+
+Features triples_of(const Case& c, const TraitSet& traits) {
+  const std::vector<uint64_t> classes = classes_of(c, traits);
+  Features triples;
+  triples.reserve(classes.size() * classes.size() * classes.size() / 6);
+  for (size_t i = 0; i < classes.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      for (size_t k = 0; k < j; ++k)
+        triples.push_back((classes[i] + classes[j] + classes[k]) % kFeatures);
+    }
+  }
+  return triples;
 }
 
 }  // namespace opsieve

@@ -6,32 +6,34 @@
 namespace opsieve {
 namespace {
 
+constexpr size_t kCounters = 1 << 18;  // libFuzzer scans them all after each input
 [[gnu::used,
-  gnu::section("__libfuzzer_extra_counters")]] alignas(64) uint8_t extra_counters[kFeatures];
+  gnu::section("__libfuzzer_extra_counters")]] alignas(64) uint8_t extra_counters[kCounters];
 
 class Mutator {
  public:
   FuzzScope scope;
   std::function<std::optional<NextInput>(const Operator*)> choose_next;
+  std::vector<TracedComparison> comparisons;
 
   // Writes the next input, which is never empty, and returns its size.
   size_t next_input(std::string_view input, std::string_view other, std::span<uint8_t> room,
                     unsigned seed) {
     Draw draw(seed);
-    const Mutation m{draw, scope.scope, scope.constants};
+    const Mutation m{draw, scope.scope};
     std::optional<Case> base = read(input);
     const std::optional<NextInput> next =
         choose_next ? choose_next(base ? &find_operator(base->op) : nullptr) : std::nullopt;
-    const NextInput::Use use = next ? next->use : NextInput::Use::Mutated;
-    if (use == NextInput::Use::AsItIs) return write(next->text, room);
-    if (next) base = read(next->text);
+    if (next && !next->text.empty()) return write(next->text, room);
+    if (next || draw.percent(8)) base.reset();
+    const bool aims = input == last_text_ && !comparisons.empty() && draw.percent(50);
 
     // libFuzzer asks for a crossover half of the time, which is more than it is worth.
     const std::optional<Case> partner = draw.percent(25) ? scope.read(other) : std::nullopt;
-    Case made = !base ? fresh_case(m, next ? *next->op : *draw.pick(scope.ops))
-                : use == NextInput::Use::ValuesMutated ? mutate_values(m, *base)
-                : partner                              ? cross(m, *base, *partner)
-                                                       : mutate(m, *base);
+    Case made = !base     ? fresh_case(m, next ? *next->op : *draw.pick(scope.ops))
+                    : aims ? mutate_toward(m, *base, draw.pick(comparisons))
+                : partner ? cross(m, *base, *partner)
+                          : mutate(m, *base);
     last_text_ = to_json(made);
     last_ = std::move(made);
     return write(last_text_, room);
@@ -87,7 +89,11 @@ void install_mutator(FuzzScope scope,
 }
 
 void count_features(std::span<const uint32_t> features) {
-  for (const uint32_t feature : features) extra_counters[feature] = 1;
+  for (const uint32_t feature : features) extra_counters[feature % kCounters] = 1;
+}
+
+void offer_comparisons(std::vector<TracedComparison> comparisons) {
+  mutator().comparisons = std::move(comparisons);
 }
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names

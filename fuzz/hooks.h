@@ -16,21 +16,17 @@ inline constexpr size_t kMaxCaseBytes = 1 << 16;
 struct FuzzScope {
   std::vector<const Operator*> ops;
   Scope scope;
-  std::span<const uint32_t> constants;  // see Coverage::constants
-  int64_t largest = INT64_MAX;          // elements of a case that is run; mutations keep to `scope`
+  int64_t largest = INT64_MAX;  // elements of a case that is run; mutations keep to `scope`
 
   bool has(const Case& c) const;
   // Nothing unless the text is a case in scope.
   std::optional<Case> read(std::string_view text) const;
 };
 
-// What to mutate next in place of libFuzzer's own choice.
+// What to run next in place of a mutation of libFuzzer's own choice.
 struct NextInput {
-  enum class Use : uint8_t { AsItIs, Mutated, ValuesMutated };
-
   const Operator* op = nullptr;  // a new case of it is drawn if the text is empty
   std::string_view text;
-  Use use = Use::Mutated;
 };
 
 // Call it before libFuzzer starts. `choose_next` is given the operator of libFuzzer's choice.
@@ -39,5 +35,7 @@ void install_mutator(FuzzScope scope,
 
 // Sets the extra counters, within libFuzzer's callback.
 void count_features(std::span<const uint32_t> features);
+// Those that the last input made. The mutator may aim at one of them.
+void offer_comparisons(std::vector<TracedComparison> comparisons);
 
 }  // namespace opsieve

@@ -1,6 +1,8 @@
 #include "fuzz/mutate.h"
 
+#include "fuzz/cost.h"
 #include "fuzz/perturb.h"
+#include "fuzz/solve.h"
 #include "ops/outputs.h"
 #include "ops/pytorch_rules.h"
 #include "ops/signature.h"
@@ -16,16 +18,9 @@ namespace {
 
 using Edit = void (*)(const Mutation&, Case&);
 
-// A length, a count or another whole argument: one that the device compares with, one that people
-// choose, or a small one.
+// A length, a count or another whole argument: one that people choose, or a small one.
 int64_t draw_size(const Mutation& m) {
   Draw& draw = m.draw;
-  if (!m.constants.empty() && draw.percent(25)) {
-    const size_t start = draw.bits() % m.constants.size();
-    for (const uint32_t constant : m.constants.subspan(start)) {
-      if (constant != 0) return constant + draw.pick({-1, 0, 0, 0, 1});
-    }
-  }
   if (draw.percent(75)) return draw_length(draw, draw.percent(90) ? 40 : 5000);
   const int64_t unit = draw.pick({10, 100, 1000, 16, 64, 256, 1024});
   return unit * draw.between(1, 9);
@@ -97,13 +92,15 @@ void change_length(const Mutation& m, Case& c) {
       m.draw.percent(50) ? rank_of(loops) - 1 : m.draw.between(0, rank_of(loops) - 1);
   const int64_t length = m.draw.percent(3) ? 0 : draw_size(m);
   loops[axis] = 1;
-  if (numel(loops) * length > kUsualElements) loops.assign(loops.size(), 1);
+  constexpr int64_t kMostGrown = 20'000;
+  if (numel(loops) * length > (m.draw.percent(50) ? kUsualElements : kMostGrown))
+    loops.assign(loops.size(), 1);
   loops[axis] = length;
   if (length > m.scope.max_elements) return;
-  c = resize(c, loops);
+  c = resize_with_gaps(c, loops);
   // Values that only repeat hide a wrong index.
   for (Tensor* tensor : c.input_tensors()) {
-    if (m.draw.percent(tensor->numel() <= kUsualElements ? 50 : 10)) redraw_tensor(m, c, *tensor);
+    if (m.draw.percent(50)) redraw_tensor(m, c, *tensor);
   }
 }
 
@@ -111,6 +108,17 @@ void drop_a_dimension(const Mutation& m, Case& c) {
   if (loop_lengths(c).empty() || numel(loop_lengths(c)) == 0) return;
   const auto axis = static_cast<int>(m.draw.between(0, rank_of(loop_lengths(c)) - 1));
   c = drop_axis(slice_axis(c, axis, 0, 1), axis);
+}
+
+// A real argument may lie anywhere between two of its typical values.
+Arg draw_between(Draw& draw, const Param& param, Case& c) {
+  const std::array ends{param.kind->draw(draw, param, c), param.kind->draw(draw, param, c)};
+  const auto* first = std::get_if<Number>(ends.data());
+  const auto* second = std::get_if<Number>(&ends[1]);
+  if (param.kind->has_type != is_real_arg || param.kind->exhaustive || first == nullptr ||
+      second == nullptr || !first->is_finite() || !second->is_finite())
+    return ends[0];
+  return Number::of_float(draw.uniform(first->real(), second->real()));
 }
 
 void change_arg(const Mutation& m, Case& c) {
@@ -126,7 +134,8 @@ void change_arg(const Mutation& m, Case& c) {
     c.args.set(param.name, Number::of_int(size));
     if (!op.plan(c).invalid.empty()) c = resize(c, {size + m.draw.between(0, 20)});
   } else {
-    c.args.set(param.name, draw_arg(m.draw, param, c));
+    c.args.set(param.name,
+               m.draw.percent(70) ? draw_arg(m.draw, param, c) : draw_between(m.draw, param, c));
   }
   if (signature_error(c).empty()) refit_out(before, c);
 }
@@ -168,8 +177,13 @@ bool fits(const Scope& scope, const Case& c) {
          volume(plan.results[0].shape) <= std::max<double>(scope.max_elements, 128);
 }
 
+// The more an edit adds to the cost of a case, the less often it is taken.
+bool is_affordable(Draw& draw, const Case& before, const Case& after) {
+  return draw.percent(200 * std::pow(running_cost(before) / running_cost(after), 0.7));
+}
+
 template <typename Apply>
-Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
+std::optional<Case> try_edits(const Mutation& m, const Case& c, Apply apply) {
   const Operator& op = find_operator(c.op);
   // The edits take for granted that arguments name dimensions that exist.
   for (int attempt = 0; attempt < 12 && op.plan(c).invalid.empty(); ++attempt) {
@@ -177,12 +191,19 @@ Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
     edited.before.clear();
     edited.note.clear();
     apply(edited);
+    if (edited == c) continue;
     order_args(edited);
     if (!signature_error(edited).empty()) continue;
     refit(edited);
-    if (edited != c && fits(m.scope, edited)) return edited;
+    if (edited != c && fits(m.scope, edited) && is_affordable(m.draw, c, edited)) return edited;
   }
-  return fresh_case(m, op);
+  return std::nullopt;
+}
+
+template <typename Apply>
+Case first_that_fits(const Mutation& m, const Case& c, Apply apply) {
+  std::optional<Case> edited = try_edits(m, c, apply);
+  return edited ? *std::move(edited) : fresh_case(m, find_operator(c.op));
 }
 
 }  // namespace
@@ -202,9 +223,8 @@ Case fresh_case(const Mutation& m, const Operator& op, int64_t usual_elements) {
 }
 
 Case mutate(const Mutation& m, const Case& c) {
-  if (m.draw.percent(8)) return fresh_case(m, find_operator(c.op));
   return first_that_fits(m, c, [&](Case& edited) {
-    if (Shape loops = loop_lengths(c); numel(loops) > kUsualElements && m.draw.percent(85)) {
+    if (Shape loops = loop_lengths(c); numel(loops) > kUsualElements && m.draw.percent(25)) {
       for (int64_t& length : loops)
         length = std::min(length, draw_length(m.draw, 24 / rank_of(loops) + 1));
       edited = resize(edited, loops);
@@ -233,18 +253,16 @@ Case mutate_values(const Mutation& m, const Case& c) {
   });
 }
 
-std::vector<Case> fill_batch(const Mutation& m, Case c, int64_t count) {
-  constexpr int64_t kMiddling = 1000;  // elements
-  std::vector<Case> cases;
-  cases.reserve(count);
-  const Case& first = cases.emplace_back(std::move(c));
-  while (std::ssize(cases) < count) {
-    const int64_t repeats = std::ssize(cases) % m.scope.repeats;
-    cases.push_back(repeats > 0          ? redraw_values(m.draw, cases.end()[-repeats], m.scope)
-                    : m.draw.percent(15) ? mutate(m, first)
-                                         : fresh_case(m, find_operator(first.op), kMiddling));
-  }
-  return cases;
+Case mutate_toward(const Mutation& m, const Case& c, const TracedComparison& comparison) {
+  if (comparison.is_float && comparison.left == comparison.right)
+    return m.draw.percent(50) ? mutate_values(m, c) : mutate(m, c);
+  const std::optional<Case> solved = try_edits(m, c, [&](Case& edited) {
+    solve(m.draw, edited, comparison, m.scope.max_elements);
+    if (edited.args != c.args && signature_error(edited).empty()) refit_out(c, edited);
+  });
+  if (!solved) return mutate(m, c);
+  return !comparison.is_float && m.draw.percent(40) ? redraw_values(m.draw, *solved, m.scope)
+                                                    : *solved;
 }
 
 Case cross(const Mutation& m, const Case& c, const Case& other) {

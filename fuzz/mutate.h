@@ -2,20 +2,18 @@
 // rest, so that a search can add a rare condition to a case that has two already.
 #pragma once
 
-#include <span>
-
+#include "core/coverage.h"
 #include "ops/operator.h"
 #include "properties/generate/scope.h"
 
 namespace opsieve {
 
-// Each listed value is printed and parsed, so larger cases are slow, and they seldom show more.
+// Larger cases are slower, and seldom show more.
 inline constexpr int64_t kUsualElements = 40;
 
 struct Mutation {
   Draw& draw;
   const Scope& scope;
-  std::span<const uint32_t> constants;  // see Coverage::constants
 };
 
 // From the generators, and mostly small.
@@ -25,9 +23,8 @@ Case fresh_case(const Mutation& m, const Operator& op, int64_t usual_elements = 
 Case mutate(const Mutation& m, const Case& c);
 // Changes values alone, and by little: for climbing toward a bound.
 Case mutate_values(const Mutation& m, const Case& c);
-// The case, and others of its operator to make `count`. If the scope repeats, they differ in values
-// alone. Otherwise most are new.
-std::vector<Case> fill_batch(const Mutation& m, Case c, int64_t count);
+// Aims to make a comparison that the case's kernel made come out another way.
+Case mutate_toward(const Mutation& m, const Case& c, const TracedComparison& comparison);
 // Takes a tensor or the arguments from `other`, which may be of another operator.
 Case cross(const Mutation& m, const Case& c, const Case& other);
 

@@ -19,13 +19,13 @@ ProgramCampaign::ProgramCampaign(Options options, Path corpus, int64_t memory_li
       corpus_(std::move(corpus)),
       files_(program_files(corpus_), memory_limit, &Case::is_program, kFilesInBatch) {}
 
-Batch ProgramCampaign::next(size_t job) {
-  Batch batch = files_.next(job);
+Batch ProgramCampaign::next(size_t lane) {
+  Batch batch = files_.next(lane);
   {
     const std::scoped_lock lock(mutex_);
-    from_files_[job] = !batch.cases.empty();
+    from_files_[lane] = !batch.cases.empty();
   }
-  if (batch.cases.empty()) batch = Programs::next(job);
+  if (batch.cases.empty()) batch = Programs::next(lane);
   batch.wants_signals = true;
   return batch;
 }
@@ -57,15 +57,15 @@ Case ProgramCampaign::program(Draw& draw, const ProgramScope& within) {
   }
 }
 
-void ProgramCampaign::learn(size_t job, const Job& ran) {
+void ProgramCampaign::learn(size_t lane, const Job& ran) {
   const std::scoped_lock lock(mutex_);
   for (size_t i = 0; i < ran.cases().size(); ++i) {
-    const Features features = features_of(ran.cases()[i], ran.verdicts()[i], nullptr);
+    const Features features = features_of(ran.cases()[i], ran.verdicts()[i]);
     bool is_new = false;
     for (const uint32_t feature : features) is_new |= seen_[feature]++ == 0;
     if (!is_new) continue;
     entries_.push_back({ran.cases()[i], features});
-    if (!from_files_[job]) store_case(corpus_, ran.cases()[i]);
+    if (!from_files_[lane]) store_case(corpus_, ran.cases()[i]);
   }
 }
 

@@ -11,8 +11,8 @@ class ProgramCampaign final : public Programs {
   // It first runs the programs that the corpus has.
   ProgramCampaign(Options options, Path corpus, int64_t memory_limit);
 
-  Batch next(size_t job) override;
-  void learn(size_t job, const Job& ran) override;
+  Batch next(size_t lane) override;
+  void learn(size_t lane, const Job& ran) override;
   std::string status() const override;
   const Names& unreadable() const { return files_.errors(); }
 
@@ -30,7 +30,7 @@ class ProgramCampaign final : public Programs {
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   std::map<uint32_t, int64_t> seen_;   // how often each feature was
-  std::map<size_t, bool> from_files_;  // by job
+  std::map<size_t, bool> from_files_;  // by lane
 };
 
 }  // namespace opsieve

@@ -1,5 +1,7 @@
 #include "fuzz/promising_cases.h"
 
+#include "fuzz/cost.h"
+#include "fuzz/features.h"
 #include "fuzz/perturb.h"
 #include "ops/geometry/loop_nest.h"
 
@@ -18,11 +20,9 @@ bool shows_kernel_error(const Case& c) {
 
 }  // namespace
 
-void PromisingCases::note(const Case& c, const std::string& text, const Verdict& verdict,
-                          bool is_new) {
-  constexpr size_t kRecent = 256;
-  if (text.size() > kMaxCaseBytes) return;
-  if (is_new) recent_.push_back(text);
+void PromisingCases::note(const Case& c, const Verdict& verdict, bool is_new) {
+  constexpr size_t kRecent = 32;
+  if (is_new && running_cost(c) < 40 * kCostOfACall) recent_.push_back(c);
   if (recent_.size() > kRecent) recent_.pop_front();
 
   if (!shows_kernel_error(c)) return;
@@ -30,20 +30,20 @@ void PromisingCases::note(const Case& c, const std::string& text, const Verdict&
   for (size_t measure = 0; measure < near.size(); ++measure) {
     if (near[measure] == 0) continue;
     Closest& closest = closest_[{c.tensor(0)->dtype, measure}];
-    if (near[measure] > closest.nearness) closest = {near[measure], text};
+    if (near[measure] > closest.nearness) closest = {near[measure], c};
   }
 }
 
-void PromisingCases::pick(Draw& draw, NextInput& next) const {
-  if (!closest_.empty() && draw.percent(60)) {
+std::optional<PromisingCases::Choice> PromisingCases::pick(Draw& draw) const {
+  if (!closest_.empty() && draw.percent(40)) {
     const auto any_closest = [&] {
       return &std::next(closest_.begin(), draw.between(0, std::ssize(closest_) - 1))->second;
     };
-    next.text = std::ranges::max({any_closest(), any_closest()}, {}, &Closest::nearness)->text;
-    next.use = NextInput::Use::ValuesMutated;
-  } else if (!recent_.empty()) {
-    next.text = recent_[draw.between(0, std::ssize(recent_) - 1)];
+    return Choice{std::ranges::max({any_closest(), any_closest()}, {}, &Closest::nearness)->c,
+                  true};
   }
+  if (recent_.empty()) return std::nullopt;
+  return Choice{recent_[draw.between(0, std::ssize(recent_) - 1)]};
 }
 
 }  // namespace opsieve

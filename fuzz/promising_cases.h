@@ -3,25 +3,31 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 
-#include "fuzz/hooks.h"
+#include "core/draw.h"
+#include "oracles/verdict.h"
 
 namespace opsieve {
 
 class PromisingCases {
  public:
-  // For a case that passed. `is_new` says whether it reached a new feature.
-  void note(const Case& c, const std::string& text, const Verdict& verdict, bool is_new);
-  // Chooses one to mutate next, if there is any. Its text lasts until the next `note`.
-  void pick(Draw& draw, NextInput& next) const;
+  struct Choice {
+    Case c;
+    bool is_near_bound = false;  // so its values alone should change, and by little
+  };
+
+  // For a case that passed. `is_new` says whether it reached a new feature, or a new triple.
+  void note(const Case& c, const Verdict& verdict, bool is_new);
+  std::optional<Choice> pick(Draw& draw) const;
 
  private:
   struct Closest {
     double nearness = 0;
-    std::string text;
+    Case c;
   };
 
-  std::deque<std::string> recent_;                       // the last that reached something new
+  std::deque<Case> recent_;                              // the last that reached something new
   std::map<std::pair<DType, size_t>, Closest> closest_;  // the largest error, by dtype and measure
 };
 

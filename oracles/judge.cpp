@@ -323,6 +323,7 @@ Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const
   if (returned && verdict.failed())
     verdict.configuration = autotuned_configuration(outcome.message);
   verdict.fell_back = outcome.fell_back;
+  verdict.coverage = outcome.coverage;
   verdict.retired = retires(outcome.status);
   verdict.invalid = !plan.invalid.empty();
   if (verdict.failed() && verdict.results.empty()) verdict.results = std::move(plan.results);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/coverage.h"
 #include "ops/operator.h"
 
 namespace opsieve {
@@ -45,7 +46,8 @@ struct Verdict {
   // be.
   std::optional<std::string> why_measured;
   std::string no_derived_bound;
-  Names signals;  // what a compiler did with a program, if it was asked
+  Names signals;      // what a compiler did with a program, if it was asked
+  Coverage coverage;  // likewise
 
   // The rest is for a failure; an unsupported case has `observed` too.
   Kind kind = Kind::Value;

@@ -65,6 +65,17 @@ bool may_compile_with_others(const Case& c, const Staged& staged) {
          !find_operator(c.op).hints.random;
 }
 
+// An error may spoil the device for the others. Only a plain view can be cut from a larger copy.
+bool may_upload_with_others(const Case& c) {
+  if (c.is_program() ||
+      c.any_tensor([](const Tensor& t) { return t.host || t.sparse || t.blocked(); }))
+    return false;
+  const Plan plan = plan_outputs(c);
+  const bool grows = !c.out.empty() && !std::ranges::equal(c.out, plan.results, {}, &Tensor::shape,
+                                                           &ResultType::shape);
+  return !grows && !plan.may_raise && plan.invalid.empty() && plan.meaningless.empty();
+}
+
 Verdict unsupported(std::string why) {
   return {.status = Verdict::Status::Unsupported, .observed = std::move(why)};
 }
@@ -200,19 +211,36 @@ void Tester::fall_back(Station& station, const Case& c, Verdict& verdict, double
   verdict.why_measured = cause;
 }
 
+std::optional<Staged> Tester::stage_ahead(const Case& c) const {
+  return subject_.refusal(c).empty() ? std::optional(subject_.stage(c)) : std::nullopt;
+}
+
+std::optional<Staged> Tester::take_staged(const Station& station, const Case& c) {
+  const Case* const first = cases_ahead_.data();
+  if (&station != &subject_ || std::less()(&c, first) ||
+      !std::less()(&c, first + staged_ahead_.size()))
+    return std::nullopt;
+  return std::exchange(staged_ahead_[&c - first], std::nullopt);
+}
+
 void Tester::run_batches(Station& station, std::span<const Case> cases, double patience,
-                         std::vector<Verdict>& verdicts) {
-  const bool ends_with_worker = station.compiles_together() && cases.size() > 1;
+                         std::vector<Verdict>& verdicts, bool uploads_together) {
+  const bool ends_with_worker =
+      uploads_together || (station.compiles_together() && cases.size() > 1);
   const auto is_last = [&](const Verdict& v) { return hung(v) || (ends_with_worker && v.retired); };
   while (!cases.empty()) {
     std::vector<Staged> batch;
     batch.reserve(cases.size());
     std::string refusal;
     for (size_t bytes = 0; batch.size() < cases.size() && bytes < kBatchBytes;) {
-      refusal = station.refusal(cases[batch.size()]);
+      const Case& c = cases[batch.size()];
+      std::optional<Staged> staged = take_staged(station, c);
+      if (!staged) refusal = station.refusal(c);
       if (!refusal.empty()) break;
-      bytes += batch.emplace_back(station.stage(cases[batch.size()])).memory().size();
-      if (wants_signals) batch.back().call.options.set("signals", Number::of_bool(true));
+      bytes += batch.emplace_back(staged ? *std::move(staged) : station.stage(c)).memory().size();
+      if (uploads_together && may_upload_with_others(c))
+        batch.back().call.options.set("upload_together", Number::of_bool(true));
+      if (wants_signals) batch.back().call.options.set(kSignals, Number::of_bool(true));
     }
     const auto receive = [&](size_t i, const Outcome& outcome) {
       verdicts.push_back(
@@ -243,8 +271,31 @@ void Tester::run_unconfirmed(Station& station, std::span<const Case> cases, doub
   if (!hung(verdicts.back())) run_unconfirmed(station, rest.subspan(half), patience, verdicts);
 }
 
+// Any of the calls that were uploaded together may have ended the worker, so they run again one by
+// one. A crash that does not come again is left with the first of them.
+void Tester::run_uploaded_together(Station& station, std::span<const Case> cases, double patience,
+                                   std::vector<Verdict>& verdicts) {
+  while (!cases.empty()) {
+    const size_t before = verdicts.size();
+    run_batches(station, cases, patience, verdicts, true);
+    const size_t last = verdicts.size() - 1;
+    if (verdicts[last].retired && may_upload_with_others(cases[last - before])) {
+      Verdict together = std::move(verdicts[last]);
+      verdicts.pop_back();
+      run_batches(station, cases.subspan(last - before), patience, verdicts);
+      if (together.kind == Kind::Crash &&
+          std::ranges::none_of(std::span(verdicts).subspan(last), &Verdict::retired))
+        verdicts[last] = std::move(together);
+    }
+    if (hung(verdicts.back())) return;
+    cases = cases.subspan(verdicts.size() - before);
+  }
+}
+
 void Tester::run(Station& station, std::span<const Case> cases, double patience,
                  std::vector<Verdict>& verdicts) {
+  if (cases.size() > 1 && !wants_signals && station.device.spec().uploads_together())
+    return run_uploaded_together(station, cases, patience, verdicts);
   if (!station.compiles_together()) return run_batches(station, cases, patience, verdicts);
   // A process never unloads the code that was compiled for it.
   constexpr int64_t kMostCasesOfWorker = 4096;
@@ -332,7 +383,11 @@ std::vector<Verdict> Tester::test(std::span<const Case> cases, double patience) 
   return verdicts;
 }
 
-std::vector<Verdict> Tester::test_some(std::span<const Case> cases) {
+std::vector<Verdict> Tester::test_some(std::span<const Case> cases,
+                                       std::span<std::optional<Staged>> staged) {
+  cases_ahead_ = cases;
+  staged_ahead_ = staged;
+  const std::shared_ptr<void> forget(nullptr, [&](void*) { staged_ahead_ = {}; });
   std::vector<Verdict> verdicts;
   verdicts.reserve(cases.size());
   try {

@@ -55,8 +55,12 @@ class Tester {
   // the time limit.
   std::vector<Verdict> test(std::span<const Case> cases, double patience = 1);
   Verdict test(const Case& c, double patience = 1);
-  // The same, but it ends after the first hang, or when the time has run out.
-  std::vector<Verdict> test_some(std::span<const Case> cases);
+  // The same, but it ends after the first hang, or when the time has run out. `staged` is empty, or
+  // has what `stage_ahead` gave for each case.
+  std::vector<Verdict> test_some(std::span<const Case> cases,
+                                 std::span<std::optional<Staged>> staged = {});
+  // Nothing if the device refuses the case. Another thread may call it while the device runs.
+  std::optional<Staged> stage_ahead(const Case& c) const;
   // The same, but a failure is not checked apart from the cases that were compiled with it.
   std::vector<Verdict> test_together(std::span<const Case> cases);
   // In a worker that has run nothing but the case's own earlier calls.
@@ -103,14 +107,19 @@ class Tester {
   // The device under test, in the worker that the case asks for.
   Station& subject_for(const Case& c);
 
+  // Takes it out of `staged_ahead_`, if it is there.
+  std::optional<Staged> take_staged(const Station& station, const Case& c);
+
   // Each of these adds to `verdicts`, and ends after a hang.
   void run(Station& station, std::span<const Case> cases, double patience,
            std::vector<Verdict>& verdicts);
   void run_unconfirmed(Station& station, std::span<const Case> cases, double patience,
                        std::vector<Verdict>& verdicts);
-  // It also ends with a worker that was given several cases to compile together.
+  void run_uploaded_together(Station& station, std::span<const Case> cases, double patience,
+                             std::vector<Verdict>& verdicts);
+  // It also ends with a worker that was given several cases to compile or upload together.
   void run_batches(Station& station, std::span<const Case> cases, double patience,
-                   std::vector<Verdict>& verdicts);
+                   std::vector<Verdict>& verdicts, bool uploads_together = false);
   void run_on_subject(std::span<const Case> cases, double patience, std::vector<Verdict>& verdicts);
 
   // For a user's own operator: judges it again, by the measured tolerance, if it has no useful
@@ -126,6 +135,8 @@ class Tester {
   Station subject_;
   std::optional<Station> guarded_;
   std::optional<Station> reference_;
+  std::span<const Case> cases_ahead_;  // during `test_some`
+  std::span<std::optional<Staged>> staged_ahead_;
 };
 
 }  // namespace opsieve

@@ -5,8 +5,9 @@
 #include <map>
 
 #include "core/io/json.h"
+#include "devices/pickle.h"
 #include "devices/python.h"
-#include "devices/wire.h"
+
 #include "ops/outputs.h"
 #include "ops/selection/selecting.h"
 #include "oracles/judge.h"
@@ -61,10 +62,11 @@ Json invocation_json(const Case& c, const Kernels& kernels) {
   const auto multiplies = [](const Case& call) {
     return find_operator(call.op).family == Family::Contraction || find_operator(call.op).own;
   };
+  const std::string call = pickled({&staged, 1}, {0});
   Json buffers = buffers_json(staged);
   Json scratch = Json::array();
   for (const Placed& tensor : staged.scratch) scratch.push_back(tensor.buffer);
-  return {{"call", words_of(staged.call)},
+  return {{"call", std::vector<uint8_t>(call.begin(), call.end())},
           {"buffers", std::move(buffers)},
           {"results", result_names(c)},
           {"updated", updated_inputs(c, op.plan(c))},

@@ -54,7 +54,7 @@ Exhaustive::Exhaustive(const std::vector<const Operator*>& ops, const Scope& sco
 }
 
 // Every bit pattern, split among several cases so that one defect does not hide another.
-Batch Exhaustive::next(size_t /*job*/) {
+Batch Exhaustive::next(size_t /*lane*/) {
   const size_t call = next_.fetch_add(shard_.count);
   Batch batch;
   if (call >= calls_.size()) return batch;

@@ -14,7 +14,7 @@ class Exhaustive final : public Source {
   // Throws InputError if no such operator or dtype is among those given.
   Exhaustive(const std::vector<const Operator*>& ops, const Scope& scope, Shard shard);
 
-  Batch next(size_t job) override;
+  Batch next(size_t lane) override;
 
  private:
   std::vector<Case> calls_;  // each with an empty input

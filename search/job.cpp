@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/geometry/lengths.h"
+
 namespace opsieve {
 
 // One in so many of the cases that match a crash still runs: its trigger may be too broad.
@@ -16,8 +18,8 @@ bool Job::is_hazard(const CaseTraits& classified, const std::vector<Hazard>& haz
   return false;
 }
 
-void Job::run(bool every_case) {
-  verdicts_ = tester_.test_some(cases_);
+void Job::run(std::span<std::optional<Staged>> staged, bool every_case) {
+  verdicts_ = tester_.test_some(cases_, staged);
   for (size_t done = 0; every_case && done < verdicts_.size();) {
     done = verdicts_.size();
     std::ranges::move(tester_.test_some(std::span(cases_).subspan(done)),
@@ -27,8 +29,8 @@ void Job::run(bool every_case) {
 
 void Job::remember_last_batch() {
   constexpr size_t kRemembered = 512;
-  for (Case& c : cases_) earlier_.push_back(std::make_shared<const Case>(std::move(c)));
-  cases_.clear();
+  const auto last = std::make_shared<const std::vector<Case>>(std::exchange(cases_, {}));
+  for (const Case& c : *last) earlier_.emplace_back(last, &c);
   if (earlier_.size() > 2 * kRemembered)
     earlier_.erase(earlier_.begin(), earlier_.end() - kRemembered);
 }
@@ -44,28 +46,57 @@ void Job::note_failures(const Names& sources) {
   }
 }
 
-OpCounts Job::test(Batch batch) {
-  remember_last_batch();
-  const bool generated = batch.sources.empty();
-  const std::vector<Hazard> hazards = generated ? triage_.hazards() : std::vector<Hazard>{};
-  CountsByOp counts;
-  std::vector<TraitSet> traits;
-  for (Case& c : batch.cases) {
+PreparedBatch Job::prepare(Batch batch) const {
+  constexpr size_t kMostBytes = size_t{8} << 20;
+  PreparedBatch ready{std::move(batch)};
+  ready.classified.reserve(ready.cases.size());
+  ready.staged.reserve(ready.cases.size());
+  const bool generated = ready.sources.empty();
+  size_t bytes = 0;
+  for (Case& c : ready.cases) {
     for (const auto& [option, value] : device_options_) {
       if (generated || c.options.find(option) == nullptr) c.options.set(option, value);
     }
-    const CaseTraits classified(c);
-    const bool skipped = is_hazard(classified, hazards) || (generated && fatal_calls_.skips(c));
-    if (&c == batch.cases.data()) skipped_first_ = skipped;
+    const bool has_room =
+        ready.classified.emplace_back(c).elements <= kModelLargest && bytes < kMostBytes;
+    const auto& staged =
+        ready.staged.emplace_back(generated && has_room ? tester_.stage_ahead(c) : std::nullopt);
+    if (staged) bytes += staged->memory().size();
+  }
+  return ready;
+}
+
+// Moves the others to `cases_`, and to the front of `batch.staged`.
+void Job::skip_hazards(PreparedBatch& batch, CountsByOp& counts) {
+  const bool generated = batch.sources.empty();
+  const std::vector<Hazard> hazards = generated ? triage_.hazards() : std::vector<Hazard>{};
+  cases_ = std::move(batch.cases);
+  traits_.clear();
+  for (size_t i = 0; i < cases_.size(); ++i) {
+    const bool skipped =
+        is_hazard(batch.classified[i], hazards) || (generated && fatal_calls_.skips(cases_[i]));
+    if (i == 0) skipped_first_ = skipped;
     if (skipped) {
-      ++counts[c.op].skipped;
+      ++counts[cases_[i].op].skipped;
       continue;
     }
-    traits.push_back(classified.traits);
-    cases_.push_back(std::move(c));
+    if (const size_t kept = traits_.size(); kept < i) {
+      cases_[kept] = std::move(cases_[i]);
+      batch.staged[kept] = std::move(batch.staged[i]);
+    }
+    traits_.push_back(batch.classified[i].traits);
   }
+  cases_.resize(traits_.size());
+  batch.staged.resize(traits_.size());
+}
+
+OpCounts Job::test(PreparedBatch batch) {
+  const Stopwatch clock;
+  remember_last_batch();
+  CountsByOp counts;
+  skip_hazards(batch, counts);
   tester_.wants_signals = batch.wants_signals;
-  run(!generated);
+  run(batch.staged, !batch.sources.empty());
   tester_.wants_signals = false;
   // Otherwise a later, correct call might crash on the damaged memory.
   if (std::exchange(may_be_damaged_, false) && !tester_.device().slow_to_restart())
@@ -77,7 +108,7 @@ OpCounts Job::test(Batch batch) {
     const std::string& op = cases_[i].op;
     counts[op].add(cases_[i], verdicts_[i]);
     fatal_calls_.learn(cases_[i], verdicts_[i]);
-    statistics.histograms.record(find_operator(op), traits[i], verdicts_[i],
+    statistics.histograms.record(find_operator(op), traits_[i], verdicts_[i],
                                  cases_[i].is_gradient());
   }
   OpCounts total;
@@ -85,6 +116,7 @@ OpCounts Job::test(Batch batch) {
     statistics.by_op[op] += n;
     total += n;
   }
+  seconds_ = batch.seconds + clock.seconds();
   return total;
 }
 

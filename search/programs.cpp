@@ -2,7 +2,7 @@
 
 namespace opsieve {
 
-Batch Programs::next(size_t /*job*/) {
+Batch Programs::next(size_t /*lane*/) {
   constexpr int64_t kProgramsInBatch = 32;
   const int64_t number = next_.fetch_add(options_.shard.count);
   const int64_t first = number * kProgramsInBatch;
@@ -21,24 +21,24 @@ Batch Programs::next(size_t /*job*/) {
   return batch;
 }
 
-Batch Alternating::next(size_t job) {
+Batch Alternating::next(size_t lane) {
   std::unique_lock lock(mutex_);
   const size_t behind = seconds_[1] < seconds_[0] ? 1 : 0;
   for (const size_t turn : {behind, 1 - behind}) {
-    running_[job] = {turn, {}};
+    running_[lane] = turn;
     lock.unlock();
-    if (Batch batch = sources_[turn]->next(job); !batch.cases.empty()) return batch;
+    if (Batch batch = sources_[turn]->next(lane); !batch.cases.empty()) return batch;
     lock.lock();
   }
   return {};
 }
 
-void Alternating::learn(size_t job, const Job& ran) {
+void Alternating::learn(size_t lane, const Job& ran) {
   std::unique_lock lock(mutex_);
-  const auto [turn, clock] = running_.at(job);
-  seconds_[turn] += clock.seconds();
+  const size_t turn = running_.at(lane);
+  seconds_[turn] += ran.seconds();
   lock.unlock();
-  sources_[turn]->learn(job, ran);
+  sources_[turn]->learn(lane, ran);
 }
 
 }  // namespace opsieve

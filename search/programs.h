@@ -19,7 +19,7 @@ class Programs : public Source {
 
   explicit Programs(Options options) : options_(std::move(options)), next_(options_.shard.index) {}
 
-  Batch next(size_t job) override;
+  Batch next(size_t lane) override;
 
  protected:
   virtual Case program(Draw& draw, const ProgramScope& within) {
@@ -36,15 +36,15 @@ class Alternating final : public Source {
  public:
   Alternating(Source& first, Source& second) : sources_{&first, &second} {}
 
-  Batch next(size_t job) override;
-  void learn(size_t job, const Job& ran) override;
+  Batch next(size_t lane) override;
+  void learn(size_t lane, const Job& ran) override;
   std::string status() const override { return sources_[0]->status(); }
 
  private:
   std::array<Source*, 2> sources_;
   std::mutex mutex_;
   std::array<double, 2> seconds_{};
-  std::map<size_t, std::pair<size_t, Stopwatch>> running_;  // by job
+  std::map<size_t, size_t> running_;  // by lane
 };
 
 }  // namespace opsieve

@@ -35,33 +35,42 @@ Search::Search(const Setup& setup, Deadline& deadline, Options options)
       options_(std::move(options)),
       testers_(Tester::start_several(setup, deadline, options_.jobs)) {}
 
-bool Search::is_time_to_shrink(const Shared& shared, double seconds_shrinking) const {
+bool Search::is_time_to_shrink(const Shared& shared, bool in_first_round,
+                               double seconds_shrinking) const {
   const size_t waiting = shared.triage.waiting();
   if (waiting == 0 || waiting > kMostWaiting || options_.is_enough) return waiting > 0;
-  if (deadline_.seconds() == INFINITY) return !shared.source.in_first_round();
+  if (deadline_.seconds() == INFINITY) return !in_first_round;
   const Urgency urgency = shared.triage.urgency();
   if (deadline_.left() < kFractionAtTheEnd * deadline_.seconds()) return urgency > Urgency::Sample;
   // Against a baseline, a known failure that is left unexamined may fail the run.
   if (shared.triage.has_known() && urgency > Urgency::Sample &&
       deadline_.left() < kFractionAtTheEndIfKnown * deadline_.seconds())
     return true;
-  return !shared.source.in_first_round() &&
-         seconds_shrinking <
-             kFractionToShrink[static_cast<size_t>(urgency)] * shared.clock.seconds();
+  return !in_first_round && seconds_shrinking < kFractionToShrink[static_cast<size_t>(urgency)] *
+                                                    shared.clock.seconds();
 }
 
 void Search::work(size_t number, Job& job, Shared& shared) const {
   const double fraction = options_.is_enough || shared.triage.has_known()
                               ? 1
                               : kFractionToShrink.back() + kFractionAtTheEnd;
+  const auto draw = [&](size_t lane) {
+    const Stopwatch drawing;
+    PreparedBatch batch = job.prepare(shared.source.next(lane));
+    batch.seconds = drawing.seconds();
+    return batch;
+  };
   double seconds_shrinking = 0;
+  size_t lane = number * kLanesOfJob;
+  std::optional<PreparedBatch> ahead;
+  bool in_first_round = shared.source.in_first_round();  // as far as the batches that have run say
   try {
     while (!shared.failed && !(options_.is_enough && options_.is_enough())) {
       if (deadline_.left() <= 0) {
         shared.out_of_time = true;
         break;
       }
-      if (is_time_to_shrink(shared, seconds_shrinking)) {
+      if (is_time_to_shrink(shared, in_first_round, seconds_shrinking)) {
         const Stopwatch shrinking;
         shared.triage.examine_next(tester(number),
                                    std::min(fraction * deadline_.seconds() - seconds_shrinking,
@@ -70,10 +79,16 @@ void Search::work(size_t number, Job& job, Shared& shared) const {
         continue;
       }
       const Stopwatch searching;
-      Batch batch = shared.source.next(number);
+      PreparedBatch batch = ahead ? *std::exchange(ahead, std::nullopt) : draw(lane);
       if (batch.cases.empty()) break;
+      in_first_round = shared.source.in_first_round();
+      // A file may hold a case that leaves no memory for a second one.
+      std::future<PreparedBatch> drawing;
+      if (batch.sources.empty()) drawing = std::async(std::launch::async, draw, lane ^ 1);
       const OpCounts counts = job.test(std::move(batch));
-      shared.source.learn(number, job);
+      if (drawing.valid()) ahead = drawing.get();
+      shared.source.learn(lane, job);
+      lane ^= 1;
       const std::scoped_lock lock(shared.mutex);
       shared.seconds += searching.seconds();
       shared.total += counts;

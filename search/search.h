@@ -8,15 +8,19 @@
 
 namespace opsieve {
 
+// A job has two batches in flight: it draws one while the device runs the other. So it takes turns
+// on two lanes, and a source keeps what it knows of a batch by its lane.
+inline constexpr size_t kLanesOfJob = 2;
+
 // Where cases come from. Any thread may call it.
 class Source {
  public:
   virtual ~Source() = default;
 
-  // An empty batch ends the job, which is counted from 0.
-  virtual Batch next(size_t job) = 0;
-  // After each batch has been judged.
-  virtual void learn(size_t /*job*/, const Job& /*ran*/) {}
+  // An empty batch ends the job. Lanes are counted from 0.
+  virtual Batch next(size_t lane) = 0;
+  // After each batch has been judged. The last one that was drawn may never be.
+  virtual void learn(size_t /*lane*/, const Job& /*ran*/) {}
   // True until every operator has had its first few cases. Nothing is shrunk before that.
   virtual bool in_first_round() const { return false; }
   // For the progress line.
@@ -44,7 +48,7 @@ class Search {
  private:
   struct Shared;
 
-  bool is_time_to_shrink(const Shared& shared, double seconds_shrinking) const;
+  bool is_time_to_shrink(const Shared& shared, bool in_first_round, double seconds_shrinking) const;
   void work(size_t number, Job& job, Shared& shared) const;
 
   const Deadline& deadline_;

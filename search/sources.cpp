@@ -87,7 +87,7 @@ std::vector<Case> Generated::take_smallest(Stream& stream, int64_t count) const 
   return cases;
 }
 
-Batch Generated::next(size_t job) {
+Batch Generated::next(size_t lane) {
   std::unique_lock lock(mutex_);
   std::erase_if(streams_, [](const Stream& stream) { return stream.next >= stream.end; });
   if (streams_.empty()) return {};
@@ -98,7 +98,7 @@ Batch Generated::next(size_t job) {
                    : counted_       ? streams_[turn_++ % streams_.size()]
                                     : *std::ranges::min_element(streams_, {}, &Stream::usage);
   const Kind kind = static_cast<const Kind&>(stream);
-  running_[job] = {kind, {}};
+  running_[lane] = kind;
   if (stream.large) {
     // They are drawn in pairs. A device that compiles gets a few for each signature.
     const int64_t count =
@@ -126,16 +126,19 @@ Batch Generated::next(size_t job) {
   return batch;
 }
 
-void Generated::learn(size_t job, const Job& ran) {
+void Generated::learn(size_t lane, const Job& ran) {
   constexpr double kSlowBatchSeconds = 2;
+  constexpr int64_t kTinyBatchSize = 512;  // or waking the other threads would be much of its cost
   const std::scoped_lock lock(mutex_);
-  const auto& [kind, clock] = running_.at(job);
+  const Kind& kind = running_.at(lane);
   const auto own = std::ranges::find(streams_, kind, [](const Kind& each) { return each; });
   if (own == streams_.end()) return;
-  own->usage += clock.seconds() / time_weight(*kind.op) * (kind.large ? 1 / kLargeShare - 1 : 1);
-  own->most_in_batch = clock.seconds() > kSlowBatchSeconds
-                           ? std::ssize(ran.cases()) / 2 + 1
-                           : std::min(2 * own->most_in_batch, kBatchSize);
+  own->usage += ran.seconds() / time_weight(*kind.op) * (kind.large ? 1 / kLargeShare - 1 : 1);
+  const bool is_tiny = scope_.max_elements <= kMostListed && scope_.repeats == 1;
+  own->most_in_batch =
+      ran.seconds() > kSlowBatchSeconds
+          ? std::ssize(ran.cases()) / 2 + 1
+          : std::min(2 * own->most_in_batch, is_tiny ? kTinyBatchSize : kBatchSize);
   if (counted_) return;
   // Drops an operator that the device has turned out to lack.
   std::erase_if(streams_, [&](const Stream& stream) {
@@ -178,7 +181,7 @@ FromFiles::FromFiles(std::vector<Path> files, int64_t memory_limit,
       wanted_(std::move(wanted)),
       batch_size_(batch_size) {}
 
-Batch FromFiles::next(size_t /*job*/) {
+Batch FromFiles::next(size_t /*lane*/) {
   const std::scoped_lock lock(mutex_);
   Batch batch;
   while (next_ < files_.size() && std::ssize(batch.cases) < batch_size_) {

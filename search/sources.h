@@ -28,8 +28,8 @@ class Generated final : public Source {
   Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
             std::optional<int64_t> count, Shard shard = {});
 
-  Batch next(size_t job) override;
-  void learn(size_t job, const Job& ran) override;
+  Batch next(size_t lane) override;
+  void learn(size_t lane, const Job& ran) override;
   bool in_first_round() const override { return in_first_round_ > 0; }
 
  private:
@@ -51,11 +51,6 @@ class Generated final : public Source {
     int64_t drawn() const { return next - first; }
   };
 
-  struct Running {
-    Kind kind;
-    Stopwatch clock;
-  };
-
   void add_streams(const Operator& op, bool gradient, int64_t count, Shard shard);
   std::vector<Case> draw(const Kind& kind, int64_t first, int64_t count) const;
   std::vector<Case> take_smallest(Stream& stream, int64_t count) const;
@@ -67,7 +62,7 @@ class Generated final : public Source {
   std::vector<Stream> streams_;
   size_t turn_ = 0;
   std::atomic<int64_t> in_first_round_ = 0;  // streams
-  std::map<size_t, Running> running_;        // by job
+  std::map<size_t, Kind> running_;           // by lane
 };
 
 // The files under some paths.
@@ -85,7 +80,7 @@ class FromFiles final : public Source {
   FromFiles(std::vector<Path> files, int64_t memory_limit, std::function<bool(const Case&)> wanted,
             int64_t batch_size = kBatchSize);
 
-  Batch next(size_t job) override;
+  Batch next(size_t lane) override;
   // A message for each file that could not be read.
   const Names& errors() const { return errors_; }
   int64_t unread() const { return std::ssize(files_) - static_cast<int64_t>(next_); }

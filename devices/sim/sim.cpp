@@ -82,10 +82,10 @@ bool answer(Chip& chip, Request& request, ReplyWriter& reply) {
   return true;
 }
 
-void be_worker(const std::string& description, const Faults& faults, const Coverage& coverage) {
+void be_worker(const std::string& description, const Faults& faults) {
   send_ready(description);
   Chip chip{.faults = faults, .clock = static_cast<uint64_t>(getpid()) << 32};
-  serve(coverage, [&](Request& request, ReplyWriter& reply) {
+  serve([&](Request& request, ReplyWriter& reply) {
     ++chip.clock;
     return answer(chip, request, reply);
   });
@@ -107,9 +107,7 @@ Backend backend(std::string_view faults) {
   const std::string description =
       "a model of an accelerator" + (planted.empty() ? "" : ", with planted faults: " + planted);
   const Faults on(faults);
-  const auto coverage = std::make_shared<Coverage>();
-  return {.supervisor = [=] { supervise([&] { be_worker(description, on, *coverage); }); },
-          .coverage = coverage,
+  return {.supervisor = [=] { supervise([&] { be_worker(description, on); }); },
           .has = [](std::string_view op) { return kKernels.contains(op); },
           .has_gradients = has_backward,
           .timeout = 5,

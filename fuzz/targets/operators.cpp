@@ -2,6 +2,7 @@
 // environment, and stops at the first new finding as any libFuzzer target does.
 #include <fmt/core.h>
 
+#include "devices/coverage.h"
 #include "fuzz/hooks.h"
 #include "reports/reports.h"
 #include "search/environment.h"
@@ -19,7 +20,6 @@ struct Target {
     scope.scope.differentiates = [this](const Operator& op) {
       return tester.has_gradients(op, float_dtypes());
     };
-    if (coverage != nullptr) scope.constants = coverage->constants();
     install_mutator(scope);
     triage.try_known(tester, scope.ops);
   }
@@ -27,12 +27,13 @@ struct Target {
   int test(std::string_view text) {
     std::optional<Case> c = scope.read(text);
     if (!c) return -1;
-    job.test({{*std::move(c)}});
+    job.test(Batch{.cases = {*std::move(c)}, .wants_signals = true});
     if (job.cases().empty()) return -1;
     if (job.verdicts()[0].failed()) stop_if_new();
-    const Features features = features_of(job.cases()[0], job.verdicts()[0], nullptr);
+    const Features features = features_of(job.cases()[0], job.traits()[0], job.verdicts()[0]);
     count_features(features);
-    if (coverage != nullptr) coverage->adopt();
+    count_own_edges(job.verdicts()[0].coverage);
+    offer_comparisons(job.verdicts()[0].coverage.comparisons);
     return features.empty() ? -1 : 0;
   }
 
@@ -50,7 +51,6 @@ struct Target {
 
   FuzzScope scope;
   Tester tester{setup_from_environment()};
-  const Coverage* coverage = tester.device().coverage();
   Triage triage{triage_from_environment()};
   Job job{tester, triage};
 };

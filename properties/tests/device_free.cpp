@@ -180,7 +180,7 @@ void mutated_case_stays_valid(const Subject& subject) {
   Draw draw = *draws();
   int invalid = 0;
   for (int step = 0; step < kSteps; ++step) {
-    Case mutant = subject.mutate({draw, scope, {}}, c);
+    Case mutant = subject.mutate({draw, scope}, c);
     const bool valid = check_well_formed(subject.op, mutant, "the mutator");
     if (!scope.has(mutant)) refute("the mutator left its scope", mutant);
     if (valid) {

@@ -59,6 +59,20 @@ def test_a_campaign_on_pytorch_finds_a_real_defect(opsieve):
     assert any("values: inf" in f["trigger"] for f in done.findings)
 
 
+def test_what_pytorch_launches_tells_apart_cases_that_are_otherwise_alike(opsieve, tmp_path):
+    """Its CPU convolves a small image by itself, and gives a filter of 4 by 4 to oneDNN."""
+
+    def kept(*filters):
+        corpus = tmp_path / str(len(list(tmp_path.iterdir())))
+        for side in filters:
+            operands = (tensor("float32", [1, 1, 8, 8]), tensor("float32", [1, 1, side, side]))
+            write_case(corpus / f"{side}.json", "conv2d", *operands)
+        assert opsieve("corpus", "minimize", corpus, *TORCH).status == 0
+        return len(contents(corpus))
+
+    assert (kept(2, 3), kept(3, 4)) == (1, 2)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_gives_a_report_of_the_work_so_far(opsieve, number):
     tool, out = start(opsieve, *TAIL, "--jobs", 2)

@@ -118,6 +118,24 @@ def test_device_side_asserts_are_kept_few(opsieve, tmp_path):
     assert (done.status, 2 <= asserts <= done.summary["skipped"] / 3) == (0, True)
 
 
+def test_an_accelerator_is_waited_for_once_a_batch(opsieve, tmp_path):
+    for number in range(20):
+        x = tensor("float32", [2, 2], values=[number, 2, 3, 4], strides=[1, 2 + number % 2])
+        write_case(tmp_path / "cases" / f"{number}.json", "add", x, PAIR)
+    waits = tmp_path / "waits"
+    done = opsieve("replay", *CUDA, tmp_path / "cases", env={**GPU, "STANDIN_WAITS": waits})
+    assert (done.status, done.summary["cases"], waits.read_text()) == (0, 20, "wait\n")
+
+
+def test_an_error_that_shows_at_the_end_of_a_batch_is_blamed_on_its_own_call(opsieve, tmp_path):
+    for number, op in enumerate(["add", "sub", "mul", "maximum"]):
+        write_case(tmp_path / "cases" / f"{number}.json", op, PAIR, PAIR)
+    broken = {**GPU, "STANDIN_ERROR": "CUDA error: an illegal memory access was encountered"}
+    done = opsieve("replay", *CUDA, tmp_path / "cases", env=broken)
+    failed = {op: n["failed"] for op, n in done.summary["operators"].items()}
+    assert failed == {"add": 0, "sub": 0, "mul": 1, "maximum": 0}
+
+
 def test_each_fallback_of_an_xpu_is_counted(opsieve, tmp_path):
     for op in ("sin", "cos", "exp"):
         write_case(tmp_path / "cases" / f"{op}.json", op, PAIR)

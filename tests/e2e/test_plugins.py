@@ -144,6 +144,9 @@ def test_the_fuzzer_learns_a_size_from_the_plugins_comparisons(built, tmp_path, 
     args = ("--op", "relu", "--cases", 5000, "--stop-early", "--shrink-time", 1)
     done = run(tmp_path / "build" / "fuzz_kernels", *args, cwd=tmp_path, env={"FAULT": "magic"})
     assert (done.returncode, "1,237 or more elements" in done.stdout) == (1, True), done.stderr
+    fuzzer = (tmp_path / "build" / "fuzz_kernels", *args, "--corpus", "narrow")
+    done = run(*fuzzer, cwd=tmp_path, env={"FAULT": "narrow"})
+    assert (done.returncode, "751 or more elements" in done.stdout) == (1, True), done.stderr
 
 
 def test_onednn_agrees_with_our_format_3(opsieve, built, tmp_path):

@@ -2,6 +2,7 @@
 
 #include "fuzz/budget.h"
 #include "fuzz/features.h"
+#include "fuzz/frontier.h"
 #include "fuzz/mutate.h"
 #include "ops/signature.h"
 #include "properties/generate/draw_case.h"
@@ -14,7 +15,7 @@ TEST(Mutator, ChainsOfEditsStayWellFormedInScopeAndMostlyValid) {
   Draw draw(1);
   const Scope scope{
       {DType::Float16, DType::Float64, DType::Int8, DType::Complex64, DType::Float8E5M2}, 300};
-  const Mutation m{draw, scope, {}};
+  const Mutation m{draw, scope};
   Case other = regression("ok-topk-ties");
   for (const Operator& op : all_operators()) {
     Case c = draw_case(draw, op, scope);
@@ -36,7 +37,7 @@ TEST(Mutator, LeavesOnTheHostOnlyWhatADeviceTakesFromThere) {
   for (const std::string op : {"masked_fill", "clamp", "mul"}) {
     std::set<size_t> on_host;
     for (int step = 0; step < 2000; ++step) {
-      const Case c = mutate({draw, scope, {}}, draw_plain_case(draw, find_operator(op), scope));
+      const Case c = mutate({draw, scope}, draw_plain_case(draw, find_operator(op), scope));
       for (size_t i = 0; i < c.inputs.size(); ++i) {
         if (c.tensor(i) != nullptr && c.tensor(i)->host) on_host.insert(i);
       }
@@ -46,25 +47,80 @@ TEST(Mutator, LeavesOnTheHostOnlyWhatADeviceTakesFromThere) {
   }
 }
 
-TEST(Mutator, TriesTheSizesThatTheDeviceComparesWith) {
+Case matrix_call(const std::string& op, const Shape& shape) {
+  return {op, {}, {make_tensor(DType::Float32, shape, {Random{-1, 1}})}};
+}
+
+// How many of 200 mutations that aim at the comparison have what it needs.
+int solved(const Case& c, const TracedComparison& comparison,
+           const std::function<bool(const Tensor&)>& holds) {
   Draw draw(1);
-  const std::vector<uint32_t> constants{0, 0, 2347};
-  const Case c = regression("div-floor-tenth");
-  int hits = 0;
-  for (int i = 0; i < 1000; ++i)
-    hits += loop_lengths(mutate({draw, {}, constants}, c)) == Shape{2347};
-  EXPECT_GT(hits, 3);
+  const Scope scope;
+  int count = 0;
+  for (int i = 0; i < 200; ++i)
+    count += holds(*mutate_toward({draw, scope}, c, comparison).tensor(0));
+  return count;
+}
+
+TEST(Mutator, SolvesComparisonsOfLengthsBytesRemaindersStridesAndValues) {
+  const Case c = matrix_call("relu", {3, 70});
+  EXPECT_GT(
+      solved(c, {.left = 2347, .right = 70}, [](auto& t) { return t.shape == Shape{3, 2347}; }),
+      20);
+  EXPECT_GT(
+      solved(c, {.left = 280, .right = 4000}, [](auto& t) { return t.shape == Shape{3, 1000}; }),
+      20);
+  EXPECT_GT(solved(c, {.left = 47, .right = 70 % 64},
+                   [](auto& t) { return t.rank() == 2 && t.shape[1] % 64 == 47; }),
+            5);
+  EXPECT_GT(solved(c, {.left = 280, .right = 4000},
+                   [](auto& t) { return t.numel() == 210 && t.strides[0] == 1000; }),
+            0);
+  const TracedComparison of_value{.is_float = true, .left = c.tensor(0)->at(5).re, .right = 88.5};
+  EXPECT_GT(solved(c, of_value, [](auto& t) { return t.numel() == 210 && t.at(5).re == 88.5; }), 5);
+}
+
+TEST(Frontier, WorkGoesToAComparisonThatFewCasesReach) {
+  Draw draw(1);
+  Frontier frontier;
+  const Case c = matrix_call("relu", {4});
+  for (int i = 0; i < 10'000; ++i)
+    frontier.note(draw, c, {.comparisons = {{1, false, i % 3 * 1.0, 1}}});
+  frontier.note(draw, matrix_call("exp", {4}), {.comparisons = {{2, false, 4, 768}}});
+  int rare = 0;
+  for (int i = 0; i < 100; ++i) rare += frontier.pick(draw).c->op == "exp";
+  EXPECT_GT(rare, 90);
+  EXPECT_LT(rare, 100);
+}
+
+TEST(Features, ATripleOfClassesCanBeNewWhenNoPairIs) {
+  std::set<uint32_t> pairs;
+  std::set<uint32_t> triples;
+  const auto is_new = [&](DType dtype, int64_t offset, Spelling spelling) {
+    Case c = matrix_call("exp", {4});
+    *c.tensor(0) = with_dtype(*c.tensor(0), dtype);
+    c.tensor(0)->offset = offset;
+    c.spelling = spelling;
+    const std::pair before(pairs.size(), triples.size());
+    for (const uint32_t feature : features_of(c, {})) pairs.insert(feature);
+    for (const uint32_t triple : triples_of(c, Traits::of(c.op).in(c))) triples.insert(triple);
+    return std::pair(pairs.size() > before.first, triples.size() > before.second);
+  };
+  is_new(DType::Float16, 1, Spelling::Function);
+  is_new(DType::Float16, 0, Spelling::Method);
+  is_new(DType::Float32, 1, Spelling::Method);
+  EXPECT_EQ(is_new(DType::Float16, 1, Spelling::Method), std::pair(false, true));
 }
 
 TEST(Features, AnErrorNearerItsBoundIsANewFeatureAndAFailureHasNone) {
   const Case c = regression("std-mean-huge");
   const auto features = [&](double target_fraction) {
-    return features_of(c, {.tally = {.worst_fraction = target_fraction}}, nullptr);
+    return features_of(c, {.tally = {.worst_fraction = target_fraction}});
   };
   EXPECT_EQ(features(0.5001), features(0.5002));
   EXPECT_NE(features(0.5), features(0.7));
   EXPECT_NE(features(0.98), features(0.99));
-  EXPECT_TRUE(features_of(c, {.status = Verdict::Status::Fail}, nullptr).empty());
+  EXPECT_TRUE(features_of(c, {.status = Verdict::Status::Fail}).empty());
 }
 
 TEST(Budget, TimeGoesWhereItYieldsAndNoneStarves) {

@@ -31,8 +31,10 @@ TEST(InputLists, SurviveTheFileAndTheWire) {
 
   const Staged staged(c);
   SharedMemory memory;
-  write_requests({&staged, 1}, memory);
-  const Call received = read_requests(memory)[0].call;
+  write_requests({&staged, 1}, false, memory);
+  Request request;
+  ASSERT_TRUE(RequestReader(memory).read(request));
+  const Call& received = request.call;
   EXPECT_EQ(received.lists, c.lists);
   EXPECT_EQ(received.inputs.size(), 305);
 }

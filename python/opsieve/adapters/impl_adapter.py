@@ -86,6 +86,8 @@ class ImplAdapter(TorchAdapter):
     LIMITED_ON_ACCELERATORS = ()
     file: UserFile
 
+    launches = None  # the operators that it would see are mostly those of the reference
+
     def __init__(self, device: str) -> None:
         super().__init__(device)
         self.compile_watch = CompileWatch()

@@ -26,7 +26,8 @@ class Framework(NamedTuple):
 
 # By the start of the device's name. The longer match wins.
 FRAMEWORKS = {
-    "torch": Framework(["torch"], "opsieve.adapters.torch_adapter", TorchWriter),
+    "torch": Framework(["torch"], "opsieve.adapters.torch_batch_adapter", TorchWriter),
+    "torch:cpu": Framework(["torch"], "opsieve.adapters.torch_cpu_adapter", TorchWriter),
     "torch:npu": Framework(["torch"], "opsieve.adapters.npu_adapter", TorchWriter),
     "inductor": Framework(["torch"], "opsieve.adapters.inductor_adapter", TorchWriter),
     "compile": Framework(["torch"], "opsieve.adapters.inductor_adapter", TorchWriter),

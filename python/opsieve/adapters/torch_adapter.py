@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import enum
 import functools
 import mmap
@@ -18,32 +17,22 @@ import torch
 
 from opsieve.adapters import programs, torch_call
 from opsieve.adapters.source import compiled_expression
-from opsieve.adapters.torch_operands import DTYPES, CannotTry, Operands
+from opsieve.adapters.torch_launches import Launches
+from opsieve.adapters.torch_operands import CannotTry, Operands
+from opsieve.adapters.torch_results import Malformed, as_sequence, check_device, write_results
 from opsieve.adapters.torch_switches import TorchDevice
 from opsieve.reference import calling
 from opsieve.worker import wire
 from opsieve.worker.adapter import CannotStart
 from opsieve.worker.wire import Status
 
-DTYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
-SMALL = 1 << 14  # bytes; a smaller result is copied as raw memory, which is quicker than `copy_`
 VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
-
-
-def is_raw_copyable(x: torch.Tensor) -> bool:
-    """Whether copying its bytes copies its elements. A bool's byte may be neither 0 nor 1."""
-    in_order = type(x) is torch.Tensor and x.is_cpu and not x.is_sparse and x.is_contiguous()
-    return in_order and x.dtype != torch.bool and not (x.is_conj() or x.is_neg())
 
 
 def dtype_named(name: str) -> object:
     if not hasattr(torch, name):
         raise NotImplementedError(f"this PyTorch has no {name}")
     return getattr(torch, name)
-
-
-def as_sequence(returned: object) -> Sequence[Any]:
-    return returned if isinstance(returned, (tuple, list)) else (returned,)
 
 
 class Step(enum.Enum):
@@ -53,10 +42,6 @@ class Step(enum.Enum):
     UPLOADING = enum.auto()
     CALLING = enum.auto()
     DOWNLOADING = enum.auto()
-
-
-class Malformed(Exception):
-    """The call returned something other than tensors on the device. The message says what."""
 
 
 class TorchAdapter:
@@ -117,6 +102,10 @@ class TorchAdapter:
         warnings.showwarning = self.note_warning
         if self.device.type != "cpu":
             torch.set_warn_always(True)  # or an XPU would warn once for all operators
+
+    @functools.cached_property
+    def launches(self) -> Launches | None:
+        return Launches(self.device)
 
     def describe(self) -> str:
         hardware = platform.machine()
@@ -205,12 +194,16 @@ class TorchAdapter:
             raise NotImplementedError(f"PyTorch has no {call.op}") from None
         return function
 
-    def status_of(self, error: Exception) -> Status:
-        if self.OUT_OF_MEMORY.search(f"{type(error).__name__}: {error}"):
+    @classmethod
+    @functools.lru_cache(1024)
+    def status_by_message(cls, kind: str, message: str) -> Status | None:
+        if cls.OUT_OF_MEMORY.search(f"{kind}: {message}"):
             return Status.OUT_OF_MEMORY
-        for pattern, status in self.ERRORS:
-            if re.search(pattern, str(error)):
-                return status
+        return next((status for pattern, status in cls.ERRORS if re.search(pattern, message)), None)
+
+    def status_of(self, error: Exception) -> Status:
+        if (status := self.status_by_message(type(error).__name__, str(error))) is not None:
+            return status
         older_signature = isinstance(error, TypeError) and self.NARROW_SIGNATURES
         limited = self.op in self.LIMITED_ON_ACCELERATORS and self.device.type != "cpu"
         lacking = isinstance(error, AttributeError) and self.LACKS_FUNCTION.match(str(error))
@@ -273,11 +266,7 @@ class TorchAdapter:
         if self.synchronize:
             self.evaluate(self.synchronize)
         self.step = Step.DOWNLOADING
-        device = operands.result_device()
-        for result in as_sequence(returned):
-            misplaced = isinstance(result, torch.Tensor) and result.device != device
-            if misplaced and not any(result is given for given in operands.destinations()):
-                raise Malformed(f"a tensor on {result.device}, not on {device}")
+        check_device(returned, operands.result_device(), operands.destinations())
         return returned
 
     def explain(self, error: Exception) -> tuple[Status, str]:
@@ -305,9 +294,15 @@ class TorchAdapter:
             self.step = Step.UPLOADING
             operands = Operands(call, request, self.device, self.convert)
             self.step = Step.CALLING
-            returned = self.invoke(function, call, operands)
+            if "signals" in call.options and not call.is_program and self.launches:
+                with self.launches.watch(reply):
+                    returned = self.invoke(function, call, operands)
+            else:
+                returned = self.invoke(function, call, operands)
             operands.copy_back()
-            self.write_results(returned, operands, reply)
+            results = as_sequence(returned)
+            reply.begin(Status.RETURNED, self.fell_back(), len(results), self.report)
+            write_results(results, operands.destinations(), operands.aliases_input, reply)
             return Status.RETURNED
         except Exception as error:
             status, message = self.explain(error)
@@ -316,26 +311,3 @@ class TorchAdapter:
                     operands.copy_back()
             reply.begin(status, self.fell_back(), 0, message)
             return status
-
-    def write_results(self, returned: object, operands: Operands, reply: wire.ReplyWriter) -> None:
-        results = as_sequence(returned)
-        for result in results:
-            if not isinstance(result, torch.Tensor) or result.dtype not in DTYPE_NUMBERS:
-                raise Malformed(getattr(result, "dtype", type(result).__name__))
-        given = operands.destinations()
-        reply.begin(Status.RETURNED, self.fell_back(), len(results), self.report)
-        for index, result in enumerate(results):
-            is_given = index < len(given) and result is given[index]
-            aliases = not given and operands.aliases_input(result)
-            dtype, count = DTYPE_NUMBERS[result.dtype], result.numel()
-            size = count * wire.DTYPES[dtype].size
-            at = reply.add_result(dtype, is_given, aliases, result.shape, size)
-            if 0 < size < SMALL and is_raw_copyable(result):
-                reply.memory[at : at + size] = ctypes.string_at(result.data_ptr(), size)
-            elif count:
-                room = torch.frombuffer(reply.memory, dtype=result.dtype, count=count, offset=at)
-                dense = result.cpu().to_dense() if result.is_sparse else result
-                room.view(result.shape).copy_(dense.detach() if dense.requires_grad else dense)
-
-
-Adapter = TorchAdapter

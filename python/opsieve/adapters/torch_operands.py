@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import mmap
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch.utils import dlpack
@@ -20,7 +22,7 @@ DTYPES: dict[int, torch.dtype] = {
 }
 CPU = torch.device("cpu")
 MAX_SLACK_BYTES = 1 << 20
-DLPACK_DEVICES = ("cpu", "cuda", "xpu")
+DLPACK_DEVICES = ("cuda", "xpu")
 
 Convert = Callable[[torch.Tensor, torch_call.Conversion, wire.Placed], torch.Tensor]
 
@@ -31,6 +33,23 @@ class CannotTry(Exception):
     @classmethod
     def because(cls, what: str, error: Exception) -> CannotTry:
         return cls(f"the device cannot {what}: {str(error) or repr(error)}")
+
+
+@functools.cache
+def needs_bytes(dtype: torch.dtype) -> bool:
+    """DLPack has not always had these."""
+    return dtype == torch.bool or "float8" in str(dtype)
+
+
+def without_front(storage: torch.Tensor, guard_bytes: int) -> torch.Tensor:
+    """The rest of it. Where the device has DLPack, storage_offset() does not show the guard."""
+    rest = storage[guard_bytes // storage.element_size() :]
+    if not rest.is_cpu and rest.device.type not in DLPACK_DEVICES:
+        return rest
+    dtype = rest.dtype
+    capsule = dlpack.to_dlpack(rest.view(torch.uint8) if needs_bytes(dtype) else rest)  # type: ignore[attr-defined]
+    hidden: torch.Tensor = torch._C._from_dlpack(capsule)
+    return hidden.view(dtype) if needs_bytes(dtype) else hidden
 
 
 class Operands:
@@ -49,61 +68,67 @@ class Operands:
         self.storages: dict[int, torch.Tensor] = {}
         self.tensors: dict[wire.Placed, torch.Tensor] = {}  # one view is one Python object
         self.copies_back: list[Callable[[], object]] = []
-        self.inputs = [self.tensor(x) if isinstance(x, wire.Placed) else x for x in call.inputs]
-        self.out = [self.tensor(x) for x in call.out]
+        tensor, placed = self.tensor, wire.Placed
+        self.inputs: list[Any] = [tensor(x) if isinstance(x, placed) else x for x in call.inputs]
+        self.out = [tensor(x) for x in call.out]
         self.grad_outputs = [
-            self.tensor(x) if isinstance(x, wire.Placed) else None for x in call.grad_outputs
+            tensor(x) if isinstance(x, placed) else None for x in call.grad_outputs
         ]
 
     def storage(self, placed: wire.Placed) -> torch.Tensor:
         """The whole buffer on the device. An upload loses strides, so views are made after it."""
-        if placed.buffer in self.storages:
-            return self.storages[placed.buffer]
-        start, size = self.call.buffers[placed.buffer]
         name, width = wire.DTYPES[placed.dtype]
         if (dtype := DTYPES.get(placed.dtype)) is None:
             raise NotImplementedError(f"this PyTorch has no {name}")
-        # Bools travel as bytes, since copying them as bools would turn poison bytes into ones. So
-        # do 8-bit floats, which DLPack has not always had.
-        transfer_dtype = torch.uint8 if dtype == torch.bool or name.startswith("float8") else dtype
-        on_host = placed.host or self.on_cpu
-        is_out = bool(self.call.out) and any(x.buffer == placed.buffer for x in self.call.out)
-        # A tensor on the host uses the request's memory, where a guard lies in front of it. A copy
-        # takes that guard along, unless it is an `out` that may grow: that must own its memory.
-        front = 0 if (self.call.resizes if is_out else on_host) else wire.GUARD_BYTES
-        count = (front + size + wire.GUARD_BYTES) // width
-        host = torch.frombuffer(
-            self.request, dtype=transfer_dtype, count=count, offset=start - front
+        start, size = self.call.buffers[placed.buffer]
+        on_host = self.on_cpu or placed.host
+        is_out = self.call.out and placed.buffer in [x.buffer for x in self.call.out]
+        if on_host and not is_out:  # it uses the request's memory, with the guards around it
+            count = (size + wire.GUARD_BYTES) // width
+            return torch.frombuffer(self.request, dtype=dtype, count=count, offset=start)
+        # A copy takes the front guard along, unless it is an `out` that may grow: that must own its
+        # memory.
+        front = 0 if is_out and self.call.resizes else wire.GUARD_BYTES
+        copy = self.copy_on_host if on_host else self.upload
+        return copy(start - front, front + size + wire.GUARD_BYTES, front, placed)
+
+    def copy_on_host(self, start: int, size: int, front: int, placed: wire.Placed) -> torch.Tensor:
+        """What a kernel writes past the guard lands in slack, and not in the heap, where it would
+        kill some later call."""
+        slack = min(16 * size, MAX_SLACK_BYTES)
+        storage = torch.empty(
+            (size + slack) // wire.DTYPES[placed.dtype].size, dtype=DTYPES[placed.dtype]
         )
-        storage = copy = host
-        if not on_host:
-            storage = copy = host.to(self.device, copy=True)
-            if copy.dtype != transfer_dtype:
-                raise NotImplementedError(f"the device turns {transfer_dtype} into {copy.dtype}")
-        elif is_out:
-            # What a kernel writes past the guard then lands in slack, and not in the heap, where it
-            # would kill some later call.
-            storage = torch.empty(
-                count + min(16 * size, MAX_SLACK_BYTES) // width, dtype=transfer_dtype
-            )
-            copy = storage[:count].copy_(host)
-        if copy is not host:
-            self.copies_back.append(lambda: host.copy_(copy))
+        given = ctypes.addressof(ctypes.c_char.from_buffer(self.request, start))
+        ctypes.memmove(storage.data_ptr(), given, size)
+        # A call may have resized the storage, which moves it.
+        self.copies_back.append(lambda: ctypes.memmove(given, storage.data_ptr(), size))
+        return without_front(storage, front) if front else storage
+
+    def upload(self, start: int, size: int, front: int, placed: wire.Placed) -> torch.Tensor:
+        dtype = DTYPES[placed.dtype]
+        # Bools travel as bytes, since copying them as bools would turn poison bytes into ones.
+        moved = torch.uint8 if needs_bytes(dtype) else dtype
+        count = size // wire.DTYPES[placed.dtype].size
+        host = torch.frombuffer(self.request, dtype=moved, count=count, offset=start)
+        copy = storage = host.to(self.device, copy=True)
+        if copy.dtype != moved:
+            raise NotImplementedError(f"the device turns {moved} into {copy.dtype}")
+        self.copies_back.append(lambda: host.copy_(copy))
         if front:
-            storage = storage[front // width :]
-            # This hides the guard from storage_offset().
-            if on_host or self.device.type in DLPACK_DEVICES:
-                storage = dlpack.from_dlpack(dlpack.to_dlpack(storage))  # type: ignore[attr-defined]
-        self.storages[placed.buffer] = storage if transfer_dtype == dtype else storage.view(dtype)
-        return self.storages[placed.buffer]
+            storage = without_front(copy, front)
+        return storage if moved == dtype else storage.view(dtype)
 
     def tensor(self, placed: wire.Placed) -> torch.Tensor:
         if (built := self.tensors.get(placed)) is not None:
             return built
-        storage = self.storage(placed)
-        offset = storage.storage_offset() + placed.offset
-        tensor = view = storage.as_strided(placed.shape, placed.strides, offset)
-        for step in torch_call.conversions(placed):
+        buffer, _, offset, format, _, sparse, shape, strides, names = placed
+        if (storage := self.storages.get(buffer)) is None:
+            storage = self.storages[buffer] = self.storage(placed)
+        if not self.on_cpu:
+            offset += int(storage.storage_offset())
+        tensor = view = storage.as_strided(shape, strides, offset)
+        for step in torch_call.conversions(placed) if sparse or format >= 3 or names else ():
             tensor = self.convert(tensor, step, placed)
             if step.copies and tensor is not view:
                 self.copies_back.append(functools.partial(self.restore, view, tensor, placed))

@@ -1,7 +1,7 @@
 """Run as `python -c SOURCE MODULE ARGUMENT...`: imports the package from the request memory.
 
 So nothing has to be installed in the interpreter that has the framework. The memory holds one JSON
-object: "sources" by their paths in the package, the "tables" of the wire format, and "data". This
+object: "sources" by their paths in the package, the "dtypes" of the wire format, and "data". This
 calls MODULE's `main(data, *arguments)`.
 """
 
@@ -48,7 +48,7 @@ def main() -> None:
     with mmap.mmap(REQUEST_FD, 0) as request:
         given = json.loads(request[: request.find(b"\0")])
     sys.meta_path.insert(0, SourcesInMemory(given["sources"]))
-    importlib.import_module("opsieve.worker.wire").set_tables(**given["tables"])
+    importlib.import_module("opsieve.worker.wire").set_dtypes(given["dtypes"])
     importlib.import_module(sys.argv[1]).main(given["data"], *sys.argv[2:])
 
 

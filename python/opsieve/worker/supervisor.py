@@ -30,7 +30,7 @@ def serve(channel: socket.socket, adapter: Adapter) -> None:
     while channel.recv(16) == b"run":
         request = wire.remap(wire.REQUEST_FD, request)
         reply.start_batch()
-        calls = wire.RequestReader(request).calls()
+        calls = wire.read_calls(request)
         adapter.look_ahead(calls)
         for call in calls:
             status = adapter.answer(call, request, reply)

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import enum
-import functools
 import json
 import math
 import mmap
 import os
+import pickle
 import struct
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 SOCKET_FD, REQUEST_FD, REPLY_FD = 3, 4, 5
 GUARD_BYTES = 64
 WORD = 8
 ALIGNMENT = 16
-HEADING = struct.Struct("4q")  # of an answer
+SPARE_BYTES = 4096  # kept after the end of a reply, so that a heading always fits
+WORDS = [struct.Struct(f"{count}q") for count in range(72)]  # packs so many
 
 
 class DType(NamedTuple):
@@ -25,15 +26,12 @@ class DType(NamedTuple):
     size: int  # in bytes
 
 
-# A dtype, a form and a spelling cross as indices into these lists. The program sends the lists
-# before any adapter is imported.
+# A dtype crosses as an index into this list. The program sends it before any adapter is imported.
 DTYPES: list[DType] = []
-FORMS: list[str] = []
-SPELLINGS: list[str] = []
 
 
-def set_tables(dtypes: list[tuple[str, int]], forms: list[str], spellings: list[str]) -> None:
-    DTYPES[:], FORMS[:], SPELLINGS[:] = [DType(*row) for row in dtypes], forms, spellings
+def set_dtypes(dtypes: list[tuple[str, int]]) -> None:
+    DTYPES[:] = [DType(*row) for row in dtypes]
 
 
 class Status(enum.IntEnum):
@@ -125,129 +123,76 @@ def write_manifest(fd: int, manifest: object) -> None:
     remap(fd, None, len(text) + 1)[: len(text) + 1] = text + b"\0"
 
 
-@functools.lru_cache(1024)
-def text_of(size: int, *words: int) -> str:
-    return struct.pack(f"{len(words)}q", *words)[:size].decode(errors="replace")
+def read_calls(request: mmap.mmap) -> list[Call]:
+    start, size = struct.unpack_from("2q", request)
+    calls: list[Call] = pickle.loads(request[start : start + size])  # see devices/pickle.h
+    return calls
 
 
-class RequestReader:
-    """Reading a small call costs as much as running it, so this avoids Python calls and lookups."""
-
-    def __init__(self, request: mmap.mmap | bytes) -> None:
-        self.count, self.start = struct.unpack_from("2q", request)
-        self.words: Iterator[int] = iter(
-            struct.unpack_from(f"{self.start // WORD - 2}q", request, 2 * WORD)
-        )
-        self.word = self.words.__next__
-
-    def calls(self) -> list[Call]:
-        return [self.call() for _ in range(self.count)]
-
-    def text(self) -> str:
-        size = self.word()
-        return text_of(size, *islice(self.words, (size + WORD - 1) // WORD))
-
-    def texts(self, count: int) -> tuple[str, ...]:
-        return tuple([self.text() for _ in range(count)])
-
-    def number(self) -> complex:
-        kind, integer, *bits = islice(self.words, 4)
-        if kind < 2:
-            return integer if kind else bool(integer)
-        re, im = struct.unpack("2d", struct.pack("2q", *bits))
-        value: complex = re if kind == 2 else complex(re, im)
-        return value
-
-    def arg(self) -> object:
-        kind = self.word()
-        if kind == 0:
-            return None
-        if kind == 1:
-            return self.number()
-        if kind == 2:
-            return self.text()
-        return list(islice(self.words, self.word()) if kind == 3 else self.texts(self.word()))
-
-    def args(self, count: int) -> dict[str, object]:
-        return {self.text(): self.arg() for _ in range(count)}
-
-    def placed(self) -> Placed:
-        *fields, rank = islice(self.words, 7)
-        rest = tuple(islice(self.words, 2 * rank + 2))
-        names = self.texts(rest[-1]) if rest[-1] else ()
-        return tuple.__new__(Placed, (*fields, rest[:rank], rest[rank + 1 : -1], names))
-
-    def operands(self, count: int) -> list[Placed | complex | None]:
-        word = self.word
-        return [
-            self.placed() if (kind := word()) == 0 else self.number() if kind == 1 else None
-            for _ in range(count)
-        ]
-
-    def call(self) -> Call:
-        word = self.word
-        memory, _ = self.start + word(), word()
-        head = (self.text(), self.text(), FORMS[word()], SPELLINGS[word()], word())
-        args = self.args(count) if (count := word()) else {}
-        options = self.args(count) if (count := word()) else {}
-        buffers = [(memory + word(), word()) for _ in range(word())]
-        inputs = self.operands(word())
-        out = [self.placed() for _ in range(count)] if (count := word()) else []
-        lists = [(word(), word()) for _ in range(count)] if (count := word()) else []
-        tail = (lists, self.texts(count) if (count := word()) else (), word(), word(), word())
-        wanted = tuple(islice(self.words, count)) if (count := word()) else ()
-        incoming = self.operands(count) if (count := word()) else []
-        fields = (*head, args, options, buffers, inputs, out, *tail, wanted, incoming)
-        return tuple.__new__(Call, fields)
-
-
-def read_call(words: list[int]) -> Call:
-    """From the words of one call, which come without its memory."""
-    request = [1, (len(words) + 4) * WORD, 0, 0, *words]
-    return RequestReader(struct.pack(f"{len(request)}q", *request)).call()
+def read_call(pickled: list[int]) -> Call:
+    """From the bytes of one call, which come without its memory."""
+    call: Call = pickle.loads(bytes(pickled))[0]
+    return call
 
 
 class ReplyWriter:
+    """Writing a small answer can cost as much as the call, so this makes few Python calls."""
+
     def __init__(self, fd: int) -> None:
         self.fd = fd
         self.memory = remap(fd, None)
+        self.kernels: Sequence[str] = ()  # that the call launched: the edges of core/coverage.h
         self.start_batch()
 
     def start_batch(self) -> None:
         self.done = 0
         self.start = self.end = WORD
+        self.room = len(self.memory) - SPARE_BYTES
 
-    def append(self, size: int) -> int:
-        """Makes room, and returns where it starts in `memory`."""
+    def grow(self) -> None:
+        self.memory = remap(self.fd, self.memory, self.end + SPARE_BYTES)
+        self.room = len(self.memory) - SPARE_BYTES
+
+    def add_bytes(self, data: bytes) -> None:
         at = self.end
-        self.end += -(-size // WORD) * WORD
-        if self.end > len(self.memory):
-            self.memory = remap(self.fd, self.memory, self.end)
-        return at
+        self.end += len(data) + -len(data) % WORD
+        if self.end > self.room:
+            self.grow()
+        self.memory[at : at + len(data)] = data
 
     def begin(
         self, status: Status, fell_back: bool, results: int, message: str | bytes = b""
     ) -> None:
         """Starts the answer to the current call, over any earlier attempt at it."""
-        self.end = self.start
+        if self.start > self.room:
+            self.grow()
         text = message[:4000].encode(errors="replace") if isinstance(message, str) else message
-        at = self.append(HEADING.size + len(text))
-        HEADING.pack_into(self.memory, at, status, fell_back, results, len(text))
+        WORDS[4].pack_into(self.memory, self.start, status, fell_back, results, len(text))
+        self.end = self.start + 4 * WORD
         if text:
-            self.memory[at + HEADING.size : at + HEADING.size + len(text)] = text
+            self.add_bytes(text)
 
     def add_result(
         self, dtype: int, is_destination: bool, aliases_input: bool, shape: Sequence[int], size: int
     ) -> int:
         """Returns where its `size` bytes of elements go."""
-        words = (dtype, is_destination, aliases_input, len(shape), *shape)
-        heading = len(words) * WORD
-        heading += -(self.end + heading) % ALIGNMENT
-        at = self.append(heading + size)
-        struct.pack_into(f"{len(words)}q", self.memory, at, *words)
-        return at + heading
+        rank = len(shape)
+        WORDS[4 + rank].pack_into(
+            self.memory, self.end, dtype, is_destination, aliases_input, rank, *shape
+        )
+        at = self.end + (4 + rank) * WORD
+        at += -at % ALIGNMENT
+        self.end = at + size + -size % WORD
+        if self.end > self.room:
+            self.grow()
+        return at
 
     def finish(self) -> None:
+        if kernels := self.kernels:
+            self.kernels = ()
+            hashes = [zlib.crc32(name.encode()) for name in kernels]
+            self.add_bytes(struct.pack(f"q{len(hashes)}I", len(hashes), *hashes))
+        WORDS[2].pack_into(self.memory, self.end, 0, 0)  # the length of each list that is empty
+        self.start = self.end = self.end + (WORD if kernels else 2 * WORD)
         self.done += 1
-        self.start = self.end
-        struct.pack_into("q", self.memory, 0, self.done)
+        WORDS[1].pack_into(self.memory, 0, self.done)

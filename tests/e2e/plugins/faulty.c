@@ -32,6 +32,7 @@ static int relu(OpsieveCall* call) {
   if (is("writes") && count > 4 && count < whole_vectors) y[count] = read;
   if (is("overflows")) sum += (int)count;
   if (is("magic") && count == 1237) y[0] = -1;
+  if (is("narrow") && count % 64 == 47 && count / 64 == 11) y[0] = -1;
   blocks += is("leaks");
   if (is("answer")) return 42;
   if (is("lacks")) return opsieve_answer(call, OPSIEVE_UNSUPPORTED, "not today");

@@ -2,6 +2,7 @@
 
 STANDIN_ERROR makes torch.mul break the device with a text.
 STANDIN_LOG names a file that gets a line for each device-side assert.
+STANDIN_WAITS names a file that gets a line for each synchronization.
 """
 
 import collections
@@ -22,6 +23,9 @@ def set_device(device):
 
 
 def synchronize():
+    if "STANDIN_WAITS" in os.environ:
+        with open(os.environ["STANDIN_WAITS"], "a") as log:
+            log.write("wait\n")
     if state.current != state.used:
         raise RuntimeError(f"it waited for device {state.current}, and ran on {state.used}")
     if state.failure:  # for the rest of the process
