@@ -2,11 +2,13 @@
 //
 //   opsieve_measure judge CASE [DEVICE]   the seconds that judging the answer takes
 //   opsieve_measure pile DEVICE N FOLDER  writes the first N generated cases that fail
+//   opsieve_measure request N FILE        writes N small calls of mul, as a Python worker gets them
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "core/stopwatch.h"
+#include "devices/wire.h"
 #include "ops/signature.h"
 #include "oracles/judge.h"
 #include "properties/property.h"
@@ -62,6 +64,15 @@ void write_pile(const std::string& device, int64_t wanted, const Path& folder) {
   }
 }
 
+void write_request(int64_t count, const Path& file) {
+  std::vector<Staged> batch;
+  for (const Case& c : sample(find_operator("mul"), {.max_elements = 64}, 1, 0, count))
+    batch.push_back(stage(c));
+  SharedMemory request;
+  write_requests(batch, true, request);
+  write_text(file, {reinterpret_cast<const char*>(request.bytes().data()), request.bytes().size()});
+}
+
 }  // namespace
 }  // namespace opsieve
 
@@ -69,6 +80,10 @@ int main(int argc, char** argv) {
   const opsieve::Names words(argv + 1, argv + argc);
   if (words.size() >= 2 && words[0] == "judge")
     return opsieve::time_judge(words[1], words.size() > 2 ? words[2] : "sim") ? 0 : 1;
+  if (words.size() == 3 && words[0] == "request") {
+    opsieve::write_request(std::stoll(words[1]), words[2]);
+    return 0;
+  }
   if (words.size() != 4 || words[0] != "pile") return 2;
   opsieve::write_pile(words[1], std::stoll(words[2]), words[3]);
 }
