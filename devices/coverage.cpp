@@ -94,8 +94,10 @@ void watch_plugin(void* library) {
   if (watch == nullptr) return;
   static std::array<uint8_t, 1 << 14> table;
   edge_table = table;
-  watch(table.data(), table.size(),
-        [](uint64_t constant) { note_comparison(constant, 0, static_cast<double>(constant), 0); });
+  // These hooks tell only one side of a comparison, so the other passes for a length of 1.
+  watch(table.data(), table.size(), [](uint64_t constant) {
+    if (constant > 8) note_comparison(constant, 1, static_cast<double>(constant), 0);
+  });
 }
 
 void begin_recording() {

@@ -96,6 +96,7 @@ struct Guesses {
     if (x < 0 || x > INT32_MAX) return;
     // A compiler tests `low <= x && x <= high` as `unsigned(x - low) <= high - low`.
     if (from < 0) return likely.push_back({&q, x - from + draw.pick<int64_t>({0, to})});
+    if (from == 1 && x > 1) others.push_back({&q, to});
     if (x > 0 && from % x == 0 && from > 0) {
       const int64_t factor = from / x;
       const bool is_bytes = factor <= 8 && std::has_single_bit(static_cast<uint64_t>(factor));

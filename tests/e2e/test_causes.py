@@ -44,7 +44,7 @@ def test_a_planted_fault_gets_its_diagnosis_or_none(opsieve, fault, op, diagnosi
     # Without the maximum, an infinite logit also leaves 0 for NaN beside it, with no overflow.
     apart = [f for f in done.findings if op == "softmax" and f["manner"] == "a number for nan"]
     assert {f.get("diagnosis") for f in done.findings if f not in apart} == {diagnosis}
-    assert len(done.summary["causes"]) == 1 + len(apart)
+    assert len(done.summary["causes"]) == 1
 
 
 KERNELS = """

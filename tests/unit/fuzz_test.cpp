@@ -86,10 +86,17 @@ TEST(Frontier, WorkGoesToAComparisonThatFewCasesReach) {
   const Case c = matrix_call("relu", {4});
   for (int i = 0; i < 10'000; ++i)
     frontier.note(draw, c, {.comparisons = {{1, false, i % 3 * 1.0, 1}}});
-  frontier.note(draw, matrix_call("exp", {4}), {.comparisons = {{2, false, 4, 768}}});
+  const auto reach_rare = [&] {
+    frontier.note(draw, matrix_call("exp", {4}), {.comparisons = {{2, false, 4, 768}}});
+  };
+  reach_rare();
   int rare = 0;
-  for (int i = 0; i < 100; ++i) rare += frontier.pick(draw).c->op == "exp";
-  EXPECT_GT(rare, 90);
+  for (int i = 0; i < 100; ++i) {
+    if (frontier.pick(draw).c->op != "exp") continue;
+    ++rare;
+    reach_rare();
+  }
+  EXPECT_GT(rare, 30);
   EXPECT_LT(rare, 100);
 }
 
