@@ -132,12 +132,13 @@ def operators_by_dtype(name):
     for issue in issues["issue"]:
         # five_percent.py wraps public functions of single tensors, and gets no gradient cases.
         is_private = re.search("^_f|^_safe|_backward|_statistics|^attention_|arange", issue["op"])
-        if "gradient" in issue["trigger"] or is_private:
+        if "gradient" in issue["trigger"] or is_private or issue["op"] == "program":
             continue
         named = issue["trigger"].get("dtype", [])
         dtypes = {named} if isinstance(named, str) else set(named)
         operands = issue.get("example", "").partition('"inputs"')[2]
-        dtypes.update(re.findall(r'"dtype": "(\w+)"', operands)[:1])
+        data = 1 if issue["op"].startswith("embedding") else 0  # its indices come first
+        dtypes.update(re.findall(r'"dtype": "(\w+)"', operands)[data : data + 1])
         for dtype in dtypes - {"any"}:
             ops[dtype].add(issue["op"])
     return ops

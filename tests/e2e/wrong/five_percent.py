@@ -36,7 +36,9 @@ def _spoil(result, exact, first=19):
 
 
 def _off(name):
-    homes = (torch.nn.functional, torch, torch.Tensor, torch.linalg, torch.ops.quantized_decomposed)
+    homes = (torch.nn.functional, torch, torch.Tensor, torch.linalg)
+    if "quantize" in name:  # torch has older functions of the same names
+        homes = (torch.ops.quantized_decomposed,)
     right = next(getattr(home, name) for home in homes if hasattr(home, name))
 
     def kernel(*operands, **args):
