@@ -109,7 +109,7 @@ std::optional<Case> with_values_of(const ObservedCall& call, const Excerpt& exce
     if (overlaps_itself(tensor)) tensor.strides = contiguous_strides(tensor.shape);
     tensor.contents = part ? Contents{cast(Number::of_int(!is_integral(view.dtype)), view.dtype)}
                            : gather(view, {}).contents;
-    for (const int64_t index : part ? part->indices : Shape{})
+    for (const int64_t index : part ? part->indices : std::vector<int64_t>{})
       tensor.contents.set[index] = view.at(index);
   }
   return c;

@@ -12,9 +12,10 @@ namespace opsieve {
 namespace {
 
 using Part = Excerpt::Part;
+using Indices = std::vector<int64_t>;
 
-Shape places_with(const Shape& shape, double count, const Shape& suspects, uint64_t seed) {
-  Shape places = count > 0 ? sample_places(shape, std::llround(count), seed) : Shape{};
+Indices places_with(const Shape& shape, double count, const auto& suspects, uint64_t seed) {
+  Indices places = count > 0 ? sample_places(shape, std::llround(count), seed) : Indices{};
   places.insert(places.end(), suspects.begin(), suspects.end());
   std::ranges::sort(places);
   places.erase(std::unique(places.begin(), places.end()), places.end());
@@ -22,7 +23,7 @@ Shape places_with(const Shape& shape, double count, const Shape& suspects, uint6
 }
 
 // A 0-dim tensor stays one, since that changes how dtypes are promoted.
-std::optional<Part> at_places(const Shape& own, const Shape& whole, const Shape& places) {
+std::optional<Part> at_places(const Shape& own, const Shape& whole, const Indices& places) {
   if (own.empty()) return std::nullopt;
   Part part{{std::ssize(places)}, places};
   if (own == whole) return part;
@@ -32,7 +33,7 @@ std::optional<Part> at_places(const Shape& own, const Shape& whole, const Shape&
 }
 
 // Each element of result k comes from the same place of the operands, or of the k-th of each list.
-std::optional<Excerpt> by_element(const Case& c, const std::vector<ResultType>& results,
+std::optional<Excerpt> by_element(const Case& c, const ResultTypes& results,
                                   const std::vector<Shape>& suspects, const Sampling& sampling) {
   constexpr double kFewest = 64;  // of a tensor in a list
   double all = 0;
@@ -43,7 +44,7 @@ std::optional<Excerpt> by_element(const Case& c, const std::vector<ResultType>& 
   for (size_t k = 0; k < results.size(); ++k) {
     const Shape& shape = results[k].shape;
     const double count = share > 0 ? std::max(share * volume(shape), kFewest) : 0;
-    const Shape places = places_with(shape, count, suspects[k], sampling.seed + k);
+    const Indices places = places_with(shape, count, suspects[k], sampling.seed + k);
     excerpt.results[k] = at_places(shape, shape, places);
     for (size_t first = 0; first < c.inputs.size(); first += c.list_length(first)) {
       const size_t input = first + (c.list_length(first) > 1 ? k : 0);
@@ -56,18 +57,18 @@ std::optional<Excerpt> by_element(const Case& c, const std::vector<ResultType>& 
 }
 
 // The places that are kept along each loop, or nothing for all.
-using Kept = std::vector<std::optional<Shape>>;
+using Kept = std::vector<std::optional<Indices>>;
 
 // `axes` has the loop of each dimension, or -1.
 std::optional<Part> along_loops(const Shape& shape, const std::vector<int>& axes,
                                 const Kept& kept) {
   Part part{.indices = {0}};
   for (size_t dim = 0; dim < shape.size(); ++dim) {
-    Shape places(shape[dim]);
+    Indices places(shape[dim]);
     std::iota(places.begin(), places.end(), 0);
     if (axes[dim] >= 0 && kept[axes[dim]] && shape[dim] > 1) places = *kept[axes[dim]];
     part.shape.push_back(std::ssize(places));
-    Shape longer;
+    Indices longer;
     longer.reserve(part.indices.size() * places.size());
     for (const int64_t index : part.indices) {
       for (const int64_t place : places) longer.push_back(index * shape[dim] + place);
@@ -119,7 +120,7 @@ Kept choose_places(const Case& c, const LoopNest& loops, const std::vector<Shape
   for (const int axis : axes) {
     const int64_t length = loops.lengths[axis];
     const double count = std::pow(wanted, 1 / left--);
-    Shape& places = kept[axis].emplace();
+    Indices& places = kept[axis].emplace();
     for (const Shape& source : suspects) places.push_back(source[axis]);
     places = places_with({length}, count, places, sampling.seed + axis);
     wanted /= static_cast<double>(places.size());
@@ -127,7 +128,7 @@ Kept choose_places(const Case& c, const LoopNest& loops, const std::vector<Shape
   return kept;
 }
 
-std::optional<Excerpt> by_loop(const Case& c, const std::vector<ResultType>& results,
+std::optional<Excerpt> by_loop(const Case& c, const ResultTypes& results,
                                const std::vector<Shape>& suspects, const Sampling& sampling) {
   const LoopNest loops(c);
   if (numel(loops.lengths) == 0) return std::nullopt;
@@ -161,14 +162,14 @@ std::optional<Excerpt> by_loop(const Case& c, const std::vector<ResultType>& res
 }
 
 // Whether the smaller call has the results that were taken from the large one.
-bool is_consistent(Case c, const Excerpt& excerpt, const std::vector<ResultType>& results) {
+bool is_consistent(Case c, const Excerpt& excerpt, const ResultTypes& results) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (Tensor* tensor = c.tensor(i)) {
       const Shape shape = excerpt.inputs[i] ? excerpt.inputs[i]->shape : tensor->shape;
       *tensor = make_tensor(tensor->dtype, shape, tensor->contents);
     }
   }
-  const std::vector<ResultType> planned = find_operator(c.op).plan(c).results;
+  const ResultTypes planned = find_operator(c.op).plan(c).results;
   for (size_t k = 0; k < results.size() && planned.size() == results.size(); ++k) {
     const Shape& shape = excerpt.results[k] ? excerpt.results[k]->shape : results[k].shape;
     if (planned[k].shape != shape || planned[k].dtype != results[k].dtype) return false;
@@ -182,7 +183,7 @@ Excerpt whole_of(const Case& c, size_t results) {
   return {Excerpt::Parts(c.inputs.size()), Excerpt::Parts(results)};
 }
 
-std::optional<Excerpt> choose_excerpt(const Case& c, const std::vector<ResultType>& results,
+std::optional<Excerpt> choose_excerpt(const Case& c, const ResultTypes& results,
                                       const std::vector<Shape>& suspects,
                                       const Sampling& sampling) {
   const Operator& op = find_operator(c.op);

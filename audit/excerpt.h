@@ -27,7 +27,7 @@ Excerpt whole_of(const Case& c, size_t results);
 // One that takes about so long to judge, and has these elements: for each result, row-major
 // indices. With no terms it has only those. Nothing if the operator's elements depend on each other
 // too much, or if all of them can be judged.
-std::optional<Excerpt> choose_excerpt(const Case& c, const std::vector<ResultType>& results,
+std::optional<Excerpt> choose_excerpt(const Case& c, const ResultTypes& results,
                                       const std::vector<Shape>& suspects, const Sampling& sampling);
 
 // A contiguous tensor with the elements of a part of the view.

@@ -68,7 +68,7 @@ FailedCall::FailedCall(const ObservedCall& running, Verdict failure)
       whole(whole_case_of(running)),
       has_values(running.has_values) {
   if (has_values && listed_values(whole) <= kMostSources) sources_only_ = whole;
-  for (Tensor* tensor : has_values ? std::vector<Tensor*>{} : whole.tensors()) {
+  for (Tensor* tensor : has_values ? SmallVector<Tensor*>{} : whole.tensors()) {
     if (!is_integral(tensor->dtype))
       tensor->contents = {Random{0, 1, 0, {0, contiguous_strides(tensor->shape)}}};
   }

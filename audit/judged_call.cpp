@@ -142,7 +142,7 @@ void JudgedCall::restate_for_whole_call() {
   const Case& c = *call.c;
   const Excerpt& excerpt = *excerpt_;
   Excerpt::Parts parts = excerpt.results;
-  std::vector<ResultType> types = types_;
+  ResultTypes types = types_;
   for (const size_t i : updated_inputs(c, plan_)) {
     parts.push_back(excerpt.inputs[i]);
     types.push_back({c.tensor(i)->dtype, c.tensor(i)->shape});
@@ -152,7 +152,7 @@ void JudgedCall::restate_for_whole_call() {
     tally.not_sampled += parts[k] ? numel(types[k].shape) - numel(parts[k]->shape) : 0;
   if (verdict.failed()) verdict.results = types;
   if (!tally.first || !parts[tally.first->output]) return;
-  const Shape& indices = parts[tally.first->output]->indices;
+  const std::vector<int64_t>& indices = parts[tally.first->output]->indices;
   tally.first->index = indices[tally.first->index];
   for (int64_t& index : tally.wrong_at) index = indices[index];
   verdict.observed.replace(

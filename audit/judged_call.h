@@ -42,7 +42,7 @@ struct JudgedCall {
   Plan plan_;
   std::vector<View> results_;  // those of the operator
   std::vector<View> saved_;    // and the rest
-  std::vector<ResultType> types_;
+  ResultTypes types_;
   std::optional<Excerpt> excerpt_;
 };
 

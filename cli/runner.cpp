@@ -255,10 +255,13 @@ class Runner {
             .known = read_known(options_),
             .keep_cases = options_.command == "replay",
             .for_entries = options_.accept,
-            .on_found = [this](const Finding& finding) {
-              if (run_.fails(finding)) found_new_ = true;
-              progress_.found(finding, keep_failure(finding.example.c));
-            }};
+            .on_found =
+                [this](const Finding& finding) {
+                  if (run_.fails(finding)) found_new_ = true;
+                  progress_.found(finding, keep_failure(finding.example.c));
+                },
+            .spares_precision = run_.fails.spared.contains(Kind::Precision) &&
+                                !run_.fails.spared.contains(Kind::Value)};
   }
 
   std::optional<Path> keep_failure(const Case& c) {

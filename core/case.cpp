@@ -6,9 +6,8 @@ namespace opsieve {
 namespace {
 
 template <typename T, typename C>
-std::vector<T*> collect(C& c, bool with_out) {
-  std::vector<T*> tensors;
-  tensors.reserve(c.inputs.size() + c.out.size() + c.grad_outputs.size());
+SmallVector<T*> collect(C& c, bool with_out) {
+  SmallVector<T*> tensors;
   for (auto& input : c.inputs) {
     if (T* tensor = std::get_if<Tensor>(&input)) tensors.push_back(tensor);
   }
@@ -31,20 +30,20 @@ std::string name_of(Ref ref) {
   return "t" + std::to_string(ref.step) + (ref.index > 0 ? "_" + std::to_string(ref.index) : "");
 }
 
-std::vector<const Tensor*> Case::input_tensors() const {
+SmallVector<const Tensor*> Case::input_tensors() const {
   return collect<const Tensor>(*this, false);
 }
-std::vector<Tensor*> Case::input_tensors() { return collect<Tensor>(*this, false); }
-std::vector<const Tensor*> Case::tensors() const { return collect<const Tensor>(*this, true); }
-std::vector<Tensor*> Case::tensors() { return collect<Tensor>(*this, true); }
+SmallVector<Tensor*> Case::input_tensors() { return collect<Tensor>(*this, false); }
+SmallVector<const Tensor*> Case::tensors() const { return collect<const Tensor>(*this, true); }
+SmallVector<Tensor*> Case::tensors() { return collect<Tensor>(*this, true); }
 
 size_t Case::list_length(size_t first) const {
   const auto list = std::ranges::find(lists, first, &InputList::first);
   return list == lists.end() ? 1 : list->count;
 }
 
-std::vector<const Tensor*> Case::destinations() const {
-  std::vector<const Tensor*> written;
+SmallVector<const Tensor*> Case::destinations() const {
+  SmallVector<const Tensor*> written;
   for (size_t i = 0; form == Form::InPlace && i < list_length(0); ++i) written.push_back(tensor(i));
   for (const Tensor& tensor : out) written.push_back(&tensor);
   return written;
@@ -81,7 +80,7 @@ Names group_lists(const Names& inputs, const std::vector<InputList>& lists,
 }
 
 std::string layout_error(const Case& c) {
-  const std::vector<const Tensor*> tensors = c.tensors();
+  const SmallVector<const Tensor*> tensors = c.tensors();
   for (const Tensor* t : tensors) {
     if (!format_fits(t->format, t->rank())) return "format: 3 and 4 have no meaning above rank 4";
     if (t->blocked() && (t->sparse || t->host)) return "format: it needs a dense device tensor";

@@ -83,11 +83,11 @@ struct Case {
   const Number* number(size_t input) const { return std::get_if<Number>(&inputs.at(input)); }
   bool has(size_t input) const { return !std::holds_alternative<None>(inputs.at(input)); }
 
-  std::vector<const Tensor*> input_tensors() const;
-  std::vector<Tensor*> input_tensors();
+  SmallVector<const Tensor*> input_tensors() const;
+  SmallVector<Tensor*> input_tensors();
   // The input tensors, then `out`, then the incoming gradients.
-  std::vector<const Tensor*> tensors() const;
-  std::vector<Tensor*> tensors();
+  SmallVector<const Tensor*> tensors() const;
+  SmallVector<Tensor*> tensors();
   // Whether it holds for one of those. It is for hot code, since it makes no list.
   template <typename Predicate>
   bool any_tensor(Predicate holds) const {
@@ -99,7 +99,7 @@ struct Case {
            std::ranges::any_of(grad_outputs, holds_for);
   }
   // What the call is meant to write: `out`, or the first input or list of an in-place call.
-  std::vector<const Tensor*> destinations() const;
+  SmallVector<const Tensor*> destinations() const;
 
   // Removes inputs, and keeps `lists` and `requires_grad` true. A list that loses all of its inputs
   // stays, empty.

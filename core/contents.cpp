@@ -17,15 +17,6 @@ Window compose(const Window& outer, const Window& inner, const Shape& from, cons
 
 }  // namespace
 
-Number Random::at(int64_t counter, DType dtype) const {
-  if (density != 1 && random_fraction(~seed, counter) >= density) return cast(Number{}, dtype);
-  const auto draw = [&](uint64_t position) { return round_to(real_at(position), dtype); };
-  if (is_complex(dtype)) return Number::of_complex(draw(2 * counter), draw(2 * counter + 1));
-  if (!is_integral(dtype)) return Number::of_float(draw(counter));
-  const double whole = low + std::floor(random_fraction(seed, counter) * (high - low + 1));
-  return cast(Number::of_float(std::min(whole, high)), dtype);
-}
-
 Values Packed::values() const {
   Values list(size());
   for (int64_t i = 0; i < std::ssize(list); ++i) list[i] = at(i);

@@ -35,13 +35,13 @@ class Draw {
                                 (width == 0 ? bits() : bits() % width));
   }
   double uniform(double low, double high) {
-    return low + (high - low) * static_cast<double>(bits() >> 11) * 0x1p-53;
+    return low + (high - low) * random_fraction(seed_, counter_++);
   }
   bool percent(double chance) { return uniform(0, 100) < chance; }
   double sign() { return percent(50) ? -1 : 1; }
 
-  template <typename T>
-  T pick(const std::vector<T>& choices) {
+  template <std::ranges::random_access_range Choices>
+  std::ranges::range_value_t<Choices> pick(const Choices& choices) {
     return choices[bits() % choices.size()];
   }
   template <typename T>
@@ -59,8 +59,7 @@ class Draw {
     return choice->value;
   }
 
-  template <typename T>
-  void shuffle(std::vector<T>& items) {
+  void shuffle(std::ranges::random_access_range auto& items) {
     for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[bits() % i]);
   }
 

@@ -53,11 +53,4 @@ DType parse_dtype(std::string_view text) {
 
 void throw_not_a_float(DType dtype) { throw std::logic_error(name(dtype) + " is not a float"); }
 
-IntegerLimits integer_limits(DType dtype) {
-  const DTypeInfo& row = info(dtype);
-  if (row.category == Category::Bool) return {0, 1};
-  const auto max = static_cast<int64_t>(UINT64_MAX >> (64 - row.bits + row.is_signed));
-  return {row.is_signed ? -max - 1 : 0, max};
-}
-
 }  // namespace opsieve

@@ -145,6 +145,11 @@ struct IntegerLimits {
   int64_t min;
   int64_t max;
 };
-IntegerLimits integer_limits(DType dtype);
+constexpr IntegerLimits integer_limits(DType dtype) {
+  const DTypeInfo& row = info(dtype);
+  if (row.category == Category::Bool) return {0, 1};
+  const auto max = static_cast<int64_t>(UINT64_MAX >> (64 - row.bits + row.is_signed));
+  return {row.is_signed ? -max - 1 : 0, max};
+}
 
 }  // namespace opsieve

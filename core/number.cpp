@@ -8,34 +8,11 @@
 #include "core/text.h"
 
 namespace opsieve {
-namespace {
-
-bool identical(double a, double b) {
-  return std::signbit(a) == std::signbit(b) && (a == b || (std::isnan(a) && std::isnan(b)));
-}
-
-int64_t saturate(double value, DType dtype) {
-  const IntegerLimits limits = integer_limits(dtype);
-  if (std::isnan(value)) return 0;
-  return static_cast<int64_t>(std::clamp<Wide>(value, limits.min, limits.max));
-}
-
-}  // namespace
-
-bool Number::operator==(const Number& other) const {
-  return kind == other.kind && integer == other.integer && identical(re, other.re) &&
-         identical(im, other.im);
-}
-
-Number cast_any(const Number& value, DType dtype) {
-  if (dtype == DType::Bool) return Number::of_bool(value.real() != 0 || value.im != 0);
-  if (is_integral(dtype)) {
-    return Number::of_int(value.is_integral() ? wrap_to(value.integer, dtype)
-                                              : saturate(value.re, dtype));
-  }
-  const double re = value.is_integral() ? round_to(value.wide(), dtype) : round_to(value.re, dtype);
-  return is_complex(dtype) ? Number::of_complex(re, round_to(value.im, dtype))
-                           : Number::of_float(re);
+Number cast_to_integer(double value, DType dtype) {
+  const auto [min, max] = integer_limits(dtype);
+  if (std::isnan(value)) return Number::of_int(0);
+  return Number::of_int(
+      value >= 0x1p63 ? max : std::clamp(static_cast<int64_t>(std::max(value, -0x1p63)), min, max));
 }
 
 std::string float_text(double value, DType dtype) {
@@ -90,22 +67,6 @@ std::string to_python(const Number& value, DType dtype) {
 
 double load_float8(DType dtype, const std::byte* at) {
   return decode_narrow(load_as<uint8_t>(at), float_limits(dtype));
-}
-
-Number load(DType dtype, const std::byte* at) {
-  if (is_integral(dtype)) return {category(dtype), load_integer(dtype, at)};
-  if (!is_complex(dtype)) return Number::of_float(load_float(dtype, at));
-  return Number::of_complex(load_float(dtype, at), load_float(dtype, at + size_of(dtype) / 2));
-}
-
-void store(const Number& value, DType dtype, std::byte* at) {
-  static_assert(std::endian::native == std::endian::little);
-  if (is_integral(dtype)) {
-    std::memcpy(at, &value.integer, size_of(dtype));
-    return;
-  }
-  store_float(value.re, real_dtype(dtype), at);
-  if (is_complex(dtype)) store_float(value.im, real_dtype(dtype), at + size_of(dtype) / 2);
 }
 
 }  // namespace opsieve

@@ -30,14 +30,27 @@ struct Number {
   double real() const { return is_integral() ? static_cast<double>(integer) : re; }
 
   // Identity, not arithmetic equality: -0.0 is not 0.0, and NaN is a NaN of the same sign.
-  bool operator==(const Number& other) const;
+  bool operator==(const Number& other) const {
+    const auto identical = [](double a, double b) {
+      return std::signbit(a) == std::signbit(b) && (a == b || (std::isnan(a) && std::isnan(b)));
+    };
+    return kind == other.kind && integer == other.integer && identical(re, other.re) &&
+           identical(im, other.im);
+  }
 };
 
-// Floats round, integers wrap, and a float going to an integer is truncated and saturates.
-Number cast_any(const Number& value, DType dtype);
+// It truncates and saturates.
+Number cast_to_integer(double value, DType dtype);
+// Floats round, and integers wrap.
 inline Number cast(const Number& value, DType dtype) {
-  if (value.is_integral() || category(dtype) != Category::Float) return cast_any(value, dtype);
-  return Number::of_float(round_to(value.re, dtype));
+  if (dtype == DType::Bool) return Number::of_bool(value.real() != 0 || value.im != 0);
+  if (is_integral(dtype)) {
+    return value.is_integral() ? Number::of_int(wrap_to(value.integer, dtype))
+                               : cast_to_integer(value.re, dtype);
+  }
+  const double re = value.is_integral() ? round_to(value.wide(), dtype) : round_to(value.re, dtype);
+  return is_complex(dtype) ? Number::of_complex(re, round_to(value.im, dtype))
+                           : Number::of_float(re);
 }
 
 // The shortest decimal that rounds to `value` in the float dtype: "0.1", "3.0", "1e+20", "-nan".
@@ -49,6 +62,8 @@ std::optional<double> parse_non_finite(std::string_view text);
 std::string to_text(const Number& value, DType dtype = DType::Float64);
 // The same as Python source, where NaN and infinity have no literals.
 std::string to_python(const Number& value, DType dtype = DType::Float64);
+
+static_assert(std::endian::native == std::endian::little);
 
 template <typename T>
 T load_as(const std::byte* at) {
@@ -113,8 +128,27 @@ void store_as(T value, std::byte* at) {
       });
 }
 
-Number load(DType dtype, const std::byte* at);
+inline Number load(DType dtype, const std::byte* at) {
+  if (is_integral(dtype)) return {category(dtype), load_integer(dtype, at)};
+  if (!is_complex(dtype)) return Number::of_float(load_float(dtype, at));
+  if (dtype == DType::Complex64)
+    return Number::of_complex(load_as<float>(at), load_as<float>(at + 4));
+  return Number::of_complex(load_as<double>(at), load_as<double>(at + 8));
+}
+
 // The value must already be cast to the dtype.
-void store(const Number& value, DType dtype, std::byte* at);
+inline void store(const Number& value, DType dtype, std::byte* at) {
+  if (!is_integral(dtype)) {
+    store_float(value.re, real_dtype(dtype), at);
+    if (is_complex(dtype)) store_float(value.im, real_dtype(dtype), at + size_of(dtype) / 2);
+    return;
+  }
+  switch (size_of(dtype)) {
+    case 1: return store_as<uint8_t>(value.integer, at);
+    case 2: return store_as<uint16_t>(value.integer, at);
+    case 4: return store_as<uint32_t>(value.integer, at);
+    default: return store_as(value.integer, at);
+  }
+}
 
 }  // namespace opsieve

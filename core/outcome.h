@@ -39,6 +39,26 @@ struct Outcome {
   Coverage coverage;                  // if the call has the option kSignals
 };
 
+// A copy that has its own memory.
+class KeptOutcome : public Outcome {
+ public:
+  explicit KeptOutcome(const Outcome& outcome) : Outcome(outcome) {
+    memory = keep(memory);
+    for (Result& result : results)
+      result.data =
+          keep({result.data, static_cast<size_t>(result.numel() * size_of(result.dtype))}).data();
+  }
+  KeptOutcome(const KeptOutcome&) = delete;
+  KeptOutcome& operator=(const KeptOutcome&) = delete;
+
+ private:
+  std::span<const std::byte> keep(std::span<const std::byte> bytes) {
+    return copies_.emplace_back(bytes.begin(), bytes.end());
+  }
+
+  std::vector<std::vector<std::byte>> copies_;
+};
+
 // Whether the worker that gave this outcome is gone.
 inline bool retires(Outcome::Status status) {
   return status == Outcome::Status::Failed || status >= Outcome::Status::OutOfMemory;

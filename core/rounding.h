@@ -22,13 +22,24 @@ inline double round_to(double value, DType dtype) {
   if (is_narrow(dtype)) return round_narrow(value, float_limits(dtype));
   return real_dtype(dtype) == DType::Float32 ? static_cast<float>(value) : value;
 }
-double round_to(Wide value, DType dtype);
+double round_narrow(Wide value, const FloatLimits& format);
+inline double round_to(Wide value, DType dtype) {
+  if (is_narrow(dtype)) return round_narrow(value, float_limits(dtype));
+  return real_dtype(dtype) == DType::Float32 ? static_cast<float>(value)
+                                             : static_cast<double>(value);
+}
 
 // The neighbour of a representable value, upward if `up`.
 double next_value(double value, DType dtype, bool up);
 
 // The spacing of the dtype's values around `value`, never finer than that of its subnormals.
-Wide ulp(Wide value, DType dtype);
+inline Wide ulp(Wide value, DType dtype) {
+  const FloatLimits& limits = float_limits(dtype);
+  const double magnitude =
+      std::clamp(static_cast<double>(std::abs(value)), limits.min_normal, limits.max);
+  const auto power = std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) >> 52 << 52);
+  return Wide{power} * 2 * limits.unit;
+}
 
 // Halfway from a representable value to the next one away from zero. Above the greatest value it is
 // where overflow begins. For float32 and narrower.
@@ -37,7 +48,15 @@ inline double tie_beyond(double value, DType dtype) {
 }
 
 // Modulo 2^bits; for bool, whether it is not zero.
-int64_t wrap_to(int64_t value, DType dtype);
+inline int64_t wrap_to(int64_t value, DType dtype) {
+  const DTypeInfo& row = info(dtype);
+  if (row.category == Category::Bool) return value != 0;
+  if (row.category != Category::Integer) return value;
+  const int spare = 64 - row.bits;
+  const uint64_t at_top = static_cast<uint64_t>(value) << spare;
+  return row.is_signed ? static_cast<int64_t>(at_top) >> spare
+                       : static_cast<int64_t>(at_top >> spare);
+}
 
 // As two's complement does it.
 inline int64_t wrapping_product(int64_t a, int64_t b) {

@@ -36,8 +36,8 @@ int64_t span_of(const Shape& shape, const Shape& strides) {
   return numel(shape) == 0 ? 0 : span;
 }
 
-std::vector<int> dims_by_stride(const Shape& strides) {
-  std::vector<int> dims(strides.size());
+SmallVector<int, 6> dims_by_stride(const Shape& strides) {
+  SmallVector<int, 6> dims(strides.size());
   std::iota(dims.begin(), dims.end(), 0);
   std::ranges::sort(dims, {}, [&](int d) { return std::pair(strides[d], -d); });
   return dims;

@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "core/small_vector.h"
+
 namespace opsieve {
 
-using Shape = std::vector<int64_t>;
+using Shape = SmallVector<int64_t, 5>;
 
 inline int rank_of(const Shape& shape) { return static_cast<int>(shape.size()); }
 
@@ -24,7 +26,7 @@ bool is_contiguous(const Shape& shape, const Shape& strides);
 // How many elements of storage lie from the first that a view touches to the last.
 int64_t span_of(const Shape& shape, const Shape& strides);
 // Dimensions from the smallest stride to the largest.
-std::vector<int> dims_by_stride(const Shape& strides);
+SmallVector<int, 6> dims_by_stride(const Shape& strides);
 bool broadcasts_to(const Shape& shape, const Shape& whole);
 // The strides that read a view as if it had been broadcast to rank `rank`.
 Shape broadcast_strides(const Shape& shape, const Shape& strides, int rank);
@@ -67,7 +69,7 @@ class Cursor {
   void carry();
 
   Axis inner_;
-  std::vector<Axis> outer_;  // innermost first
+  SmallVector<Axis, 3> outer_;  // innermost first
   int64_t offset_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "core/staging.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace opsieve {
 namespace {
@@ -23,24 +24,20 @@ void copy_strided(const View& view, std::byte* to) {
 
 // The dtype is a constant, so that the loop has no branch on it.
 template <DType kDType>
-void write_random_floats(const Tensor& tensor, const Random& random, std::byte* first) {
+[[gnu::flatten]] void write_random(const Tensor& tensor, const Random& random, std::byte* first) {
   Cursor cursor(tensor.shape, tensor.strides);
   Cursor counter(tensor.shape, random.window.strides);
   auto special = tensor.contents.set.begin();
   for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next(), counter.next()) {
-    double value = round_to(random.real_at(random.window.start + counter.offset()), kDType);
-    if (special != tensor.contents.set.end() && special->first == i) value = (special++)->second.re;
-    store_float(value, kDType, first + cursor.offset() * size_of(kDType));
+    const bool is_set = special != tensor.contents.set.end() && special->first == i;
+    store(is_set ? (special++)->second : random.at(random.window.start + counter.offset(), kDType),
+          kDType, first + cursor.offset() * size_of(kDType));
   }
 }
 
-// Returns whether there is such a loop for the dtype.
-template <DType... kDTypes>
-bool write_random_floats_in(const Tensor& tensor, const Random& random, std::byte* first) {
-  return (
-      (tensor.dtype == kDTypes && (write_random_floats<kDTypes>(tensor, random, first), true)) ||
-      ...);
-}
+constexpr auto kWriteRandom = []<size_t... kRows>(std::index_sequence<kRows...>) {
+  return std::array{write_random<kDTypeInfo[kRows].dtype>...};
+}(std::make_index_sequence<kDTypeInfo.size()>());
 
 // The first element of a contiguous stretch, over all of it.
 void repeat_first(std::byte* first, int64_t size, int64_t all) {
@@ -71,11 +68,8 @@ Staged::Staged(const Case& c)
            .options = c.options,
            .lists = c.lists,
            .requires_grad = c.requires_grad} {
-  const std::vector<const Tensor*> tensors = c.tensors();
-  std::vector<Placed> places;
-  places.reserve(tensors.size());
-  poisons_.reserve(tensors.size());
-  call.buffers.reserve(tensors.size());
+  const SmallVector<const Tensor*> tensors = c.tensors();
+  SmallVector<Placed> places;
   for (const Tensor* tensor : tensors) {
     int buffer = -1;
     int64_t extent = tensor->extent();
@@ -165,9 +159,9 @@ void Staged::write(const Tensor& tensor, const Placed& place) {
     Cursor cursor(tensor.shape, tensor.strides);
     auto special = contents.set.begin();
     for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next()) {
-      Number value = value_at(i);
-      if (special != contents.set.end() && special->first == i) value = (special++)->second;
-      store(value, tensor.dtype, first + cursor.offset() * size);
+      const bool is_set = special != contents.set.end() && special->first == i;
+      store(is_set ? (special++)->second : value_at(i), tensor.dtype,
+            first + cursor.offset() * size);
     }
   };
   if (const auto* values = std::get_if<Values>(&contents.base)) {
@@ -185,16 +179,7 @@ void Staged::write(const Tensor& tensor, const Placed& place) {
     }
     write_all([&](int64_t) { return *fill; });
   } else if (const auto* random = std::get_if<Random>(&contents.base)) {
-    using enum DType;
-    if (random->density == 1 &&
-        write_random_floats_in<Float32, Float16, BFloat16, Float64>(tensor, *random, first))
-      return;
-    Cursor counter(tensor.shape, random->window.strides);
-    write_all([&](int64_t) {
-      const Number value = random->at(random->window.start + counter.offset(), tensor.dtype);
-      counter.next();
-      return value;
-    });
+    kWriteRandom[static_cast<size_t>(tensor.dtype)](tensor, *random, first);
   }
 }
 

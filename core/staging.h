@@ -39,7 +39,7 @@ struct Call {
   Args options;
   std::vector<Operand> inputs;
   std::vector<Placed> out;
-  std::vector<Buffer> buffers;
+  SmallVector<Buffer> buffers;
   std::vector<InputList> lists;
   Names keywords;          // of the last inputs, which go by name
   bool resizes = false;    // an `out` may have to grow
@@ -100,7 +100,7 @@ class Staged {
 
   std::shared_ptr<std::byte[]> memory_;  // not a vector, which would clear it first
   size_t size_ = 0;
-  std::vector<uint16_t> poisons_;  // the pattern of each buffer
+  SmallVector<uint16_t> poisons_;  // the pattern of each buffer
 };
 
 }  // namespace opsieve

@@ -5,17 +5,12 @@
 namespace opsieve {
 namespace {
 
-// A contiguous tensor may still have any stride in a dimension of length 1, and a kernel may mind.
-bool has_usual_strides(const Layout& view) {
-  return view.strides == contiguous_strides(view.shape);
-}
-
 // Gives the tensor a new shape, whose elements are the old ones seen through `window`.
 Tensor reshaped(const Tensor& tensor, const Shape& shape, const Window& window) {
   Tensor result{static_cast<const Layout&>(tensor), tensor.storage,
                 tensor.contents.through(window, tensor.shape, shape)};
   result.shape = shape;
-  if (has_usual_strides(tensor)) result.strides = contiguous_strides(shape);
+  if (tensor.has_usual_strides()) result.strides = contiguous_strides(shape);
   return result;
 }
 
@@ -56,7 +51,7 @@ Tensor squeeze(const Tensor& tensor, int dim) {
   Shape shape = tensor.shape;
   shape.erase(shape.begin() + dim);
   Tensor result = reshaped(tensor, shape, {0, contiguous_strides(shape)});
-  if (!has_usual_strides(tensor)) result.strides.erase(result.strides.begin() + dim);
+  if (!tensor.has_usual_strides()) result.strides.erase(result.strides.begin() + dim);
   if (!result.names.empty()) result.names.erase(result.names.begin() + dim);
   return result;
 }
@@ -67,7 +62,7 @@ Tensor swap_dims(const Tensor& tensor, int first, int second) {
   std::swap(shape[first], shape[second]);
   std::swap(logical[first], logical[second]);
   Tensor result = reshaped(tensor, shape, {0, logical});
-  if (!has_usual_strides(tensor)) std::swap(result.strides[first], result.strides[second]);
+  if (!tensor.has_usual_strides()) std::swap(result.strides[first], result.strides[second]);
   if (!result.names.empty()) std::swap(result.names[first], result.names[second]);
   return result;
 }

@@ -24,6 +24,9 @@ struct Layout {
   int rank() const { return rank_of(shape); }
   int64_t numel() const { return opsieve::numel(shape); }
   bool contiguous() const { return is_contiguous(shape, strides); }
+  // A contiguous tensor may still have any stride in a dimension of length 1, and a kernel may
+  // mind.
+  bool has_usual_strides() const { return strides == contiguous_strides(shape); }
   bool blocked() const { return is_blocked(format, rank()); }
   // The elements of storage that it needs.
   int64_t extent() const { return offset + span_of(shape, strides); }

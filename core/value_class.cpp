@@ -32,7 +32,7 @@ ValueClass class_of(const Number& element, DType dtype) {
 
 ValueClass class_of_scalar(const Number& scalar, const Case& c) {
   // A mask does not decide which dtype the scalar is cast to.
-  const std::vector<const Tensor*> tensors = c.input_tensors();
+  const SmallVector<const Tensor*> tensors = c.input_tensors();
   const auto data = std::ranges::find_if(tensors, [](auto* t) { return t->dtype != DType::Bool; });
   const DType dtype = data == tensors.end() ? DType::Bool : (*data)->dtype;
   if (is_integral(dtype) && scalar.is_integral()) {

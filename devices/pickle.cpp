@@ -1,6 +1,9 @@
 #include "devices/pickle.h"
 
+#include <fmt/format.h>
+
 #include <bit>
+#include <cstring>
 
 namespace opsieve {
 namespace {
@@ -44,16 +47,16 @@ class Pickler {
       add(batch[i].call);
     }
     put(Opcode::List, Opcode::Stop);
-    return std::move(bytes_);
+    return fmt::to_string(bytes_);
   }
 
  private:
   template <typename... Parts>
   void put(Parts... parts) {
-    const auto append = [&](auto part) {
-      for (const char byte : std::bit_cast<std::array<char, sizeof part>>(part)) bytes_ += byte;
-    };
-    (append(parts), ...);
+    std::array<char, (sizeof parts + ...)> all;
+    char* next = all.data();
+    ((std::memcpy(next, &parts, sizeof parts), next += sizeof parts), ...);
+    bytes_.append(all.data(), all.data() + all.size());
   }
 
   void import_global(const std::string& module, const std::string& name) {
@@ -92,7 +95,7 @@ class Pickler {
   }
   void add(const std::string& text) {
     put(Opcode::BinUnicode, static_cast<uint32_t>(text.size()));
-    bytes_ += text;
+    bytes_.append(text.data(), text.data() + text.size());
   }
 
   void add(const Number& n) {
@@ -105,8 +108,9 @@ class Pickler {
   }
 
   // Plain values go in tuples, so that a Placed can be a key; an argument's go in a list.
-  template <typename T>
-  void add(const std::vector<T>& items) {
+  template <std::ranges::range List>
+  void add(const List& items) {
+    using T = std::ranges::range_value_t<List>;
     add_items(items, std::is_integral_v<T> || std::is_same_v<T, std::string> ? Opcode::Tuple
                                                                              : Opcode::List);
   }
@@ -134,7 +138,7 @@ class Pickler {
                     c.is_source, c.is_random, c.requires_grad, c.grad_outputs);
   }
 
-  std::string bytes_;
+  fmt::memory_buffer bytes_;
   int64_t start_ = 0;  // of the memory of the call that is being written
 };
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <stdexcept>
+#include <utility>
 
 #include "core/io/case_file.h"
 #include "devices/pickle.h"
@@ -24,25 +25,32 @@ class Writer {
  public:
   template <typename T>
   void word(const T& value) {
-    words.push_back(static_cast<int64_t>(value));
+    *room(1) = static_cast<int64_t>(value);
   }
   void real(double value) { word(std::bit_cast<int64_t>(value)); }
   void text(const std::string& value) {
     word(value.size());
-    const size_t at = words.size();
-    words.resize(at + round_up(value.size(), kWord) / kWord);
-    std::memcpy(words.data() + at, value.data(), value.size());
+    std::memcpy(room(round_up(value.size(), kWord) / kWord), value.data(), value.size());
   }
-  template <typename T>
-  void length(const std::vector<T>& list) {
-    word(list.size());
-  }
+  void length(const auto& list) { word(list.size()); }
   template <typename... Types>
   void alternative(const std::variant<Types...>& value) {
     word(value.index());
   }
 
-  std::vector<int64_t> words;
+  std::string bytes() const {
+    return {reinterpret_cast<const char*>(words_.data()), used_ * kWord};
+  }
+
+ private:
+  [[gnu::always_inline]] int64_t* room(size_t count) {
+    if (used_ + count > words_.size()) [[unlikely]]
+      words_.resize(2 * (used_ + count));
+    return words_.data() + std::exchange(used_, used_ + count);
+  }
+
+  std::vector<int64_t> words_;
+  size_t used_ = 0;
 };
 
 class Reader {
@@ -73,10 +81,7 @@ class Reader {
     const auto size = static_cast<uint64_t>(next());
     value.assign(reinterpret_cast<const char*>(take(size)), size);
   }
-  template <typename T>
-  void length(std::vector<T>& list) {
-    list.resize(next());
-  }
+  void length(auto& list) { list.resize(next()); }
   template <typename... Types>
   void alternative(std::variant<Types...>& value) {
     static const std::array<std::variant<Types...>, sizeof...(Types)> blanks{Types{}...};
@@ -163,13 +168,12 @@ void read_outcome(Reader& reader, Outcome& outcome) {
 
 std::string in_words(std::span<const Staged> batch, const std::vector<int64_t>& starts) {
   Writer writer;
-  writer.words.reserve(128 * batch.size());
   for (size_t i = 0; i < batch.size(); ++i) {
     writer.word(starts[i]);
     writer.word(batch[i].memory().size());
     transfer(writer, batch[i].call);
   }
-  return {reinterpret_cast<const char*>(writer.words.data()), writer.words.size() * kWord};
+  return writer.bytes();
 }
 
 }  // namespace

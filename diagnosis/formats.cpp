@@ -51,7 +51,7 @@ std::vector<Narrower> formats_below(DType dtype) {
 
 void explain_by_formats(const Observation& seen, Explanations& into) {
   Case c = seen.c;
-  const std::vector<Tensor*> operands = operands_of(c);
+  const SmallVector<Tensor*> operands = operands_of(c);
   const DType result = seen.outputs[seen.verdict.tally.first->output].dtype;
   if (category(result) == Category::Float) {
     const Diagnosis truncation{"truncation", "a cast truncates where it should round",

@@ -56,7 +56,7 @@ Names tensor_names(const Case& c) {
 
 // The output that the call leaves in this tensor, if it does.
 std::optional<size_t> output_in(const Tensor* tensor, const Observation& seen) {
-  std::vector<const Tensor*> written = seen.c.destinations();
+  SmallVector<const Tensor*> written = seen.c.destinations();
   written.resize(seen.plan.results.size());
   for (const size_t input : updated_inputs(seen.c, seen.plan))
     written.push_back(seen.c.tensor(input));
@@ -69,7 +69,7 @@ std::optional<size_t> output_in(const Tensor* tensor, const Observation& seen) {
 bool fits_misreading(const Observation& seen, const Shape& which, const Misreading& misreading) {
   const Staged staged = stage(seen.c);
   const std::vector<Placed> places = places_of(staged.call, seen.c);
-  const std::vector<const Tensor*> tensors = seen.c.tensors();
+  const SmallVector<const Tensor*> tensors = seen.c.tensors();
   Prediction prediction{seen.c};
   Observation reread = seen;
   for (const int64_t i : which) {
@@ -103,7 +103,7 @@ bool fits_misreading(const Observation& seen, const Shape& which, const Misreadi
 // but is most often zeros, or one byte throughout.
 bool was_there_before(const Observation& seen, int output, int64_t index) {
   const Number got = seen.outputs[output].at(index);
-  const std::vector<const Tensor*> tensors = seen.c.tensors();
+  const SmallVector<const Tensor*> tensors = seen.c.tensors();
   const Staged staged = stage(seen.c);
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (output_in(tensors[i], seen) != output || tensors[i]->shape != seen.outputs[output].shape)
@@ -118,7 +118,7 @@ bool was_there_before(const Observation& seen, int output, int64_t index) {
 }  // namespace
 
 void explain_by_layouts(const Observation& seen, Explanations& into) {
-  const std::vector<const Tensor*> tensors = seen.c.tensors();
+  const SmallVector<const Tensor*> tensors = seen.c.tensors();
   const Names names = tensor_names(seen.c);
   for (const Misreading& misreading : kMisreadings) {
     const auto add = [&](const Shape& which) {
@@ -159,7 +159,7 @@ void explain_by_unwritten_elements(const Observation& seen, Explanations& into) 
   const Shape shape = seen.outputs[output].shape;
   const int64_t count = std::ssize(tally.wrong_at);
   const bool is_tail = std::ranges::min(tally.wrong_at) == numel(shape) - count;
-  Shape places = tally.wrong_at;
+  std::vector<int64_t> places = tally.wrong_at;
   places.resize(std::min(count, kMostChecked));
   const auto fits = [=](const Observation& x) {
     return x.outputs[output].shape == shape && std::ranges::all_of(places, [&](int64_t index) {

@@ -39,8 +39,8 @@ void edit_values(Tensor& tensor, const NumberEdit& edit) {
   tensor.contents = {std::move(values)};
 }
 
-std::vector<Tensor*> operands_of(Case& c) {
-  std::vector<Tensor*> operands;
+SmallVector<Tensor*> operands_of(Case& c) {
+  SmallVector<Tensor*> operands;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     Tensor* tensor = c.tensor(i);
     if (tensor != nullptr && (is_data(c, i) || !is_integral(tensor->dtype)) && !tensor->sparse)

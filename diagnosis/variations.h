@@ -12,7 +12,7 @@ using NumberEdit = std::function<Number(const Number&, DType)>;
 // Lists the tensor's values, and edits each.
 void edit_values(Tensor& tensor, const NumberEdit& edit);
 // The tensors of numbers that a call computes with: no masks, indices or `out`.
-std::vector<Tensor*> operands_of(Case& c);
+SmallVector<Tensor*> operands_of(Case& c);
 // An integer stays one if it can.
 Number number_like(const Number& x, Wide value);
 // Edits the real parts of one of those tensors, by its number, or of all or none.

@@ -52,7 +52,7 @@ std::vector<uint64_t> classes_of(const Case& c, const TraitSet& traits) {
   for (size_t i = 0; i < traits.size(); ++i) {
     if (traits[i]) classes.push_back(random_word(op + kClass, i));
   }
-  const std::vector<const Tensor*> tensors = c.tensors();
+  const SmallVector<const Tensor*> tensors = c.tensors();
   for (size_t i = 0; tensors.size() > 1 && i < std::min(tensors.size(), kOperands); ++i) {
     if (tensors[i]->contiguous()) continue;
     const Departures view(*tensors[i]);

@@ -32,6 +32,7 @@ double Frontier::Site::priority() const {
 }
 
 void Frontier::note(Draw& draw, const Case& c, const Coverage& coverage) {
+  if (coverage.comparisons.empty()) return;
   const double cost = running_cost(c);
   std::shared_ptr<const Case> kept;
   const auto note_one = [&](const TracedComparison& comparison) {
@@ -53,17 +54,19 @@ void Frontier::note(Draw& draw, const Case& c, const Coverage& coverage) {
     if (may_be_solved(comparison)) note_one(comparison);
   }
   // clang traces no comparison of floats, so a rare edge may be all that shows of one.
-  for (const uint32_t edge :
-       coverage.comparisons.empty() ? std::vector<uint32_t>{} : coverage.edges)
-    note_one({~edge, true});
+  for (const uint32_t edge : coverage.edges) note_one({~edge, true});
 }
 
 Frontier::Lead Frontier::pick(Draw& draw) {
   constexpr int kContestants = 64;
   Site* best = nullptr;
+  double highest = 0;
   for (int i = 0; i < kContestants; ++i) {
     Site& site = sites_[draw.bits() % sites_.size()];
-    if (best == nullptr || site.priority() > best->priority()) best = &site;
+    const double priority = site.priority();
+    if (best != nullptr && priority <= highest) continue;
+    best = &site;
+    highest = priority;
   }
   const Lead& any = best->leads[draw.between(0, 2)];
   const Lead& lead = any.c && draw.percent(40) ? any : best->leads[best->rarest()];

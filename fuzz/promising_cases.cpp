@@ -11,7 +11,7 @@ namespace {
 // A cast, or rounding to 16 bits, brings the error near its bound in any kernel, so such a case
 // says nothing about this kernel's accuracy.
 bool shows_kernel_error(const Case& c) {
-  const std::vector<const Tensor*> tensors = c.tensors();
+  const SmallVector<const Tensor*> tensors = c.tensors();
   const auto same_dtype = [&](const Tensor* t) { return t->dtype == tensors[0]->dtype; };
   return c.input_tensors().size() == c.inputs.size() && std::ranges::all_of(tensors, same_dtype) &&
          size_of(tensors[0]->dtype) > 2 && !is_integral(tensors[0]->dtype) &&

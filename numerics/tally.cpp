@@ -9,7 +9,7 @@ namespace opsieve {
 namespace {
 
 const char* manner_of(const Number& got, const Number& truth) {
-  if (std::isnan(got.re) || std::isnan(got.im)) return "nan for a number";
+  if (std::isnan(got.re) || std::isnan(got.im)) return kNanForANumber;
   if (std::isnan(truth.re)) return "a number for nan";
   if (!got.is_finite() && truth.is_finite()) return "inf for a finite number";
   if (got.is_finite() && !truth.is_finite()) return "a finite number for inf";
@@ -55,6 +55,21 @@ bool Tally::accept_inside(double got, const Enclosure& bound, DType dtype,
   if (error == 0 || (got == truth && std::signbit(got) == std::signbit(truth))) return true;
   const Wide allowed = got > bound.truth ? hi - bound.truth : bound.truth - lo;
   worst_fraction = std::max(worst_fraction, static_cast<double>(error / allowed));
+  return true;
+}
+
+bool Tally::accept_inside(const Number& got, const ComplexBound& bound, DType dtype) {
+  const Wide size = modulus(bound.centre);
+  const Wide off = modulus(wide(got) - bound.centre);
+  const FloatLimits& limits = float_limits(dtype);
+  const bool may_be_vacuous = size <= bound.radius && 2 * size >= limits.min_normal;
+  if (!(off <= bound.radius && size + bound.radius <= limits.max) || may_be_vacuous) return false;
+  ++elements;
+  if (off == 0) return true;
+  worst_ulps = std::max(worst_ulps, static_cast<double>(off / ulp(size, dtype)));
+  if (got != Number::of_complex(round_to(bound.centre.real(), dtype),
+                                round_to(bound.centre.imag(), dtype)))
+    worst_fraction = std::max(worst_fraction, static_cast<double>(off / bound.radius));
   return true;
 }
 

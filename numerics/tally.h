@@ -11,6 +11,8 @@
 
 namespace opsieve {
 
+inline constexpr const char* kNanForANumber = "nan for a number";
+
 struct WrongElement {
   int output = 0;
   int64_t index = 0;  // row-major
@@ -42,6 +44,8 @@ struct Tally {
   // bound and the bound is not vacuous, it counts the element as judge() would, without building an
   // Accepted. Otherwise it does nothing and returns false, and judge() must decide.
   bool accept_inside(double got, const Enclosure& bound, DType dtype, const Accuracy& accuracy);
+  // The same for a complex result. Its accuracy must neither flush nor saturate.
+  bool accept_inside(const Number& got, const ComplexBound& bound, DType dtype);
   void judge(int output, int64_t index, const Number& got, const Accepted& accepted, DType dtype);
   // Adds the tally of a call whose one result is number `output` of this one's.
   void add(const Tally& part, int output);

@@ -58,6 +58,17 @@ int64_t first_nan(const Result& got) {
   return 0;
 }
 
+// A bool must also be 0 or 1.
+bool has_same_bits(const std::byte* got, const std::byte* source, DType dtype) {
+  switch (size_of(dtype)) {
+    case 1: return *got == *source && (dtype != DType::Bool || *got <= std::byte{1});
+    case 2: return std::memcmp(got, source, 2) == 0;
+    case 4: return std::memcmp(got, source, 4) == 0;
+    case 8: return std::memcmp(got, source, 8) == 0;
+    default: return std::memcmp(got, source, 16) == 0;
+  }
+}
+
 }  // namespace
 
 Answers::Answers(const Context& context, const std::vector<Result>& results, Tally& tally)
@@ -71,7 +82,7 @@ Answers::Answers(const Context& context, std::vector<EnclosedTensor>& enclosed)
 
 DType Answers::dtype_of(int output) const {
   if (results_ != nullptr) return (*results_)[output].dtype;
-  const std::vector<ResultType>& planned = context_.plan.results;
+  const ResultTypes& planned = context_.plan.results;
   if (output < std::ssize(planned)) return planned[output].dtype;
   if (enclosed_ != nullptr) return (*enclosed_)[output].dtype;
   const size_t input = updated_inputs(context_.c, context_.plan)[output - planned.size()];
@@ -143,6 +154,16 @@ void Answers::copy(int64_t index, const Element& element, int output) {
   }
   begin().add_cast(element, dtype);
   end(index, output);
+}
+
+void Answers::copy(int64_t index, const InputView& input, int64_t offset, int output) {
+  const DType dtype = input.dtype;
+  if (results_ != nullptr && input.ranges == nullptr && dtype_of(output) == dtype &&
+      has_same_bits(address_of(index, output), input.address(offset), dtype)) {
+    ++tally_->elements;
+    return;
+  }
+  copy(index, input.at_offset(offset), output);
 }
 
 void Answers::any(int64_t index, int output) {

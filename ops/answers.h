@@ -29,6 +29,8 @@ class Answers {
   void total(int64_t index, const Total& total, const Total::Bound& bound, int output = 0);
   // An element that is only cast to the result's dtype.
   void copy(int64_t index, const Element& element, int output = 0);
+  // The same for an input's element at an offset, and quicker.
+  void copy(int64_t index, const InputView& input, int64_t offset, int output = 0);
   void integer(int64_t index, int64_t value, int output = 0) {
     copy(index, {Number::of_int(value)}, output);
   }
@@ -104,6 +106,13 @@ class BroadcastReader {
     const int64_t offset = cursor_.offset();
     cursor_.next();
     return view_.data != nullptr ? view_.at_offset(offset) : Element{scalar_};
+  }
+  void skip() { cursor_.next(); }
+  // Answers with a copy of the next one.
+  void copy_next(int64_t index, Answers& answers) {
+    if (view_.data == nullptr) return answers.copy(index, next());
+    answers.copy(index, view_, cursor_.offset());
+    skip();
   }
 
  private:

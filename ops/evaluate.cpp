@@ -55,7 +55,7 @@ Enclosure anything(DType dtype, Wide truth) {
 }
 
 std::vector<EnclosedTensor> unbounded_results(const Case& c, const Plan& plan) {
-  std::vector<ResultType> types = plan.results;
+  ResultTypes types = plan.results;
   for (const size_t i : updated_inputs(c, plan))
     types.push_back({c.tensor(i)->dtype, c.tensor(i)->shape});
   std::vector<EnclosedTensor> results;

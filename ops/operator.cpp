@@ -30,9 +30,8 @@ bool is_data(const Case& c, size_t input) {
          (slot.or_data && std::ranges::count(slot.dtypes, tensor->dtype) == 0);
 }
 
-std::vector<const Tensor*> data_tensors(const Case& c) {
-  std::vector<const Tensor*> tensors;
-  tensors.reserve(c.inputs.size());
+SmallVector<const Tensor*> data_tensors(const Case& c) {
+  SmallVector<const Tensor*> tensors;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (is_data(c, i)) tensors.push_back(c.tensor(i));
   }

@@ -67,7 +67,7 @@ struct Plan {
   bool may_raise = false;    // an error is as good as a result
   bool unspecified = false;  // so is any result
   DType common = DType::Float32;  // the dtype that it is computed in
-  std::vector<ResultType> results;
+  ResultTypes results;
   Names names;                    // of the results, if they are not the operator's first ones
   std::optional<DType> computed;  // the result's, before it is cast to a destination
   bool may_alias = false;         // the result may be an input
@@ -197,6 +197,6 @@ size_t first_input(const Case& c, size_t slot);
 
 // The inputs whose dtype is that of the call's numbers: no masks and no indices.
 bool is_data(const Case& c, size_t input);
-std::vector<const Tensor*> data_tensors(const Case& c);
+SmallVector<const Tensor*> data_tensors(const Case& c);
 
 }  // namespace opsieve

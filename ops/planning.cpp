@@ -74,7 +74,7 @@ bool followers_fit(const Operator& op, const Case& c) {
 void plan_placement(const Operator& op, const Case& c, Plan& plan) {
   const bool reads_before_writing =
       op.family == Family::Elementwise || op.family == Family::Selection;
-  std::vector<const Tensor*> destinations = c.destinations();
+  SmallVector<const Tensor*> destinations = c.destinations();
   for (const size_t input : updated_inputs(c, plan)) destinations.push_back(c.tensor(input));
   for (size_t i = 0; i < destinations.size(); ++i) {
     const Tensor& written = *destinations[i];
@@ -117,37 +117,51 @@ void plan_sparse(const Case& c, Plan& plan) {
   }
 }
 
-}  // namespace
-
-Plan complete(const Case& c, Plan plan) {
-  const Operator& op = find_operator(c.op);
-  if (std::string why = bad_choice(op, c); !why.empty()) return {.invalid = why};
-  if (std::string why = unknown_dtypes(op, c); !why.empty()) return {.meaningless = why};
+// Why the call has no results, if it has none.
+std::optional<Plan> without_results(const Operator& op, const Case& c, const Plan& plan) {
+  if (std::string why = bad_choice(op, c); !why.empty()) return Plan{.invalid = why};
+  if (std::string why = unknown_dtypes(op, c); !why.empty()) return Plan{.meaningless = why};
   if (c.form == Form::InPlace && c.tensor(0)->shape != plan.results[0].shape)
-    return {.invalid = "an in-place call cannot resize its tensor"};
-  if (!op.promotes && has_mixed_data(c)) return {.meaningless = "the operands' dtypes differ"};
-  if (!followers_fit(op, c)) return {.meaningless = "an operand's shape does not go with the rest"};
+    return Plan{.invalid = "an in-place call cannot resize its tensor"};
+  if (!op.promotes && has_mixed_data(c)) return Plan{.meaningless = "the operands' dtypes differ"};
+  if (!followers_fit(op, c))
+    return Plan{.meaningless = "an operand's shape does not go with the rest"};
+  return std::nullopt;
+}
+
+void complete_in_place(const Case& c, Plan& plan) {
+  const Operator& op = find_operator(c.op);
+  if (std::optional<Plan> refused = without_results(op, c, plan)) {
+    plan = *std::move(refused);
+    return;
+  }
   plan_placement(op, c, plan);
   plan_indices(op, c, plan);
   plan.may_raise |= plan.unspecified;
+}
+
+}  // namespace
+
+Plan complete(const Case& c, Plan plan) {
+  complete_in_place(c, plan);
   return plan;
 }
 
-Plan plan_elementwise(const Case& c, DType result, Plan plan) {
-  const std::vector<const Tensor*> destinations = c.destinations();
+void make_elementwise(const Case& c, DType result, Plan& plan) {
+  const SmallVector<const Tensor*> destinations = c.destinations();
   const DType stored = destinations.empty() ? result : destinations[0]->dtype;
   const bool sparse = c.any_tensor(&Tensor::sparse);
-  plan.results.clear();
-  plan.results.push_back({stored, loop_lengths(c)});
+  plan.results.resize(1);
+  plan.results[0].dtype = stored;
+  plan.results[0].shape = loop_lengths(c);
   if (c.form != find_operator(c.op).plain_form()) plan.computed = result;
   if (sparse) plan_sparse(c, plan);
-  plan = complete(c, std::move(plan));
+  complete_in_place(c, plan);
   if (!plan.results.empty() && !can_cast(result, stored)) {
     plan.invalid = fmt::format("{} cannot be cast to {}", name(result), name(stored));
     // Only when nothing else about the call could be what the error is for.
     if (!plan.may_raise && !sparse) plan.wording = "can't be cast to the desired output type";
   }
-  return plan;
 }
 
 }  // namespace opsieve

@@ -20,7 +20,11 @@ inline Plan returning(const Case& c, DType dtype, Shape shape, Plan plan = {}) {
 }
 
 // The same for a result that is computed in plan.common, and cast to its destination if it has one.
-Plan plan_elementwise(const Case& c, DType result, Plan plan);
+void make_elementwise(const Case& c, DType result, Plan& plan);
+inline Plan plan_elementwise(const Case& c, DType result, Plan plan) {
+  make_elementwise(c, result, plan);
+  return plan;
+}
 
 // Whether a result of this shape can be counted and allocated at all.
 inline bool is_countable(const Shape& shape) {

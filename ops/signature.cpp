@@ -157,6 +157,11 @@ void order_args(Case& c) {
   c.args = std::move(ordered);
 }
 
+bool resizes_out(const Case& c) {
+  return !c.out.empty() && !std::ranges::equal(c.out, find_operator(c.op).plan(c).results, {},
+                                               &Tensor::shape, &ResultType::shape);
+}
+
 Staged stage(const Case& c) {
   const Operator& op = find_operator(c.op);
   Staged staged(c);
@@ -165,8 +170,7 @@ Staged stage(const Case& c) {
   staged.call.is_random = op.hints.random;
   staged.call.positional = count_positional(op, c);
   staged.call.keywords = keywords_of(op);
-  staged.call.resizes = !c.out.empty() && !std::ranges::equal(c.out, op.plan(c).results, {},
-                                                              &Tensor::shape, &ResultType::shape);
+  staged.call.resizes = resizes_out(c);
   staged.elements = numel(loop_lengths(c));
   for (const Tensor* t : c.tensors()) staged.elements = std::max(staged.elements, t->stored());
   for (const auto& [name, value] : op.options) {

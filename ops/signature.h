@@ -29,6 +29,9 @@ Case admit(Case c, int64_t memory_limit = kDefaultMemoryLimit);
 // Reads and admits a case file. Errors name the file.
 Case load_case(const Path& path, int64_t memory_limit = kDefaultMemoryLimit);
 
+// Whether an `out` has another shape than the result.
+bool resizes_out(const Case& c);
+
 // Lays a well-formed case out for a device.
 Staged stage(const Case& c);
 

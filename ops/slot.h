@@ -20,6 +20,7 @@ struct ResultType {
   Shape shape;
   bool operator==(const ResultType&) const = default;
 };
+using ResultTypes = SmallVector<ResultType, 1>;
 
 // The open interval where an operator and its derivative are defined and well conditioned.
 struct Domain {

@@ -145,12 +145,14 @@ std::optional<Bias> reject_bias(const Context& context, DType dtype, Tally& tall
 Verdict judge_values(const Context& context, const Outcome& outcome) {
   const Operator& op = find_operator(context.c.op);
   Verdict verdict;
-  std::vector<Result> results = outcome.results;
+  std::vector<Result> with_updated;
   for (const size_t i : updated_inputs(context.c, context.plan)) {
+    if (with_updated.empty()) with_updated = outcome.results;
     View updated = context.staged.input(i);
     updated.data = &outcome.memory[updated.data - context.staged.memory().data()];
-    results.push_back({updated});
+    with_updated.push_back({updated});
   }
+  const std::vector<Result>& results = with_updated.empty() ? outcome.results : with_updated;
   reference_for(context)->judge(results, verdict.tally);
   const std::optional<Bias> bias = reject_bias(context, results[0].dtype, verdict.tally);
   const Tally& tally = verdict.tally;
@@ -219,7 +221,8 @@ Verdict judge_outcome(const Context& context, const Outcome& outcome) {
 
 // The user's reference gives the dtypes and shapes to expect, too.
 Verdict judge_by_reference(const Context& call, const Outcome& outcome,
-                           const ReferenceReport& report, bool explains, Plan& plan) {
+                           const ReferenceReport& report, bool explains) {
+  Plan plan = call.plan;
   const auto expected = std::span(report.expected());
   const size_t count = expected.size() - updated_inputs(call.c, plan).size();
   if (!call.c.is_gradient() && count != result_names(call.c).size())
@@ -232,10 +235,10 @@ Verdict judge_by_reference(const Context& call, const Outcome& outcome,
     return judge_outcome({call.c, plan, call.staged, call.accuracy, bounds}, outcome);
   };
   Verdict verdict = judged_by(expected);
+  if (call.c.is_program() && !verdict.failed())
+    verdict = judge_aliasing(call.c, report.aliases(false), report.aliases(true)).value_or(verdict);
+  if (verdict.failed() && verdict.results.empty()) verdict.results = plan.results;
   if (call.c.is_program()) {
-    if (!verdict.failed())
-      verdict =
-          judge_aliasing(call.c, report.aliases(false), report.aliases(true)).value_or(verdict);
     verdict.signals = report.signals();
     return verdict;
   }
@@ -253,12 +256,12 @@ Verdict judge_by_reference(const Context& call, const Outcome& outcome,
 }
 
 Verdict judge_own(const Context& call, const Outcome& outcome, const Profile& profile,
-                  bool explains, Plan& plan) {
+                  bool explains) {
   if (outcome.message.empty())
     return {.status = Status::Unsupported, .observed = "the device has no reference for it"};
   try {
     const ReferenceReport report(call.c, outcome.message, profile, call.accuracy.flush_subnormals);
-    return judge_by_reference(call, outcome, report, explains, plan);
+    return judge_by_reference(call, outcome, report, explains);
   } catch (const NoDerivedBound& why) {
     return {.status = Status::Unsupported,
             .no_derived_bound = call.c.is_program() ? "" : why.what(),
@@ -307,8 +310,12 @@ Accuracy accuracy_for(const Case& c, DType common, const Profile& profile) {
 
 Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile,
               Circumstances circumstances) {
+  return judge(c, plan_outputs(c), staged, outcome, profile, circumstances);
+}
+
+Verdict judge(const Case& c, const Plan& plan, const Staged& staged, const Outcome& outcome,
+              const Profile& profile, Circumstances circumstances) {
   const Operator& op = find_operator(c.op);
-  Plan plan = plan_outputs(c);
   Accuracy accuracy = accuracy_for(c, plan.common, profile);
   accuracy.flush_subnormals |= circumstances.flushes;
   accuracy.random_data |= circumstances.real_data;
@@ -318,7 +325,7 @@ Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const
   const Context context{c, plan, staged, accuracy};
   const bool returned = outcome.status == Outcome::Status::Returned;
   Verdict verdict = op.family == Family::Own && returned && plan.meaningless.empty()
-                        ? judge_own(context, outcome, profile, circumstances.explains, plan)
+                        ? judge_own(context, outcome, profile, circumstances.explains)
                         : judge_outcome(context, outcome);
   if (returned && verdict.failed())
     verdict.configuration = autotuned_configuration(outcome.message);
@@ -326,7 +333,7 @@ Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const
   verdict.coverage = outcome.coverage;
   verdict.retired = retires(outcome.status);
   verdict.invalid = !plan.invalid.empty();
-  if (verdict.failed() && verdict.results.empty()) verdict.results = std::move(plan.results);
+  if (verdict.failed() && verdict.results.empty()) verdict.results = plan.results;
   return verdict;
 }
 

@@ -19,6 +19,9 @@ struct Circumstances {
 // Decides whether the outcome is one that a correct device may give for the case.
 Verdict judge(const Case& c, const Staged& staged, const Outcome& outcome, const Profile& profile,
               Circumstances circumstances = {});
+// The same for one who has the case's plan_outputs() already.
+Verdict judge(const Case& c, const Plan& plan, const Staged& staged, const Outcome& outcome,
+              const Profile& profile, Circumstances circumstances);
 
 // The profile, and the options that allow less precision, as they apply to the case, which is
 // computed in `common`.

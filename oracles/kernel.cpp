@@ -62,7 +62,7 @@ std::string refused_newer_dtype(const Kernel& kernel, const Case& c) {
 std::string refused_operands(const Kernel& kernel, const Case& c) {
   const Operator& op = find_operator(c.op);
   const LoopNest loops(c);
-  const std::vector<const Tensor*> data = data_tensors(c);
+  const SmallVector<const Tensor*> data = data_tensors(c);
   for (const Tensor* t : data) {
     if (std::ranges::count(kernel.dtypes, t->dtype) == 0) return name(t->dtype);
     if (!kernel.mixed_dtypes && t->dtype != data[0]->dtype) return "mixed dtypes";
@@ -110,7 +110,7 @@ std::string refused_call(const Kernel& kernel, const Case& c) {
   if (!kernel.invalid && (!plan.invalid.empty() || (plan.may_raise && !kernel.of_framework())))
     return "invalid calls";
   if (plan.results.empty()) return {};
-  const std::vector<const Tensor*> destinations = c.destinations();
+  const SmallVector<const Tensor*> destinations = c.destinations();
   for (size_t i = 0; i < destinations.size(); ++i) {
     if (destinations[i]->shape != plan.results[i].shape) return "an out that must be resized";
     if (destinations[i]->blocked()) return "a blocked destination";

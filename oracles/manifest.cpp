@@ -114,7 +114,8 @@ void read_takes(const Operator& op, const Json& takes, Kernel& k) {
   optional(takes, "contiguous", k.contiguous, as_contiguous);
   optional(takes, "overwrites", k.overwritten_slots,
            [&](const Json& value) { return slots_named(op, value, {"grad"}); });
-  k.overwrites_grad = std::erase(k.overwritten_slots, std::ssize(op.slots)) > 0;
+  k.overwrites_grad =
+      erase_if(k.overwritten_slots, [&](int64_t slot) { return slot == std::ssize(op.slots); }) > 0;
   optional(takes, "args", k.fixed, [&](const Json& value) { return fixed_args(op, value); });
   optional(takes, "max_elements", k.max_elements, integer_from(1, INT64_MAX));
   optional(takes, "broadcast", k.broadcast, as_bool);

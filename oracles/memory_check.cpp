@@ -17,7 +17,7 @@ int64_t first_change(const std::byte* before, const std::byte* after, int64_t be
 }
 
 // Marks the elements of a storage that these views cover.
-std::vector<bool> covered_by(const std::vector<const Placed*>& views, int64_t elements) {
+std::vector<bool> covered_by(const SmallVector<const Placed*>& views, int64_t elements) {
   std::vector<bool> covered(elements);
   for (const Placed* view : views) {
     Cursor cursor(view->shape, view->strides);
@@ -29,7 +29,7 @@ std::vector<bool> covered_by(const std::vector<const Placed*>& views, int64_t el
 
 // The first changed byte of a buffer and its guards outside `written`, counted from its start.
 std::optional<int64_t> stray_write(const std::byte* before, const std::byte* after, int64_t size,
-                                   const std::vector<const Placed*>& written) {
+                                   const SmallVector<const Placed*>& written) {
   const int64_t end = size + kGuardBytes;
   int64_t at = first_change(before, after, -kGuardBytes, end);
   if (at < end && !written.empty()) {
@@ -81,8 +81,8 @@ std::optional<Damage> find_damage(const Context& context, std::span<const std::b
   const Staged& before = context.staged;
   if (after.data() == before.memory().data()) return std::nullopt;
   const Call& call = before.call;
-  const std::vector<ResultType>& results = context.plan.results;
-  std::vector<const Placed*> destinations;
+  const ResultTypes& results = context.plan.results;
+  SmallVector<const Placed*> destinations;
   for (size_t i = 0; call.form == Form::InPlace && i < context.c.list_length(0); ++i)
     destinations.push_back(std::get_if<Placed>(&call.inputs[i]));
   for (const Placed& out : call.out) destinations.push_back(&out);
@@ -91,7 +91,7 @@ std::optional<Damage> find_damage(const Context& context, std::span<const std::b
   for (const Placed& scratch : before.scratch) destinations.push_back(&scratch);
 
   for (int buffer = 0; buffer < std::ssize(call.buffers); ++buffer) {
-    std::vector<const Placed*> written;
+    SmallVector<const Placed*> written;
     bool free_to_rewrite = false;
     for (size_t i = 0; i < destinations.size(); ++i) {
       if (destinations[i]->buffer != buffer) continue;

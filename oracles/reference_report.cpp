@@ -35,7 +35,7 @@ EnclosedTensor read_measured(const Json& output, std::string_view data) {
 // A program's is the narrowest float among its values.
 DType dtype_of_data(const Case& c) {
   if (!c.is_program()) return data_tensors(c).front()->dtype;
-  std::vector<ResultType> types = StepTypes::of_all(c).results();
+  ResultTypes types = StepTypes::of_all(c).results();
   for (const Tensor* input : c.input_tensors()) types.push_back({input->dtype});
   for (const DType dtype : {DType::BFloat16, DType::Float16, DType::Float32}) {
     if (std::ranges::count(types, dtype, &ResultType::dtype) > 0) return dtype;

@@ -59,9 +59,9 @@ struct Verdict {
   std::string stores;         // a value of `stores_16bit` under which the case would pass
   std::string wording;        // what the error had to say, if that is the failure
   Names aliased;              // two tensors of a program that share memory wrongly, or fail to
-  std::vector<ResultType> results;  // as planned
-  bool near = false;                // a wrong number, but close to its bound
-  bool shared = false;              // the reference device fails in the same way
+  ResultTypes results;        // as planned
+  bool near = false;          // a wrong number, but close to its bound
+  bool shared = false;        // the reference device fails in the same way
 
   bool failed() const { return status == Status::Fail; }
   Kind symptom() const { return symptom_of(kind); }

@@ -40,7 +40,7 @@ CasePair and_any_other(Draw& draw, Case c, const Scope& scope) {
 }
 
 CasePair and_its_expansion(Draw& draw, Case c, const Scope& scope) {
-  const std::vector<Tensor*> tensors = c.input_tensors();
+  const SmallVector<Tensor*> tensors = c.input_tensors();
   if (expand_inputs(c) == c) *tensors.back() = draw_repetition(draw, *tensors.back());
   Case expanded = expand_inputs(c);
   // A 0-dim tensor counts for less in type promotion than its expansion would, so it stays.
@@ -58,7 +58,7 @@ CasePair and_a_slice(Draw& draw, Case whole, const Scope& scope) {
   const Shape loops = loop_lengths(whole);
   const std::vector<bool> free = free_axes(whole);
   const auto merit = [&](int axis) { return loops[axis] > 1 ? 1 + free[axis] : 0; };
-  std::vector<int> axes = dims_by_stride(loops);
+  auto axes = dims_by_stride(loops);
   draw.shuffle(axes);
   if (axes.empty()) return and_any_other(draw, std::move(whole), scope);
   const int axis = *std::ranges::max_element(axes, {}, merit);

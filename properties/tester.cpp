@@ -9,11 +9,10 @@
 #include "oracles/manifest.h"
 #include "oracles/reference_report.h"
 #include "properties/programs/operands.h"
+#include "properties/side_thread.h"
 
 namespace opsieve {
 namespace {
-
-constexpr size_t kBatchBytes = size_t{8} << 20;
 
 // The reference need not have the device's own storage formats and options to speak on a case.
 Case portable(Case c) {
@@ -27,13 +26,13 @@ Case portable(Case c) {
 }
 
 // Holds a kernel to what it claims.
-Verdict judge_for(const Kernel* kernel, const Case& c, const Staged& staged, const Outcome& outcome,
-                  const Setup& setup, bool explains = false) {
+Verdict judge_for(const Kernel* kernel, const Case& c, const Plan& plan, const Staged& staged,
+                  const Outcome& outcome, const Setup& setup, bool explains = false) {
   if (kernel != nullptr && kernel->survival_only && !retires(outcome.status)) {
     return {.status = Verdict::Status::Unsupported,
             .observed = kernel->function + " survives it, but may mean something else by it"};
   }
-  Verdict verdict = judge(c, staged, outcome, setup.profile,
+  Verdict verdict = judge(c, plan, staged, outcome, setup.profile,
                           {.flushes = kernel != nullptr && !kernel->subnormals,
                            .searching = setup.searching,
                            .any_subgradient = kernel != nullptr && !kernel->expression.empty(),
@@ -71,9 +70,17 @@ bool may_upload_with_others(const Case& c) {
       c.any_tensor([](const Tensor& t) { return t.host || t.sparse || t.blocked(); }))
     return false;
   const Plan plan = plan_outputs(c);
-  const bool grows = !c.out.empty() && !std::ranges::equal(c.out, plan.results, {}, &Tensor::shape,
-                                                           &ResultType::shape);
-  return !grows && !plan.may_raise && plan.invalid.empty() && plan.meaningless.empty();
+  return !resizes_out(c) && !plan.may_raise && plan.invalid.empty() && plan.meaningless.empty();
+}
+
+// Judging it takes far longer than copying it, and the copy is small.
+bool is_worth_a_thread(const Staged& staged, const Outcome& outcome) {
+  constexpr int64_t kFewestElements = 256;
+  constexpr int64_t kMostElements = 1 << 20;
+  return outcome.status == Outcome::Status::Returned && staged.elements >= kFewestElements &&
+         staged.memory().size() <= kBatchBytes &&
+         std::ranges::all_of(outcome.results,
+                             [](const Result& result) { return result.numel() <= kMostElements; });
 }
 
 Verdict unsupported(std::string why) {
@@ -186,7 +193,8 @@ Verdict Tester::run_own(Station& station, const Case& c, Extra extra, double pat
   if (extra == Extra::Measure) staged.call.options.set(kMeasureOption, Number::of_bool(true));
   Verdict verdict;
   const auto receive = [&](size_t, const Outcome& outcome) {
-    verdict = judge_for(kernel, c, staged, outcome, setup_, extra == Extra::Explain);
+    verdict =
+        judge_for(kernel, c, plan_outputs(c), staged, outcome, setup_, extra == Extra::Explain);
     return true;
   };
   station.device.run({&staged, 1}, receive, patience);
@@ -211,16 +219,48 @@ void Tester::fall_back(Station& station, const Case& c, Verdict& verdict, double
   verdict.why_measured = cause;
 }
 
-std::optional<Staged> Tester::stage_ahead(const Case& c) const {
-  return subject_.refusal(c).empty() ? std::optional(subject_.stage(c)) : std::nullopt;
+void Tester::stage_ahead(const Case& c, Prepared& prepared) const {
+  if (subject_.refusal(c).empty()) prepared.staged = subject_.stage(c);
 }
 
-std::optional<Staged> Tester::take_staged(const Station& station, const Case& c) {
+Prepared* Tester::prepared_for(const Case& c) const {
   const Case* const first = cases_ahead_.data();
-  if (&station != &subject_ || std::less()(&c, first) ||
-      !std::less()(&c, first + staged_ahead_.size()))
-    return std::nullopt;
-  return std::exchange(staged_ahead_[&c - first], std::nullopt);
+  const bool is_ahead = !std::less()(&c, first) && std::less()(&c, first + prepared_.size());
+  return is_ahead ? &prepared_[&c - first] : nullptr;
+}
+
+void Tester::run_and_judge(Station& station, std::span<const Case> cases,
+                           std::span<const Staged> batch, double patience,
+                           const std::function<bool(const Verdict&)>& is_last,
+                           std::vector<Verdict>& verdicts) {
+  verdicts.reserve(verdicts.size() + batch.size());  // the side thread writes into it
+  const auto verdict_on = [&](size_t i, const Outcome& outcome) {
+    const auto by = [&](const Plan& plan) {
+      return judge_for(station.kernel_for(cases[i]), cases[i], plan, batch[i], outcome, setup_);
+    };
+    const Prepared* const ahead = prepared_for(cases[i]);
+    return ahead != nullptr ? by(ahead->plan) : by(plan_outputs(cases[i]));
+  };
+  SideThread side;
+  const auto receive = [&](size_t i, const Outcome& outcome) {
+    if (!observer && batch.size() > 1 && is_worth_a_thread(batch[i], outcome)) {
+      side.add([&, i, kept = std::make_shared<const KeptOutcome>(outcome),
+                verdict = &verdicts.emplace_back(unsupported("it was not judged"))] {
+        *verdict = verdict_on(i, *kept);
+      });
+      return true;
+    }
+    verdicts.push_back(verdict_on(i, outcome));
+    if (observer && &station == &subject_) observer(outcome, verdicts.back());
+    return !is_last(verdicts.back());
+  };
+  try {
+    station.device.run(batch, receive, patience);
+  } catch (const OutOfTime&) {
+    side.finish();
+    throw;
+  }
+  side.finish();
 }
 
 void Tester::run_batches(Station& station, std::span<const Case> cases, double patience,
@@ -234,22 +274,22 @@ void Tester::run_batches(Station& station, std::span<const Case> cases, double p
     std::string refusal;
     for (size_t bytes = 0; batch.size() < cases.size() && bytes < kBatchBytes;) {
       const Case& c = cases[batch.size()];
-      std::optional<Staged> staged = take_staged(station, c);
-      if (!staged) refusal = station.refusal(c);
-      if (!refusal.empty()) break;
-      bytes += batch.emplace_back(staged ? *std::move(staged) : station.stage(c)).memory().size();
+      Prepared* const ahead = &station == &subject_ ? prepared_for(c) : nullptr;
+      if (ahead != nullptr && ahead->staged) {
+        batch.push_back(*std::move(ahead->staged));
+        ahead->staged.reset();
+      } else {
+        refusal = station.refusal(c);
+        if (!refusal.empty()) break;
+        batch.push_back(station.stage(c));
+      }
+      bytes += batch.back().memory().size();
       if (uploads_together && may_upload_with_others(c))
         batch.back().call.options.set("upload_together", Number::of_bool(true));
       if (wants_signals) batch.back().call.options.set(kSignals, Number::of_bool(true));
     }
-    const auto receive = [&](size_t i, const Outcome& outcome) {
-      verdicts.push_back(
-          judge_for(station.kernel_for(cases[i]), cases[i], batch[i], outcome, setup_));
-      if (observer && &station == &subject_) observer(outcome, verdicts.back());
-      return !is_last(verdicts.back());
-    };
     const size_t first = verdicts.size();
-    station.device.run(batch, receive, patience);
+    run_and_judge(station, cases, batch, patience, is_last, verdicts);
     for (size_t i = first; i < verdicts.size(); ++i)
       fall_back(station, cases[i - first], verdicts[i], patience);
     if (!batch.empty() && is_last(verdicts.back())) return;
@@ -383,11 +423,10 @@ std::vector<Verdict> Tester::test(std::span<const Case> cases, double patience) 
   return verdicts;
 }
 
-std::vector<Verdict> Tester::test_some(std::span<const Case> cases,
-                                       std::span<std::optional<Staged>> staged) {
+std::vector<Verdict> Tester::test_some(std::span<const Case> cases, std::span<Prepared> prepared) {
   cases_ahead_ = cases;
-  staged_ahead_ = staged;
-  const std::shared_ptr<void> forget(nullptr, [&](void*) { staged_ahead_ = {}; });
+  prepared_ = prepared;
+  const std::shared_ptr<void> forget(nullptr, [&](void*) { prepared_ = {}; });
   std::vector<Verdict> verdicts;
   verdicts.reserve(cases.size());
   try {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "devices/device.h"
+#include "ops/outputs.h"
 #include "oracles/kernel.h"
 #include "oracles/profile.h"
 #include "oracles/verdict.h"
@@ -24,9 +25,20 @@ struct Setup {
 // A built-in name or a file, or with none the device's own: `cuda` on CUDA, and else `default`.
 Profile profile_for(const DeviceSpec& device, const std::string& chosen = {});
 
+// A batch ends with the case that takes its memory past this.
+inline constexpr size_t kBatchBytes = size_t{8} << 20;
+
 struct Failure {
   Case c;
   Verdict verdict;
+};
+
+// What can be worked out for a case before it runs.
+struct Prepared {
+  explicit Prepared(const Case& c) : plan(plan_outputs(c)) {}
+
+  Plan plan;
+  std::optional<Staged> staged;
 };
 
 class Tester {
@@ -55,12 +67,12 @@ class Tester {
   // the time limit.
   std::vector<Verdict> test(std::span<const Case> cases, double patience = 1);
   Verdict test(const Case& c, double patience = 1);
-  // The same, but it ends after the first hang, or when the time has run out. `staged` is empty, or
-  // has what `stage_ahead` gave for each case.
-  std::vector<Verdict> test_some(std::span<const Case> cases,
-                                 std::span<std::optional<Staged>> staged = {});
-  // Nothing if the device refuses the case. Another thread may call it while the device runs.
-  std::optional<Staged> stage_ahead(const Case& c) const;
+  // The same, but it ends after the first hang, or when the time has run out. `prepared` is empty,
+  // or has one for each case.
+  std::vector<Verdict> test_some(std::span<const Case> cases, std::span<Prepared> prepared = {});
+  // Stages the case, unless the device refuses it. Another thread may call it while the device
+  // runs.
+  void stage_ahead(const Case& c, Prepared& prepared) const;
   // The same, but a failure is not checked apart from the cases that were compiled with it.
   std::vector<Verdict> test_together(std::span<const Case> cases);
   // In a worker that has run nothing but the case's own earlier calls.
@@ -107,8 +119,8 @@ class Tester {
   // The device under test, in the worker that the case asks for.
   Station& subject_for(const Case& c);
 
-  // Takes it out of `staged_ahead_`, if it is there.
-  std::optional<Staged> take_staged(const Station& station, const Case& c);
+  // Null unless it is one of the very cases that `test_some` was given.
+  Prepared* prepared_for(const Case& c) const;
 
   // Each of these adds to `verdicts`, and ends after a hang.
   void run(Station& station, std::span<const Case> cases, double patience,
@@ -120,6 +132,9 @@ class Tester {
   // It also ends with a worker that was given several cases to compile or upload together.
   void run_batches(Station& station, std::span<const Case> cases, double patience,
                    std::vector<Verdict>& verdicts, bool uploads_together = false);
+  void run_and_judge(Station& station, std::span<const Case> cases, std::span<const Staged> batch,
+                     double patience, const std::function<bool(const Verdict&)>& is_last,
+                     std::vector<Verdict>& verdicts);
   void run_on_subject(std::span<const Case> cases, double patience, std::vector<Verdict>& verdicts);
 
   // For a user's own operator: judges it again, by the measured tolerance, if it has no useful
@@ -136,7 +151,7 @@ class Tester {
   std::optional<Station> guarded_;
   std::optional<Station> reference_;
   std::span<const Case> cases_ahead_;  // during `test_some`
-  std::span<std::optional<Staged>> staged_ahead_;
+  std::span<Prepared> prepared_;
 };
 
 }  // namespace opsieve

@@ -18,8 +18,8 @@ bool Job::is_hazard(const CaseTraits& classified, const std::vector<Hazard>& haz
   return false;
 }
 
-void Job::run(std::span<std::optional<Staged>> staged, bool every_case) {
-  verdicts_ = tester_.test_some(cases_, staged);
+void Job::run(std::span<Prepared> prepared, bool every_case) {
+  verdicts_ = tester_.test_some(cases_, prepared);
   for (size_t done = 0; every_case && done < verdicts_.size();) {
     done = verdicts_.size();
     std::ranges::move(tester_.test_some(std::span(cases_).subspan(done)),
@@ -47,26 +47,27 @@ void Job::note_failures(const Names& sources) {
 }
 
 PreparedBatch Job::prepare(Batch batch) const {
-  constexpr size_t kMostBytes = size_t{8} << 20;
   PreparedBatch ready{std::move(batch)};
   ready.classified.reserve(ready.cases.size());
-  ready.staged.reserve(ready.cases.size());
+  ready.prepared.reserve(ready.cases.size());
   const bool generated = ready.sources.empty();
   size_t bytes = 0;
   for (Case& c : ready.cases) {
     for (const auto& [option, value] : device_options_) {
       if (generated || c.options.find(option) == nullptr) c.options.set(option, value);
     }
-    const bool has_room =
-        ready.classified.emplace_back(c).elements <= kModelLargest && bytes < kMostBytes;
-    const auto& staged =
-        ready.staged.emplace_back(generated && has_room ? tester_.stage_ahead(c) : std::nullopt);
-    if (staged) bytes += staged->memory().size();
+    Prepared& prepared = ready.prepared.emplace_back(c);
+    const CaseTraits& classified = c.is_gradient()
+                                       ? ready.classified.emplace_back(c)
+                                       : ready.classified.emplace_back(c, prepared.plan);
+    if (generated && classified.elements <= kModelLargest && bytes < kBatchBytes)
+      tester_.stage_ahead(c, prepared);
+    if (prepared.staged) bytes += prepared.staged->memory().size();
   }
   return ready;
 }
 
-// Moves the others to `cases_`, and to the front of `batch.staged`.
+// Moves the others to `cases_`, and to the front of `batch.prepared`.
 void Job::skip_hazards(PreparedBatch& batch, CountsByOp& counts) {
   const bool generated = batch.sources.empty();
   const std::vector<Hazard> hazards = generated ? triage_.hazards() : std::vector<Hazard>{};
@@ -82,12 +83,12 @@ void Job::skip_hazards(PreparedBatch& batch, CountsByOp& counts) {
     }
     if (const size_t kept = traits_.size(); kept < i) {
       cases_[kept] = std::move(cases_[i]);
-      batch.staged[kept] = std::move(batch.staged[i]);
+      batch.prepared[kept] = std::move(batch.prepared[i]);
     }
     traits_.push_back(batch.classified[i].traits);
   }
   cases_.resize(traits_.size());
-  batch.staged.resize(traits_.size());
+  batch.prepared.erase(batch.prepared.begin() + std::ssize(traits_), batch.prepared.end());
 }
 
 OpCounts Job::test(PreparedBatch batch) {
@@ -96,7 +97,7 @@ OpCounts Job::test(PreparedBatch batch) {
   CountsByOp counts;
   skip_hazards(batch, counts);
   tester_.wants_signals = batch.wants_signals;
-  run(batch.staged, !batch.sources.empty());
+  run(batch.prepared, !batch.sources.empty());
   tester_.wants_signals = false;
   // Otherwise a later, correct call might crash on the damaged memory.
   if (std::exchange(may_be_damaged_, false) && !tester_.device().slow_to_restart())

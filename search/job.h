@@ -19,7 +19,7 @@ struct Batch {
 // A batch, with all that can be worked out before it runs.
 struct PreparedBatch : Batch {
   std::vector<CaseTraits> classified;
-  std::vector<std::optional<Staged>> staged;
+  std::vector<Prepared> prepared;
   double seconds = 0;  // that making it took
 };
 
@@ -47,7 +47,7 @@ class Job {
 
  private:
   bool is_hazard(const CaseTraits& classified, const std::vector<Hazard>& hazards);
-  void run(std::span<std::optional<Staged>> staged, bool every_case);
+  void run(std::span<Prepared> prepared, bool every_case);
   void skip_hazards(PreparedBatch& batch, CountsByOp& counts);
   void remember_last_batch();
   void note_failures(const Names& sources);

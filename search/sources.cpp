@@ -1,6 +1,7 @@
 #include "search/sources.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "ops/signature.h"
@@ -68,8 +69,19 @@ void Generated::add_streams(const Operator& op, bool gradient, int64_t count, Sh
 }
 
 std::vector<Case> Generated::draw(const Kind& kind, int64_t first, int64_t count) const {
-  const Scope scope = kind.large ? scope_.at_model_sizes() : scope_;
-  return sample(*kind.op, kind.gradient ? scope.for_gradients() : scope, seed_, first, count);
+  const Scope sized = kind.large ? scope_.at_model_sizes() : scope_;
+  const Scope scope = kind.gradient ? sized.for_gradients() : sized;
+  const auto part = [&](int64_t start, int64_t length) {
+    return sample(*kind.op, scope, seed_, first + start, length);
+  };
+  if (count <= kBatchSize) return part(0, count);
+  // Only tiny cases come in such batches, and drawing them takes longer than running them.
+  const int64_t half = count / 2;
+  auto second = std::async(std::launch::async, part, half, count - half);
+  std::vector<Case> cases = part(0, half);
+  cases.reserve(count);
+  std::ranges::move(second.get(), std::back_inserter(cases));
+  return cases;
 }
 
 std::vector<Case> Generated::take_smallest(Stream& stream, int64_t count) const {

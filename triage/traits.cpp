@@ -17,7 +17,7 @@ using Sort = Trait::Sort;
 
 DType dtype_in(const Case& c, const Plan& plan) {
   if (!plan.results.empty()) return plan.common;
-  const std::vector<const Tensor*> data = data_tensors(c);
+  const SmallVector<const Tensor*> data = data_tensors(c);
   return (data.empty() ? c.input_tensors() : data).front()->dtype;
 }
 
@@ -25,7 +25,7 @@ DType dtype_in(const Case& c, const Plan& plan) {
 
 // What the tests share, worked out once for each case.
 struct Traits::Facts {
-  Facts(const Operator& op, const Case& c) : c(c), plan(op.plan(c)) {
+  Facts(const Operator& op, const Case& c, const Plan& plan) : c(c), plan(plan) {
     const std::vector<bool> free =
         op.geometry.reduced != nullptr ? free_axes(c) : std::vector<bool>{};
     for (size_t axis = 0; axis < free.size(); ++axis) row_length *= free[axis] ? 1 : loops[axis];
@@ -55,10 +55,10 @@ struct Traits::Facts {
   }
 
   const Case& c;
-  Plan plan;
+  const Plan& plan;
   Shape loops = loop_lengths(c);
-  std::vector<const Tensor*> inputs = c.input_tensors();
-  std::vector<const Tensor*> tensors = c.tensors();
+  SmallVector<const Tensor*> inputs = c.input_tensors();
+  SmallVector<const Tensor*> tensors = c.tensors();
   DType dtype = dtype_in(c, plan);
   ValueClasses values{c};
   int64_t elements = elements_of(c);
@@ -149,7 +149,7 @@ void Traits::add_operands() {
   }
   if (op_.promotes) {
     add(facet, "mixed dtypes", [](const Facts& f) {
-      const std::vector<const Tensor*> data = data_tensors(f.c);
+      const SmallVector<const Tensor*> data = data_tensors(f.c);
       return std::ranges::any_of(data, [&](auto* t) { return t->dtype != data[0]->dtype; });
     });
   }
@@ -202,14 +202,7 @@ void Traits::add_layouts() {
   if (op_.hints.sparse) add_if_any("sparse", [](auto* t) { return t->sparse; });
   if (op_.hints.named) add_if_any("named", [](auto* t) { return !t->names.empty(); });
   add_plain(facet, "contiguous");
-  // A contiguous tensor may have any stride in a dimension of length 1.
-  const auto is_unusual = [](const Tensor* t) {
-    int64_t usual = 1;
-    for (int d = t->rank(); d-- > 0; usual *= std::max<int64_t>(t->shape[d], 1)) {
-      if (t->strides[d] != usual) return true;
-    }
-    return false;
-  };
+  const auto is_unusual = [](const Tensor* t) { return !t->has_usual_strides(); };
   add(
       kStridesFacet, "unusual", [=](const Facts& f) { return f.any_tensor(is_unusual); },
       Sort::Added);
@@ -275,8 +268,8 @@ void Traits::add_sizes() {
       Sort::Counted);
 }
 
-TraitSet Traits::in(const Case& c) const {
-  const Facts facts(op_, c);
+TraitSet Traits::in(const Case& c, const Plan& plan) const {
+  const Facts facts(op_, c, plan);
   TraitSet set;
   for (size_t i = 0; i < tests_.size(); ++i)
     if (tests_[i](facts)) set[i] = true;

@@ -36,7 +36,9 @@ class Traits {
   static const Traits& of(std::string_view op) { return of(find_operator(op)); }
 
   const std::vector<Trait>& all() const { return traits_; }
-  TraitSet in(const Case& c) const;
+  TraitSet in(const Case& c) const { return in(c, op_.plan(c)); }
+  // `plan` is that of the forward call.
+  TraitSet in(const Case& c, const Plan& plan) const;
   // With those that they stand in for: a subnormal is also tiny.
   TraitSet with_implied(TraitSet set) const;
 

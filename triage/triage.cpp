@@ -10,6 +10,7 @@ namespace opsieve {
 namespace {
 
 const char* const kNoTime = "the time ran out";
+constexpr ErrorSize kMoreThanANearMiss{.relative = std::numeric_limits<double>::min()};
 constexpr double kSecondsToDiagnose = 0.1;
 constexpr int64_t kMostToDiagnoseFirst = 1 << 13;  // elements
 
@@ -61,7 +62,7 @@ bool Triage::is_counted(Waiting& failure) {
   const Finding& finding = group->finding;
   if (finding.is_new() && finding.kind == Kind::Precision && verdict.kind == Kind::Value &&
       sampling_ && !std::exchange(group->has_worse_sample, true)) {
-    failure.found.least_error = ErrorSize{.relative = std::numeric_limits<double>::min()};
+    failure.found.least_error = kMoreThanANearMiss;
     return false;
   }
   if (!std::exchange(failure.matched, true))
@@ -188,6 +189,11 @@ bool Triage::examine_next(Tester& tester, double seconds, bool is_last_chance) {
   if (options_.for_entries && finding.limit && !found.least_error) {
     found.least_error = error_to_keep(found.verdict, finding.example.verdict, *finding.limit);
     if (found.least_error) waiting_.push_back({found, next->classified});
+  }
+  if (options_.spares_precision && finding.is_new() && finding.kind == Kind::Precision &&
+      found.verdict.kind == Kind::Value && !found.least_error) {
+    found.least_error = kMoreThanANearMiss;
+    waiting_.push_back({found, next->classified});
   }
   // Each time that their number has doubled: in a broken worker, every later failure would become a
   // finding.

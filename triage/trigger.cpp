@@ -77,9 +77,9 @@ std::string dtype_group(DType dtype) {
   return is_half(dtype) ? "half" : kGroups[static_cast<size_t>(category(dtype))];
 }
 
-CaseTraits::CaseTraits(const Case& c)
+CaseTraits::CaseTraits(const Case& c, const Plan& forward)
     : table(Traits::of(c.op)),
-      traits(table.in(c)),
+      traits(table.in(c, forward)),
       elements(elements_of(c)),
       is_gradient(c.is_gradient()),
       steps(steps_of(c)) {}

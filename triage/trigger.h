@@ -25,7 +25,8 @@ struct Condition {
 
 // A case as triggers see it.
 struct CaseTraits {
-  explicit CaseTraits(const Case& c);
+  explicit CaseTraits(const Case& c) : CaseTraits(c, find_operator(c.op).plan(c)) {}
+  CaseTraits(const Case& c, const Plan& forward);
 
   const Traits& table;
   TraitSet traits;

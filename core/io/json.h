@@ -48,9 +48,11 @@ int64_t length_of(const Json& list);
 // Puts the item's number in front of any InputError from `visit`.
 void each_item(const Json& list, const std::function<void(const Json&)>& visit);
 
+// A list of integers is a Shape, and any other is a vector.
 template <typename Read>
 auto as_list(const Json& value, Read read) {
-  std::vector<decltype(read(value))> list;
+  using Item = decltype(read(value));
+  std::conditional_t<std::is_same_v<Item, int64_t>, Shape, std::vector<Item>> list;
   each_item(value, [&](const Json& item) { list.push_back(read(item)); });
   return list;
 }

@@ -26,8 +26,8 @@ using Argument = std::variant<DeviceTensor, Number>;
 struct Launch {
   Chip& chip;
   const Call& call;
-  std::vector<Argument> inputs;
-  std::vector<DeviceTensor> destinations;
+  SmallVector<Argument, 3> inputs;
+  SmallVector<DeviceTensor, 2> destinations;
 
   bool has(Fault fault) const { return chip.faults[fault]; }
   const DeviceTensor& tensor(size_t input) const { return std::get<DeviceTensor>(inputs[input]); }

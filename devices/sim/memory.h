@@ -45,7 +45,7 @@ class Transfer {
 
   const Call& call_;
   std::span<std::byte> host_;
-  std::vector<std::optional<DeviceTensor>> uploaded_;  // the first tensor of each buffer
+  SmallVector<std::optional<DeviceTensor>> uploaded_;  // the first tensor of each buffer
 };
 
 }  // namespace opsieve::sim

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
+#include <unordered_map>
 
 #include "devices/serve.h"
 #include "devices/sim/kernels.h"
@@ -11,7 +11,7 @@
 namespace opsieve::sim {
 namespace {
 
-const std::map<std::string, Tensors (*)(const Launch&), std::less<>> kKernels{
+const std::unordered_map<std::string_view, Tensors (*)(const Launch&)> kKernels{
     {"mul", run_elementwise},
     {"div", run_elementwise},
     {"exp", run_unary},

@@ -127,7 +127,8 @@ Attention::Pair Attention::saved_pair(const Backward& call, int64_t row, int64_t
   return {p, score_gradient(p, dot_with_value(call.incoming(), row, key), saved_centre(call, row))};
 }
 
-void Attention::differentiate_query(Backward& call, int64_t row, const Shape& columns) const {
+void Attention::differentiate_query(Backward& call, int64_t row,
+                                    const std::vector<int64_t>& columns) const {
   std::vector<Sum> sums(columns.size(), Sum(math_));
   for (int64_t key = 0; key < keys_; ++key) {
     const Enclosure gradient = scaled(saved_pair(call, row, key).gradient);
@@ -141,7 +142,8 @@ void Attention::differentiate_query(Backward& call, int64_t row, const Shape& co
 }
 
 // And the value that goes with it. `key` is counted through all heads.
-void Attention::differentiate_key(Backward& call, int64_t key, const Shape& columns) const {
+void Attention::differentiate_key(Backward& call, int64_t key,
+                                  const std::vector<int64_t>& columns) const {
   std::vector<Sum> of_key(columns.size(), Sum(math_));
   std::vector<Sum> of_value(columns.size(), Sum(math_));
   const int64_t rows = group_size_ * queries_;
@@ -174,7 +176,8 @@ bool Attention::differentiate_sample(Backward& call) const {
         : differentiate_key(call, *index / depth_, {*index % depth_});
     return true;
   }
-  const Shape queries = call.answers.rows({rows}, call.unless_searching(keys_ * terms_of_pair));
+  const std::vector<int64_t> queries =
+      call.answers.rows({rows}, call.unless_searching(keys_ * terms_of_pair));
   if (!call.answers.is_sampled()) return false;
   call.sample_nothing();
   for (const int64_t row : queries)

@@ -48,8 +48,8 @@ class Attention {
   Enclosure term(const Backward& call, const Enclosure& a, const Enclosure& b, bool shared) const;
   Enclosure scaled(const Enclosure& gradient) const;
   Pair saved_pair(const Backward& call, int64_t row, int64_t key) const;
-  void differentiate_query(Backward& call, int64_t row, const Shape& columns) const;
-  void differentiate_key(Backward& call, int64_t key, const Shape& columns) const;
+  void differentiate_query(Backward& call, int64_t row, const std::vector<int64_t>& columns) const;
+  void differentiate_key(Backward& call, int64_t key, const std::vector<int64_t>& columns) const;
   bool differentiate_sample(Backward& call) const;
   std::vector<Enclosure> recomputed_probabilities(const Backward& call, int64_t row) const;
   std::vector<Enclosure> score_gradients(const Backward& call, int64_t row,

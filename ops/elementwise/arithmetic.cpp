@@ -67,8 +67,11 @@ constexpr BinaryRule kProduct{
         },
     .is_monotonic = always_monotonic,
     .plain = [](double a, double b) { return a * b; },
-    .complex = [](WideComplex a, WideComplex b,
-                  const Precision&) { return ComplexBound{a * b, modulus(a * b)}; },
+    .complex =
+        [](WideComplex a, WideComplex b, const Precision&) {
+          const WideComplex truth = a * b;
+          return ComplexBound{truth, modulus(truth)};
+        },
 };
 
 std::optional<int64_t> integer_power(int64_t base, int64_t exponent, const Precision& /*p*/) {

@@ -9,20 +9,24 @@ namespace opsieve {
 namespace {
 
 Plan plan_binary(const Case& c, const BinaryRule& rule) {
-  if (!conforms(c)) return {.invalid = "the shapes do not broadcast"};
+  Plan plan;  // the only one that is returned, so that it is never moved
   const std::optional<DType> promoted = result_type(c);
-  if (!promoted) return {.meaningless = "a 16-bit tensor with a complex scalar"};
-  Plan plan{.common =
-                rule.promotes_integers && is_integral(*promoted) ? DType::Float32 : *promoted};
-  if ((is_complex(plan.common) && rule.complex == nullptr) ||
-      (plan.common == DType::Bool && !rule.takes_bool)) {
-    return {.meaningless =
-                fmt::format("there is no oracle for this {} in {}", c.op, name(plan.common))};
+  const DType common =
+      promoted && !(rule.promotes_integers && is_integral(*promoted)) ? *promoted : DType::Float32;
+  if (!conforms(c)) {
+    plan.invalid = "the shapes do not broadcast";
+  } else if (!promoted) {
+    plan.meaningless = "a 16-bit tensor with a complex scalar";
+  } else if ((is_complex(common) && rule.complex == nullptr) ||
+             (common == DType::Bool && !rule.takes_bool)) {
+    plan.meaningless = fmt::format("there is no oracle for this {} in {}", c.op, name(common));
+  } else {
+    plan.common = common;
+    if (rule.amend != nullptr) rule.amend(c, plan);
   }
-  if (rule.amend != nullptr) rule.amend(c, plan);
-  if (!plan.invalid.empty() || !plan.meaningless.empty()) return plan;
-  const DType result = rule.compares ? DType::Bool : plan.common;
-  return plan_elementwise(c, result, std::move(plan));
+  if (plan.invalid.empty() && plan.meaningless.empty())
+    make_elementwise(c, rule.compares ? DType::Bool : common, plan);
+  return plan;
 }
 
 // Kernels have a path of their own for each way in which two operands can meet.

@@ -12,14 +12,13 @@ namespace {
 class Readings {
  public:
   void add(const WideComplex& value) {
-    if (std::find(begin(), end(), value) == end()) values_[count_++] = value;
+    if (std::find(begin(), end(), value) == end()) values_.push_back(value);
   }
   const WideComplex* begin() const { return values_.data(); }
-  const WideComplex* end() const { return values_.data() + count_; }
+  const WideComplex* end() const { return values_.data() + values_.size(); }
 
  private:
-  std::array<WideComplex, 8> values_;
-  size_t count_ = 0;
+  SmallVector<WideComplex, 8> values_;
 };
 
 // An operand, broadcast to the shape of the result.
@@ -94,6 +93,8 @@ class BinaryReference final : public Reference {
     const bool integers = dense && is_integral(common_) && is_integral(out_);
     const bool one_bound = dense && category(common_) == Category::Float && !by_reciprocal_ &&
                            out_ == (rule_.compares ? DType::Bool : common_);
+    const bool one_complex_bound =
+        dense && is_complex(common_) && out_ == common_ && precision_.math.reads_exactly();
     int64_t not_nearest = 0;
     each_pair([&](int64_t index, int64_t at_a, int64_t at_b) {
       const std::byte* element = got.address(index);
@@ -107,6 +108,11 @@ class BinaryReference final : public Reference {
       const Element b = b_.at(at_b);
       if (one_bound && has_one_reading(a) && has_one_reading(b) &&
           accept_quickly(element, rule_.real(a.value.wide(), b.value.wide(), precision_), tally))
+        return;
+      if (one_complex_bound && a.value.is_finite() && b.value.is_finite() && has_one_reading(a) &&
+          has_one_reading(b) &&
+          tally.accept_inside(load(out_, element), complex_bound(wide(a.value), wide(b.value)),
+                              out_))
         return;
       tally.judge(0, index, load(out_, element), accept(a, b), out_);
     });
@@ -164,7 +170,8 @@ class BinaryReference final : public Reference {
 
   bool has_one_reading(const Element& x) const {
     return x.range == nullptr && precision_.math.reads_exactly() &&
-           round_to(x.value.real(), common_) == x.value.wide();
+           round_to(x.value.real(), common_) == x.value.wide() &&
+           (x.value.im == 0 || round_to(x.value.im, common_) == x.value.im);
   }
 
   bool accept_quickly(const std::byte* got, const Enclosure& bound, Tally& tally) const {
@@ -212,10 +219,13 @@ class BinaryReference final : public Reference {
 
   Readings readings(const Source& source, const Number& element) const {
     const WideComplex exact = wide(element);
+    Readings all;
+    const bool as_stored =
+        !source.scalar && source.view.dtype == common_ && precision_.math.reads_exactly();
+    if (source.scalar || as_stored) all.add(exact);
+    if (as_stored) return all;
     const WideComplex working = rounded(exact, working_dtype(common_));
     const WideComplex narrow = rounded(working, common_);
-    Readings all;
-    if (source.scalar) all.add(exact);
     all.add(working);
     if (!source.scalar || is_normal(narrow.real(), common_)) {
       all.add(narrow);
@@ -309,12 +319,16 @@ class BinaryReference final : public Reference {
         common_, out_);
   }
 
-  void add_complex(const WideComplex& a, const WideComplex& b) {
+  ComplexBound complex_bound(const WideComplex& a, const WideComplex& b) const {
     const auto [truth, size] = rule_.complex(a, b, precision_);
-    if (rule_.compares) return add_integer(truth.real() != 0);
     const FloatLimits& working = float_limits(common_);
-    const Wide radius = (by_reciprocal_ ? 8 : 4) * (working.unit * size + working.min_subnormal);
-    accepted_.add_complex({truth, radius}, common_, out_);
+    return {truth, (by_reciprocal_ ? 8 : 4) * (working.unit * size + working.min_subnormal)};
+  }
+
+  void add_complex(const WideComplex& a, const WideComplex& b) {
+    const ComplexBound bound = complex_bound(a, b);
+    if (rule_.compares) return add_integer(bound.centre.real() != 0);
+    accepted_.add_complex(bound, common_, out_);
     accepted_.any |= !std::isfinite(std::norm(a) + std::norm(b));
   }
 

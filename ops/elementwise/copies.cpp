@@ -31,13 +31,14 @@ Formula masking(size_t mask_input, size_t if_set, size_t otherwise) {
     BroadcastReader a(context, if_set, context.shape());
     BroadcastReader b(context, otherwise, context.shape());
     for (int64_t i = 0, count = numel(context.shape()); i < count; ++i) {
-      const std::array picks{b.next(), a.next()};
       const Element mask = masks.next();
       const bool set = mask.value.integer != 0;
       if (mask.range == nullptr && context.plan.results[0].dtype == context.plan.common) {
-        answers.copy(i, picks[set]);
+        (set ? a : b).copy_next(i, answers);
+        (set ? b : a).skip();
         continue;
       }
+      const std::array picks{b.next(), a.next()};
       Accepted& accepted = answers.begin();
       accept_picked(picks[set], context, accepted);
       if (mask.range != nullptr) accept_picked(picks[!set], context, accepted);
@@ -146,8 +147,7 @@ Enclosure clamp_slope(const Point& p) {
 // Of the last input.
 void copy_last(const Context& context, Answers& answers) {
   BroadcastReader source(context, context.c.inputs.size() - 1, context.shape());
-  for (int64_t i = 0, count = numel(context.shape()); i < count; ++i)
-    answers.copy(i, source.next());
+  for (int64_t i = 0, count = numel(context.shape()); i < count; ++i) source.copy_next(i, answers);
 }
 
 Plan plan_cast(const Case& c, DType to, bool may_alias) {

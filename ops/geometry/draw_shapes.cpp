@@ -52,7 +52,8 @@ Tensor blank_operand(const Operator& op, size_t slot, const Shape& shape) {
   const DTypes& own = op.slots[slot].dtypes;
   const DType data =
       std::ranges::count(op.dtypes, DType::Float32) > 0 ? DType::Float32 : op.dtypes.back();
-  return make_tensor(own.empty() ? data : own.front(), shape, {Number{}});
+  const DType dtype = own.empty() ? data : own.front();
+  return {{dtype, shape, contiguous_strides(shape)}, {}, {cast({}, dtype)}};
 }
 
 void set_shape(Tensor& tensor, Shape shape) {

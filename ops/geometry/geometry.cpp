@@ -30,7 +30,7 @@ void refit_followers(Case& c, int64_t start) {
     fit_to(*c.tensor(i), type->dtype, fits ? c.tensor(i)->shape : type->shape, start);
   }
   if (!c.is_gradient()) return;
-  const std::vector<ResultType> results = find_operator(c.op).plan(c).results;
+  const ResultTypes results = find_operator(c.op).plan(c).results;
   if (!results.empty()) c.grad_outputs.resize(results.size(), None{});
   for (size_t i = 0; i < results.size(); ++i) {
     if (auto* incoming = std::get_if<Tensor>(&c.grad_outputs[i]))

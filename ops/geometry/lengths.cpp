@@ -35,7 +35,7 @@ void now_and_then_empty(Draw& draw, double percent, Shape& shape) {
 }
 
 int64_t draw_rank(Draw& draw, int least, Shape ranks) {
-  std::erase_if(ranks, [&](int64_t rank) { return rank < least; });
+  erase_if(ranks, [&](int64_t rank) { return rank < least; });
   if (!ranks.empty()) return draw.pick(ranks);
   const auto from = [&](int weight, int rank) {
     return Weighted<int>{rank >= least ? weight : 0, rank};

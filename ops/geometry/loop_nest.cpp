@@ -16,18 +16,20 @@ int64_t joint_length(int64_t loop, int64_t own) {
   return loop == 1 || (own != 1 && own > loop) ? own : loop;
 }
 
-Shape broadcast_lengths(const Case& c) {
-  Shape lengths;
+void broadcast_inputs(const Case& c, Shape& lengths) {
   for (const Input& input : c.inputs) {
     const auto* tensor = std::get_if<Tensor>(&input);
     if (tensor == nullptr) continue;
     const Shape& own = tensor->shape;
+    if (lengths.empty()) {
+      lengths = own;
+      continue;
+    }
     if (own.size() > lengths.size())
       lengths.insert(lengths.begin(), own.size() - lengths.size(), 1);
     std::transform(own.rbegin(), own.rend(), lengths.rbegin(), lengths.rbegin(),
                    [](int64_t length, int64_t loop) { return joint_length(loop, length); });
   }
-  return lengths;
 }
 
 }  // namespace
@@ -48,7 +50,7 @@ LoopNest::LoopNest(const Operator& op, Shape lengths)
 LoopNest::LoopNest(const Case& c) {
   const Operator& op = find_operator(c.op);
   if (std::ranges::all_of(op.slots, is_batch_alone)) {
-    lengths = broadcast_lengths(c);
+    broadcast_inputs(c, lengths);
     return;
   }
   int batch = 0;
@@ -82,7 +84,6 @@ int LoopNest::axis_of(std::string_view axes, int rank, int dim) const {
 
 Shape LoopNest::shape_of(std::string_view axes) const {
   Shape shape;
-  shape.reserve(lengths.size());
   for (const char letter : axes) {
     if (letter == '*') {
       shape.insert(shape.end(), lengths.begin(), lengths.begin() + batch_rank());

@@ -57,8 +57,7 @@ void renumber_dims(const Param& param, int axis, int rank, Case& c) {
     c.args.set(param.name, Number::of_int(renumber(dim->integer)));
   if (const auto* listed = c.args.get<Shape>(param.name)) {
     Shape dims = *listed;
-    if (dims.size() > 1)
-      std::erase_if(dims, [&](int64_t dim) { return wrap_dim(dim, rank) == axis; });
+    if (dims.size() > 1) erase_if(dims, [&](int64_t dim) { return wrap_dim(dim, rank) == axis; });
     std::ranges::transform(dims, dims.begin(), renumber);
     c.args.set(param.name, dims);
   }

@@ -7,7 +7,7 @@
 namespace opsieve {
 namespace {
 
-std::string misfit(const Case& c, const std::vector<ResultType>& results) {
+std::string misfit(const Case& c, const ResultTypes& results) {
   if (c.grad_outputs.size() != results.size())
     return fmt::format("this call has {}", counted(std::ssize(results), "result"));
   for (size_t i = 0; i < results.size(); ++i) {

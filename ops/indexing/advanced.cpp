@@ -74,7 +74,7 @@ class Indexed {
  private:
   void add(const Tensor& index, size_t dim, size_t taken) {
     const Staged staged = staged_alone(index);
-    auto& [own, offsets] = indices_.emplace_back(index.shape, Shape{});
+    auto& [own, offsets] = indices_.emplace_back(index.shape, std::vector<int64_t>{});
     if (index.dtype == DType::Bool) {
       if (!std::equal(own.begin(), own.end(), &input_[dim])) error = "a mask has another shape";
       offsets = nonzero_places(staged.input(0));
@@ -97,18 +97,19 @@ class Indexed {
 
   Shape input_;
   Shape strides_;
-  std::vector<std::pair<Shape, Shape>> indices_;  // the shape of each, and its offsets in the input
-  std::vector<size_t> dims_;                      // that are indexed
-  Shape common_;                                  // the shape that the indices broadcast to
-  int first_ = 0;                                 // its place in the result's
-  Shape kept_;  // the input's strides along the result, with 0 for that part
+  std::vector<std::pair<Shape, std::vector<int64_t>>>
+      indices_;               // the shape of each, and its offsets in the input
+  std::vector<size_t> dims_;  // that are indexed
+  Shape common_;              // the shape that the indices broadcast to
+  int first_ = 0;             // its place in the result's
+  Shape kept_;                // the input's strides along the result, with 0 for that part
 };
 
 Plan plan_indexed(const Case& c, bool puts) {
   const Tensor& input = *c.tensor(0);
   const Indexed indexed(c);
   const auto is_odd = [](const Tensor* t) { return t->rank() == 0 && t->dtype == DType::Bool; };
-  const std::vector<const Tensor*> tensors = c.input_tensors();
+  const SmallVector<const Tensor*> tensors = c.input_tensors();
   if (std::any_of(tensors.begin() + 1, tensors.end() - puts, is_odd) || tensors.size() < 2U + puts)
     return {.meaningless = "there is no index, or a 0-dim mask"};
   if (!indexed.error.empty()) return {.invalid = indexed.error};

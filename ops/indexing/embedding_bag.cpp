@@ -60,8 +60,8 @@ void each_bag_element(const Context& context, auto visit) {
   const int64_t padding = padding_row(context.c);
   const int64_t width = context.shape()[1];
   for (int64_t bag = 0; bag + 1 < std::ssize(limits); ++bag) {
-    Shape places;
-    Shape elements;
+    std::vector<int64_t> places;
+    std::vector<int64_t> elements;
     for (int64_t i = limits[bag]; i < limits[bag + 1]; ++i) {
       if (indices.at(i).integer == padding) continue;
       places.push_back(i);
@@ -80,7 +80,7 @@ void embedding_bag(const Context& context, Answers& answers) {
   const DenseInput table = dense_input(context, 1);
   const DenseInput weights = dense_input(context, 3);
   const Arg& mode = arg_of(context.c, "mode");
-  each_bag_element(context, [&](int64_t index, const Shape& places, const Shape& elements) {
+  each_bag_element(context, [&](int64_t index, const auto& places, const auto& elements) {
     Sum sum(math);
     Enclosure greatest{-INFINITY};
     for (size_t i = 0; i < places.size(); ++i) {
@@ -100,7 +100,7 @@ void differentiate_bags(Backward& call) {
   const Arg& mode = arg_of(call.c, "mode");
   call.accumulate(1, Adding::InDtype);
   call.accumulate(3, Adding::InWorkingPrecision);
-  each_bag_element(call.forward, [&](int64_t index, const Shape& places, const Shape& elements) {
+  each_bag_element(call.forward, [&](int64_t index, const auto& places, const auto& elements) {
     const Enclosure grad = call.grad(index);
     if (mode == Arg("max")) return call.send_to_greatest(1, elements, grad);
     const Enclosure part =

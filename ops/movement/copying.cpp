@@ -12,7 +12,9 @@ void answer_copies(const Copies& copies, const Context& context, Answers& answer
       view = context.input(last = copy.input);
       contiguous = is_contiguous(view.shape, view.strides);
     }
-    answers.copy(copy.to, contiguous ? view.at_offset(copy.from) : view.at(copy.from), copy.output);
+    answers.copy(copy.to, view,
+                 contiguous ? copy.from : offset_of(copy.from, view.shape, view.strides),
+                 copy.output);
   });
 }
 

@@ -13,9 +13,9 @@ namespace {
 bool is_legacy_empty(const Tensor* tensor) { return tensor->shape == Shape{0}; }
 
 Plan plan_cat(const Case& c) {
-  std::vector<const Tensor*> parts = c.input_tensors();
+  SmallVector<const Tensor*> parts = c.input_tensors();
   if (std::ranges::count(parts, 0, &Tensor::rank) > 0) return {.invalid = "an input is 0-dim"};
-  std::erase_if(parts, is_legacy_empty);
+  erase_if(parts, is_legacy_empty);
   const int64_t given = number_of(c, "dim").integer;
   if (parts.empty()) return returning(c, *result_type(c), {0}, {.may_raise = !wrap_dim(given, 1)});
   const std::optional<int> dim = wrap_dim(given, parts[0]->rank());

@@ -111,7 +111,7 @@ void refit_permutation(Case& c) {
   if (!permuted(c).empty()) return;
   Shape keys = list_of(c, "dims");
   keys.resize(c.tensor(0)->rank());
-  const std::vector<int> order = dims_by_stride(keys);
+  const auto order = dims_by_stride(keys);
   c.args.set("dims", Shape(order.begin(), order.end()));
 }
 
@@ -163,7 +163,7 @@ void refit_reshape(Case& c) {
   Shape shape = list_of(c, "shape");
   shape.resize(std::clamp<size_t>(shape.size(), 1, 6));
   int64_t left = c.tensor(0)->numel();
-  for (int64_t& length : std::span(shape).first(shape.size() - 1))
+  for (int64_t& length : std::span(shape.data(), shape.size() - 1))
     left /= length = std::gcd(std::max<int64_t>(length, 1), left);
   shape.back() = left;
   c.args.set("shape", shape);

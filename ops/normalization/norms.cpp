@@ -15,7 +15,7 @@ namespace {
 
 // Weights and statistics are all of the input's dtype, or all float32 beside a 16-bit input.
 Plan plan_norm(const Case& c, Plan plan) {
-  const std::vector<const Tensor*> tensors = c.input_tensors();
+  const SmallVector<const Tensor*> tensors = c.input_tensors();
   const DType dtype = tensors[0]->dtype;
   const DType others = tensors.back()->dtype;
   for (size_t i = 1; i < tensors.size(); ++i) {

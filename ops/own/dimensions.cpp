@@ -61,7 +61,7 @@ Shape fit_rest(const Dimensions& all, const Shape& lengths, Shape values) {
     size_t next = 0;
     for (size_t i = 0, least = SIZE_MAX; i < all.loops.size(); ++i) {
       Shape own = all.loops[i].variables();
-      std::erase_if(own, [&](int64_t place) { return values[place] != kUnknown; });
+      erase_if(own, [&](int64_t place) { return values[place] != kUnknown; });
       // A quotient says less about a variable than a product does.
       const size_t doubt = 4 * own.size() + (all.loops[i].tokens.size() > 1 ? 1 : 0) +
                            (std::ranges::any_of(all.loops[i].tokens, is_division) ? 1 : 0);

@@ -63,8 +63,8 @@ Typed StepTypes::of(Ref ref) const {
   return {{tensor->dtype, tensor->shape}, first, !overlaps_itself(*tensor)};
 }
 
-std::vector<ResultType> StepTypes::results() const {
-  std::vector<ResultType> all;
+ResultTypes StepTypes::results() const {
+  ResultTypes all;
   for (const std::vector<Typed>& step : steps_) {
     for (const Typed& result : step) all.push_back(result.type);
   }

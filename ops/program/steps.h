@@ -32,7 +32,7 @@ class StepTypes {
   Typed of(Ref ref) const;
   int results_of(int step) const { return static_cast<int>(steps_.at(step).size()); }
   // Of every step.
-  std::vector<ResultType> results() const;
+  ResultTypes results() const;
   // The step as a call. A computed operand is a contiguous tensor of zeros.
   Case call_of(const Case& step) const;
 

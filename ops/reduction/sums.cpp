@@ -10,7 +10,7 @@ namespace {
 // The input is cast first: to `dtype`, or else to that of the destination.
 Plan plan_summing(const Case& c, bool keeps_shape, bool divides) {
   const DType own = c.tensor(0)->dtype;
-  const std::vector<const Tensor*> written = c.destinations();
+  const SmallVector<const Tensor*> written = c.destinations();
   const DType usual = is_integral(own) && !divides ? DType::Int64 : own;
   const DType dtype = dtype_arg(c).value_or(written.empty() ? usual : written[0]->dtype);
   const auto dims = dims_of(c);

@@ -9,8 +9,8 @@ void refit_out(const Case& before, Case& after) {
   const auto shapes = [](const Case& c) {
     return find_operator(c.op).plan(as_function(c)).results;
   };
-  const std::vector<ResultType> old_results = shapes(before);
-  const std::vector<ResultType> results = shapes(after);
+  const ResultTypes old_results = shapes(before);
+  const ResultTypes results = shapes(after);
   for (size_t i = 0; i < std::min(results.size(), old_results.size()); ++i) {
     if (before.out[i].shape != old_results[i].shape) continue;
     Tensor& out = after.out[i];

@@ -203,7 +203,7 @@ Case with_structure(Case c) {
 }
 
 Case retype(Case c, DType from, DType to) {
-  std::vector<Tensor*> tensors;
+  SmallVector<Tensor*> tensors;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (is_data(c, i)) tensors.push_back(c.tensor(i));
   }

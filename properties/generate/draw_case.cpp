@@ -117,7 +117,7 @@ Case draw_layouts(Draw& draw, Case c, double chance) {
     if (free && draw.percent(chance)) *tensor = draw_layout(draw, *tensor);
   }
   // Kernels have a path of their own for operands in one format.
-  const std::vector<Tensor*> tensors = c.input_tensors();
+  const SmallVector<Tensor*> tensors = c.input_tensors();
   if (tensors.size() == 2 && tensors[0]->blocked() && tensors[0]->shape == tensors[1]->shape &&
       draw.percent(50) && tensors[1]->storage.empty() && !tensors[1]->sparse) {
     *tensors[1] = plain_copy(*tensors[1]);
@@ -143,7 +143,7 @@ Case draw_variations(Draw& draw, Case c, const Scope& scope) {
       if (c.tensor(i) != nullptr && !is_data(c, i) && draw.percent(op.own ? 3 : 15))
         *c.tensor(i) = draw_repetition(draw, *c.tensor(i));
     }
-    const std::vector<Tensor*> tensors = c.input_tensors();
+    const SmallVector<Tensor*> tensors = c.input_tensors();
     Tensor& some = *draw.pick(tensors);
     if (draw.percent(4)) some = draw_repetition(draw, some);
     if (op.slots.size() == 2 && tensors.size() == 2 && some.rank() == 0 &&

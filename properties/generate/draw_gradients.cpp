@@ -33,7 +33,7 @@ std::vector<size_t> draw_some(Draw& draw, std::vector<size_t> all) {
 }  // namespace
 
 void draw_gradients(Draw& draw, Case& c, const Hints& hints) {
-  const std::vector<ResultType> results = find_operator(c.op).plan(c).results;
+  const ResultTypes results = find_operator(c.op).plan(c).results;
   std::vector<size_t> inputs;
   std::vector<size_t> outputs;
   for (size_t i = 0; i < c.inputs.size(); ++i) {

@@ -13,7 +13,7 @@ Tensor draw_layout(Draw& draw, const Tensor& tensor) {
     if (format_fits(format, result.rank())) result.format = format;
     return result;
   }
-  std::vector<int> order(result.rank());  // innermost first
+  SmallVector<int, 6> order(result.rank());  // innermost first
   std::iota(order.rbegin(), order.rend(), 0);
   if (draw.percent(50)) draw.shuffle(order);
   int64_t stride = draw.percent(30) ? draw.between(2, 3) : 1;

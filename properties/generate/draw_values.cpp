@@ -153,7 +153,7 @@ class Elements {
   bool moderate_;
   double low_ = 0;
   double high_ = 0;
-  Values pool_;
+  SmallVector<Number> pool_;
 };
 
 // k·divisor, or the value next to it on either side.
@@ -194,8 +194,9 @@ Tensor draw_tensor(Draw& draw, DType dtype, const Shape& shape, Hints hints) {
     for (int64_t i = 0; i < sprinkled; ++i) contents.set[elements.place(count)] = elements.hard();
     return make_tensor(dtype, shape, std::move(contents));
   }
-  Values values(count);
-  for (Number& value : values) value = elements.next();
+  Values values;
+  values.reserve(count);
+  for (int64_t i = 0; i < count; ++i) values.push_back(elements.next());
   for (int64_t i = 0; i < sprinkled; ++i) values[elements.place(count)] = elements.hard();
   return {{dtype, shape, contiguous_strides(shape)}, {}, {std::move(values)}};
 }

@@ -72,7 +72,7 @@ bool refit_steps(Case& c) {
 }
 
 void refit_incoming(Case& c) {
-  const std::vector<ResultType> results = plan_program(c).results;
+  const ResultTypes results = plan_program(c).results;
   c.grad_outputs.resize(results.size(), None{});
   for (size_t i = 0; i < results.size(); ++i) {
     const auto& [dtype, shape] = results[i];

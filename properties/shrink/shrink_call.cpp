@@ -25,7 +25,7 @@ void plain_form(Shrinker& s) {
     c.out = {*c.tensor(0)};
     c.out[0].storage.clear();
   });
-  const std::vector<ResultType> results = plan_of(s.current()).results;
+  const ResultTypes results = plan_of(s.current()).results;
   for (size_t i = 0; i < std::min(results.size(), s.current().out.size()); ++i) {
     const auto renew = [&](DType dtype, const Shape& shape) {
       s.attempt_edit([&](Case& c) { c.out[i] = make_tensor(dtype, shape, {Number::of_int(1)}); });
@@ -133,17 +133,18 @@ void whole_operands(Shrinker& s) {
     }
   }
   // What shows when one operand is longer than the others may show when it has more dimensions.
-  for (size_t i = 0; i < s.current().input_tensors().size() && elements_of(s.current()) > 1; ++i) {
+  for (size_t i = 0; i < s.current().input_tensors().size(); ++i) {
     s.attempt_edit([&](Case& c) {
-      const std::vector<Tensor*> t = c.input_tensors();
+      if (!conforms(c) || elements_of(c) <= 1) return;
+      const SmallVector<Tensor*> t = c.input_tensors();
       for (Tensor* each : t) *each = with_rank(*each, each == t[i] ? 2 : 1);
       refit_out(s.current(), c);
     });
   }
   // A 0-dim tensor has less say in promotion, so a vector in its place may need the other's dtype.
   s.attempt_edit([&](Case& c) {
-    const std::vector<Tensor*> t = c.input_tensors();
-    if (t.size() != 2 || numel(loop_lengths(c)) != 1) return;
+    const SmallVector<Tensor*> t = c.input_tensors();
+    if (t.size() != 2 || t[0]->numel() != 1 || t[1]->numel() != 1) return;
     const Tensor first = *t[0];
     *t[0] = with_dtype(with_rank(first, 1), t[1]->dtype);
     *t[1] = with_dtype(with_rank(*t[1], 1), first.dtype);
@@ -216,7 +217,8 @@ void plain_dtypes(Shrinker& s) {
   attempt_retyped(s, retype_inputs(s.current(), plan_of(s.current()).common));
   for (const DType dtype : dtypes_by_simplicity()) {
     attempt_retyped(s, retype_inputs(s.current(), dtype));
-    attempt_retyped(s, with_scalars_carried(s.current(), dtype));
+    if (s.current().inputs.size() > s.current().input_tensors().size())
+      attempt_retyped(s, with_scalars_carried(s.current(), dtype));
   }
   for (const Case& c : with_plainest_cast_to_out(s.current())) attempt_retyped(s, c);
   // An `out` that the result must not be cast to stays as it is.
@@ -230,7 +232,7 @@ void plain_dtypes(Shrinker& s) {
   for (const auto& [first, second] :
        {std::pair(DType::Float32, DType::Float64), {DType::Float64, DType::Float32}}) {
     Case c = s.current();
-    const std::vector<Tensor*> t = c.input_tensors();
+    const SmallVector<Tensor*> t = c.input_tensors();
     if (t.size() != 2 || data_tensors(c).size() != 2 || t[0]->dtype == t[1]->dtype) break;
     *t[0] = with_dtype(*t[0], first);
     *t[1] = with_dtype(*t[1], second);
@@ -328,7 +330,7 @@ void plain_args(Shrinker& s) {
 }  // namespace
 
 std::vector<Case> with_plainest_cast_to_out(const Case& c) {
-  const std::vector<const Tensor*> data = data_tensors(c);
+  const SmallVector<const Tensor*> data = data_tensors(c);
   std::vector<Case> calls;
   if (c.out.size() != 1 || data.empty() || data[0]->dtype == c.out[0].dtype ||
       category(data[0]->dtype) != Category::Float || category(c.out[0].dtype) != Category::Float)

@@ -10,6 +10,10 @@
 namespace opsieve {
 namespace {
 
+bool is_well_formed(const Case& c) {
+  return signature_error(c).empty() && incoming_error(c).empty();
+}
+
 // Printing every value would cost more than running the case, so values are hashed as bits.
 uint64_t hash_of(Case c) {
   uint64_t hash = 0;
@@ -24,6 +28,14 @@ uint64_t hash_of(Case c) {
     tensor->contents = {};
   }
   return hash ^ stable_hash(to_json(c));
+}
+
+// A NaN stops being wrong where it becomes the answer, as in the std of one element.
+bool keeps_wrong_outputs(const Verdict& now, const Verdict& before) {
+  const std::set<int>& outputs = now.tally.wrong_outputs;
+  if (std::ranges::includes(outputs, before.tally.wrong_outputs)) return true;
+  return now.manner == kNanForANumber && before.manner == kNanForANumber &&
+         std::ranges::includes(before.tally.wrong_outputs, outputs);
 }
 
 // A device left broken by one call fails a later one: keep only the calls that it takes.
@@ -56,7 +68,7 @@ void tidy(Tensor& tensor) {
 }  // namespace
 
 bool Shrinker::fails(const Case& c) {
-  if (exhausted() || !signature_error(c).empty() || !incoming_error(c).empty()) return false;
+  if (exhausted() || !is_well_formed(c)) return false;
   ++attempts_;
   return fails_alike(test_(c));
 }
@@ -66,9 +78,7 @@ std::vector<Case> Shrinker::failing(std::vector<Case> cases) {
     std::erase_if(cases, [&](const Case& c) { return !fails(c); });
     return cases;
   }
-  std::erase_if(cases, [&](const Case& c) {
-    return exhausted() || !signature_error(c).empty() || !incoming_error(c).empty();
-  });
+  std::erase_if(cases, [&](const Case& c) { return exhausted() || !is_well_formed(c); });
   ++attempts_;
   const std::vector<Verdict> verdicts = limits_.test_many(cases);
   std::vector<Case> kept;
@@ -90,7 +100,7 @@ bool Shrinker::attempt(Case candidate) {
   order_args(candidate);
   if (!signature_error(candidate).empty()) return false;
   if (!best_.verdict.invalid) refit_followers(candidate);
-  if (!signature_error(candidate).empty() || !incoming_error(candidate).empty()) return false;
+  if (!is_well_formed(candidate)) return false;
   if (limits_.kernel != nullptr) {
     limits_.kernel->pin_args(candidate);
     if (!limits_.kernel->refusal(candidate).empty()) return false;
@@ -104,9 +114,7 @@ bool Shrinker::attempt(Case candidate) {
   const bool same_outputs = candidate.requires_grad == best_.c.requires_grad &&
                             candidate.lists == best_.c.lists &&
                             verdict.results.size() == best_.verdict.results.size();
-  if (same_outputs &&
-      !std::ranges::includes(verdict.tally.wrong_outputs, best_.verdict.tally.wrong_outputs))
-    return false;
+  if (same_outputs && !keeps_wrong_outputs(verdict, best_.verdict)) return false;
   // The least extreme value that fails does so by one last bit, which would convince no one.
   if (verdict.near && verdict.kind != Kind::Precision && !best_.verdict.near) return false;
   best_ = {std::move(candidate), std::move(verdict)};
@@ -123,7 +131,7 @@ bool Shrinker::attempt_edit(const std::function<void(Case&)>& edit) {
 
 bool Shrinker::attempt_tensor(size_t index, const std::function<void(Tensor&)>& edit) {
   return attempt_edit([&](Case& c) {
-    const std::vector<Tensor*> tensors = c.tensors();
+    const SmallVector<Tensor*> tensors = c.tensors();
     const Tensor original = *tensors[index];
     edit(*tensors[index]);
     for (Tensor* twin : tensors) {

@@ -37,7 +37,7 @@ double oddities_of(const Tensor& t) {
 double oddities_of(const Case& c) {
   const Operator& op = find_operator(c.op);
   const LoopNest loops(c);
-  const std::vector<const Tensor*> data = data_tensors(c);
+  const SmallVector<const Tensor*> data = data_tensors(c);
   double count = 0;
   for (const Tensor* t : c.tensors()) count += oddities_of(*t);
   for (const Tensor* t : data) count += t->dtype != data[0]->dtype;
@@ -49,7 +49,7 @@ double oddities_of(const Case& c) {
     count += (slot.broadcasts && t->shape != loops.shape_of(slot.axes)) + 2 * (t->rank() == 0);
   }
   if (!c.out.empty()) {
-    const std::vector<ResultType> results = op.plan(as_function(c)).results;
+    const ResultTypes results = op.plan(as_function(c)).results;
     for (size_t i = 0; i < results.size(); ++i) {
       count += (c.out[i].shape != results[i].shape) + (c.out[i].dtype != results[i].dtype);
     }
@@ -98,8 +98,7 @@ std::array<double, 8> structure_of(const Case& c) {
                                   dtypes_by_simplicity().begin());
     for (const int64_t stride : t->strides) strides += static_cast<double>(stride);
     strides += later++ * oddities_of(*t);  // what is odd goes on the first operand if it can
-    strides += static_cast<double>(t->offset + t->format +
-                                   (t->strides == contiguous_strides(t->shape) ? 0 : 1000));
+    strides += static_cast<double>(t->offset + t->format + (t->has_usual_strides() ? 0 : 1000));
   }
   return key;
 }

@@ -15,7 +15,7 @@ struct KeptResults {
   KeptResults() = default;
   KeptResults(const Outcome& outcome, bool failed);
 
-  std::vector<ResultType> types;
+  ResultTypes types;
   std::vector<std::vector<std::byte>> elements;
   bool failed = false;  // the judge refused them
 };

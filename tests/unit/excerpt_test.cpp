@@ -32,7 +32,7 @@ bool expect_same_answers(Case c, uint64_t seed) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (c.tensor(i) != nullptr) *part.tensor(i) = gather(staged.input(i), excerpt->inputs[i]);
   }
-  const Shape& indices = excerpt->results[0]->indices;
+  const auto& indices = excerpt->results[0]->indices;
   for (const size_t i : {indices.size() / 2, indices.size() - 1}) {
     if (i >= indices.size()) continue;
     EXPECT_EQ(accepted_at(part, 0, static_cast<int64_t>(i)).truth,
@@ -64,7 +64,7 @@ TEST(Excerpt, HoldsTheSuspects) {
         Case{.op = "softmax", .args = {{"dim", Number::of_int(0)}}, .inputs = {x}}}) {
     const auto excerpt = choose_excerpt(c, {{x.dtype, x.shape}}, {{31'337}}, {1024, 1});
     ASSERT_TRUE(excerpt.has_value());
-    const Shape indices = excerpt.value_or(Excerpt{}).results[0].value_or(Excerpt::Part{}).indices;
+    const auto indices = excerpt.value_or(Excerpt{}).results[0].value_or(Excerpt::Part{}).indices;
     EXPECT_EQ(std::ranges::count(indices, 31'337), 1);
     EXPECT_LT(indices.size(), 1000);
   }

@@ -150,7 +150,7 @@ TEST(Judge, OneWrongElementShowsWhereverItIs) {
       Values values(2100, Number::of_int(6));
       values[place] = Number::of_int(7);
       const Tally tally = Answer(c, {values}).verdict().tally;
-      EXPECT_EQ(tally.wrong_at, Shape{place}) << dtype;
+      EXPECT_EQ(tally.wrong_at, std::vector{place}) << dtype;
       EXPECT_EQ(tally.elements, 2100);
     }
   }
@@ -158,7 +158,7 @@ TEST(Judge, OneWrongElementShowsWhereverItIs) {
 
 TEST(Judge, SelectionChecksValuesIndicesAndOrder) {
   const auto manner = [](const char* args, const std::vector<double>& values,
-                         const Shape& indices) {
+                         const std::vector<int64_t>& indices) {
     const Case c = case_of(fmt::format(R"("op": "topk", "args": {{"k": 2, {}}},
         "inputs": [{{"dtype": "float32", "shape": [5], "values": [3, "-nan", -0.0, 0, 7]}}])",
                                        args));

@@ -53,7 +53,7 @@ TEST(OwnDimensions, DrawnLengthsMeetTheNeedsAndFitAgain) {
   EXPECT_EQ(heads, (std::set<int64_t>{16, 32, 48, 64}));
 }
 
-Values repaired_to(const InputValues& values, const Shape& given, int64_t limit) {
+Values repaired_to(const InputValues& values, const std::vector<int64_t>& given, int64_t limit) {
   Tensor tensor = vector_of(DType::Int32, integers(given));
   values.repair(tensor, limit);
   EXPECT_TRUE(values.allows(tensor, limit));

@@ -14,7 +14,7 @@ import torch
 
 from opsieve.adapters.torch_adapter import Step, TorchAdapter
 from opsieve.adapters.torch_operands import DTYPES, Convert, Operands, without_front
-from opsieve.adapters.torch_results import as_sequence, write_results
+from opsieve.adapters.torch_results import as_sequence, is_raw_copyable, write_results
 from opsieve.worker import wire
 from opsieve.worker.wire import Status
 
@@ -64,16 +64,9 @@ class UploadedOperands(Operands):
         )
 
 
-def is_plain(x: Any) -> bool:
-    """Whether its bytes are its elements, in order."""
-    if type(x) is not torch.Tensor or x.is_sparse or x.dtype == torch.bool or x.numel() == 0:
-        return False
-    return x.is_contiguous() and not (x.is_conj() or x.is_neg())
-
-
 def download_together(results: Sequence[Any], device: torch.device) -> dict[int, torch.Tensor]:
     """Host copies of the plain ones, by their ids. It asks the device for nothing but copies."""
-    plain = [x for x in results if is_plain(x)]
+    plain = [x for x in results if is_raw_copyable(x) and x.numel() > 0]
     sizes = [x.numel() * x.element_size() for x in plain]
     starts = [0]
     for size in sizes:

@@ -113,7 +113,7 @@ class Adapter(torch_batch_adapter.Adapter):
     def write(
         self, result: Any, inputs: list[Any], given: Sequence[object], reply: wire.ReplyWriter
     ) -> None:
-        if is_raw_copyable(result) and (number := DTYPE_NUMBERS.get(result.dtype)) is not None:
+        if is_raw_copyable(result) and result.is_cpu and (number := DTYPE_NUMBERS.get(result.dtype)) is not None:
             size = result.numel() * KINDS[number][1]
             if 0 < size < SMALL:
                 address = result.data_ptr()

@@ -25,8 +25,8 @@ def as_sequence(returned: object) -> Sequence[Any]:
 
 def is_raw_copyable(x: Any) -> bool:
     """Whether copying its bytes copies its elements. A bool's byte may be neither 0 nor 1."""
-    in_order = type(x) is torch.Tensor and x.is_cpu and not x.is_sparse and x.is_contiguous()
-    return in_order and x.dtype != torch.bool and not (x.is_conj() or x.is_neg())
+    in_order = type(x) is torch.Tensor and not x.is_sparse and x.is_contiguous()
+    return in_order and x.dtype is not torch.bool and not (x.is_conj() or x.is_neg())
 
 
 def check_device(returned: object, device: torch.device, given: Sequence[object]) -> None:
@@ -56,7 +56,7 @@ def write_results(
         at = reply.add_result(dtype, is_given, aliases, result.shape, size)
         if downloaded and id(result) in downloaded:
             reply.memory[at : at + size] = ctypes.string_at(downloaded[id(result)].data_ptr(), size)
-        elif 0 < size < SMALL and is_raw_copyable(result):
+        elif 0 < size < SMALL and result.is_cpu and is_raw_copyable(result):
             reply.memory[at : at + size] = ctypes.string_at(result.data_ptr(), size)
         elif count:
             room = torch.frombuffer(reply.memory, dtype=result.dtype, count=count, offset=at)
