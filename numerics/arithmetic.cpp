@@ -9,12 +9,17 @@ namespace {
 // included. Quick arithmetic allows at least 2^-38 of that value less, to stay inside.
 constexpr double kQuickMargin = 1 - 0x1p-14;
 
-Enclosure spanning(Wide truth, std::initializer_list<Wide> ends, bool or_nan) {
-  if (std::ranges::any_of(ends, [](Wide end) { return std::isnan(end); })) {
-    const bool all = std::ranges::all_of(ends, [](Wide end) { return std::isnan(end); });
+// The operations that use this are flattened: a long double that passes through memory inside a
+// struct stalls the processor for longer than its arithmetic takes.
+Enclosure spanning(Wide truth, bool or_nan, Wide first, auto... others) {
+  if (std::isnan(first) || (std::isnan(others) || ...)) [[unlikely]] {
+    const bool all = std::isnan(first) && (std::isnan(others) && ...);
     return all ? Enclosure{truth, truth, truth, !std::isnan(truth)} : unbounded(truth);
   }
-  return {truth, std::min(ends), std::max(ends), or_nan || std::isnan(truth)};
+  Wide lo = first;
+  Wide hi = first;
+  ((lo = others < lo ? others : lo, hi = others > hi ? others : hi), ...);
+  return {truth, lo, hi, or_nan || std::isnan(truth)};
 }
 
 // Whether a double is within about 2^-40 of a float32 value, where ULPs are counted from.
@@ -44,8 +49,8 @@ Enclosure within_ulps(Wide truth, double ulps, DType dtype) {
 }
 
 Enclosure exact_product(const Enclosure& a, const Enclosure& b) {
-  return spanning(a.truth * b.truth, {a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi},
-                  a.or_nan || b.or_nan);
+  return spanning(a.truth * b.truth, a.or_nan || b.or_nan, a.lo * b.lo, a.lo * b.hi, a.hi * b.lo,
+                  a.hi * b.hi);
 }
 
 Arithmetic::Arithmetic(DType dtype, const Accuracy& accuracy, bool has_ranges)
@@ -140,39 +145,42 @@ Enclosure Arithmetic::rounded(Enclosure x, double ulps) const {
   const auto reach = [&](Wide end) {
     return std::isfinite(end) ? steps * (working_.unit * std::abs(end) + underflow_) : 0;
   };
-  x.lo = x.lo >= 0 ? std::max<Wide>(x.lo - reach(x.lo), 0) : x.lo - reach(x.lo);
-  x.hi = x.hi <= 0 ? std::min<Wide>(x.hi + reach(x.hi), 0) : x.hi + reach(x.hi);
-  x.either_zero = true;
-  return x;
+  const Wide lo = x.lo - reach(x.lo);
+  const Wide hi = x.hi + reach(x.hi);
+  return {x.truth,
+          x.lo >= 0 && lo < 0 ? 0 : lo,
+          x.hi <= 0 && hi > 0 ? 0 : hi,
+          x.or_nan,
+          x.integer_valued,
+          true};
 }
 
-Enclosure Arithmetic::add(const Enclosure& a, const Enclosure& b) const {
+[[gnu::flatten]] Enclosure Arithmetic::add(const Enclosure& a, const Enclosure& b) const {
   const Wide truth = a.truth + b.truth;
   const bool overflows_both_ways =
       std::max(a.hi, b.hi) > working_.max && std::min(a.lo, b.lo) < -working_.max;
   const bool excused = overflows_both_ways && (has_ranges_ || !(std::abs(truth) <= working_.max));
-  Enclosure sum = spanning(truth, {a.lo + b.lo, a.hi + b.hi}, a.or_nan || b.or_nan || excused);
+  Enclosure sum = spanning(truth, a.or_nan || b.or_nan || excused, a.lo + b.lo, a.hi + b.hi);
   if (excused && (has_ranges_ || !std::isnan(truth))) sum = unbounded(truth);
   return rounded(sum, accuracy_.ulps);
 }
 
-Enclosure Arithmetic::mul(const Enclosure& a, const Enclosure& b) const {
+[[gnu::flatten]] Enclosure Arithmetic::mul(const Enclosure& a, const Enclosure& b) const {
   return rounded(exact_product(a, b), accuracy_.ulps);
 }
 
-Enclosure Arithmetic::div(const Enclosure& a, const Enclosure& b) const {
+[[gnu::flatten]] Enclosure Arithmetic::div(const Enclosure& a, const Enclosure& b) const {
   const Wide truth = a.truth / b.truth;
   if (b.lo < 0 && b.hi >= 0) return unbounded(truth);
   const Enclosure quotient =
-      spanning(truth, {a.lo / b.lo, a.lo / b.hi, a.hi / b.lo, a.hi / b.hi}, a.or_nan || b.or_nan);
+      spanning(truth, a.or_nan || b.or_nan, a.lo / b.lo, a.lo / b.hi, a.hi / b.lo, a.hi / b.hi);
   return rounded(quotient, 2 * accuracy_.ulps);
 }
 
 Enclosure Arithmetic::sqrt(const Enclosure& x) const {
   const Wide lo = x.hi < 0 ? x.hi : std::max<Wide>(x.lo, 0);
-  return rounded(
-      spanning(std::sqrt(x.truth), {std::sqrt(lo), std::sqrt(x.hi)}, x.or_nan || x.lo < 0),
-      accuracy_.ulps);
+  return rounded(spanning(std::sqrt(x.truth), x.or_nan || x.lo < 0, std::sqrt(lo), std::sqrt(x.hi)),
+                 accuracy_.ulps);
 }
 
 Wide Arithmetic::value_of(MathFunction function, Wide x) const {
@@ -183,10 +191,10 @@ Wide Arithmetic::value_of(MathFunction function, Wide x) const {
   return function.wide(x);
 }
 
-Enclosure Arithmetic::apply(MathFunction function, const Enclosure& x) const {
+[[gnu::flatten]] Enclosure Arithmetic::apply(MathFunction function, const Enclosure& x) const {
   const Wide truth = value_of(function, x.truth);
   const auto at = [&](Wide end) { return end == x.truth ? truth : value_of(function, end); };
-  return rounded(spanning(truth, {at(x.lo), at(x.hi)}, x.or_nan), accuracy_.function_ulps);
+  return rounded(spanning(truth, x.or_nan, at(x.lo), at(x.hi)), accuracy_.function_ulps);
 }
 
 // The constant and the product are each rounded once.
@@ -197,10 +205,9 @@ Enclosure Arithmetic::exponent(const Enclosure& x) const {
 Enclosure Arithmetic::pow(const Enclosure& base, const Enclosure& exponent) const {
   const Enclosure x = absolute(base);
   const Enclosure power =
-      rounded(spanning(std::pow(x.truth, exponent.truth),
-                       {std::pow(x.lo, exponent.lo), std::pow(x.lo, exponent.hi),
-                        std::pow(x.hi, exponent.lo), std::pow(x.hi, exponent.hi)},
-                       x.or_nan || exponent.or_nan),
+      rounded(spanning(std::pow(x.truth, exponent.truth), x.or_nan || exponent.or_nan,
+                       std::pow(x.lo, exponent.lo), std::pow(x.lo, exponent.hi),
+                       std::pow(x.hi, exponent.lo), std::pow(x.hi, exponent.hi)),
               accuracy_.function_ulps);
   const bool by_exp2 = accuracy_.exp_by_exp2 && x.hi > 0 && power.is_finite();
   return by_exp2 ? hull(power, exp(mul(exponent, log(x.lo > 0 ? x : Enclosure{x.hi})))) : power;

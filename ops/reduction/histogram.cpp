@@ -53,8 +53,12 @@ void histc(const Context& context, Answers& answers) {
   }
   const auto [low, high] = range_of(context, data);
   const Enclosure width = math.sub(high, low);
-  const auto bin_of = [&](Wide position) {
-    return static_cast<int64_t>(std::fmin(std::fmax(position, 0), bins - 1));
+  const auto bin_of = [&](Wide position) -> int64_t {
+    if (!(position > 0)) return 0;
+    if (position >= bins - 1) return bins - 1;
+    const auto near =
+        static_cast<int64_t>(static_cast<double>(position));  // far quicker than a cast
+    return near - (near > position ? 1 : 0);
   };
   std::vector<Enclosure> counts(bins, {.integer_valued = true});
   Shape may_start(bins + 1);  // how many more elements may be in a bin than in the one before

@@ -12,20 +12,44 @@ namespace {
 
 constexpr int kCasesInRound = 64;
 constexpr int kMaxDescents = 4;
+constexpr double kMostForRoundLengths = 1 << 15;
+
+// A failure that needs a long row and nothing else would not show in a short one. But an error that
+// is just past its bound may show at any length, given enough values.
+Shape shorter_lengths(const Shape& loops, Kind kind) {
+  const int64_t longest = loops.empty() ? 0 : std::ranges::max(loops);
+  const bool is_one_row = longest > 16 && std::ranges::count(loops, 1) + 1 >= std::ssize(loops);
+  Shape lengths = kind == Kind::Precision ? Shape{1, 2, 3, 4, 8, 16, 64, 256}
+                  : is_one_row            ? Shape{}
+                                          : Shape{1, 2, 3};
+  erase_if(lengths, [&](int64_t n) { return n >= longest; });
+  return lengths;
+}
+
+bool is_small(const Case& c) {
+  return std::max(numel(loop_lengths(c)), elements_of(c)) <= kMaxOneByOne;
+}
+
+// Thousands of small errors add up at a length that depends on the values. So a power of two above
+// it is a start that every seed has in common.
+Case with_round_lengths(const Case& c) {
+  Shape loops = loop_lengths(c);
+  for (int64_t& length : loops) length = static_cast<int64_t>(std::bit_ceil<uint64_t>(length));
+  return resize(c, loops);
+}
 
 // The call at shorter lengths and then its own, each first in the plainest dtype of its kind.
-std::vector<Case> plainest_calls(const Case& c, const DTypes& allowed) {
+std::vector<Case> plainest_calls(const Failure& failure, const DTypes& allowed) {
+  const Case& c = failure.c;
   const Shape loops = loop_lengths(c);
   std::vector<Case> sizes;
-  const int64_t longest = loops.empty() ? 0 : std::ranges::max(loops);
-  // A failure that needs a long row and nothing else would not show in a short one.
-  const bool may_be_short = longest <= 16 || std::ranges::count(loops, 1) + 1 < std::ssize(loops);
-  for (int64_t n = 1; may_be_short && n < std::min<int64_t>(longest, 4); ++n) {
+  for (const int64_t n : shorter_lengths(loops, failure.verdict.kind)) {
     Shape shorter = loops;
     for (int64_t& length : shorter) length = std::min(length, n);
     sizes.push_back(resize(c, shorter));
   }
-  sizes.push_back(c);
+  std::erase_if(sizes, std::not_fn(is_small));
+  sizes.push_back(is_small(c) ? c : with_round_lengths(c));
   const DType own = data_tensors(c).front()->dtype;
   const DType kin = *std::ranges::find_if(dtypes_by_simplicity(), [&](DType dtype) {
     return category(dtype) == category(own) && is_half(dtype) == is_half(own) &&
@@ -42,16 +66,18 @@ std::vector<Case> plainest_calls(const Case& c, const DTypes& allowed) {
   return calls;
 }
 
-// Ones, with a 2 at an end of the first input.
+// Ones, with a 2 or an outlier at an end of the first input.
 std::vector<Case> with_plainest_values(Case c) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     if (is_data(c, i)) c.tensor(i)->contents = {cast(Number::of_int(1), c.tensor(i)->dtype)};
   }
   std::vector<Case> cases;
   if (!is_data(c, 0) || c.tensor(0)->numel() < 2) return cases;
-  for (const int64_t place : {c.tensor(0)->numel() - 1, int64_t{0}}) {
-    Tensor& first = *cases.emplace_back(c).tensor(0);
-    first.contents.set[place] = cast(Number::of_int(2), first.dtype);
+  for (const int64_t other : {2, 100}) {
+    for (const int64_t place : {c.tensor(0)->numel() - 1, int64_t{0}}) {
+      Tensor& first = *cases.emplace_back(c).tensor(0);
+      first.contents.set[place] = cast(Number::of_int(other), first.dtype);
+    }
   }
   return cases;
 }
@@ -70,25 +96,53 @@ std::vector<Case> round_of_series(const Case& call, int round) {
   return cases;
 }
 
+// Whether they differ in their lengths and values alone.
+bool is_same_call(const Case& a, const Case& b) {
+  const auto alike = [](const Tensor* x, const Tensor* y) {
+    return x->dtype == y->dtype && x->format == y->format && x->contiguous() == y->contiguous();
+  };
+  return a.args == b.args && a.options == b.options && a.form == b.form &&
+         a.requires_grad == b.requires_grad && std::ranges::equal(a.tensors(), b.tensors(), alike);
+}
+
 // With other classes of value it would be another defect's case. How far off the number is may
-// differ, as it does between any two steps of shrinking.
-bool stands_for(const Failure& other, const Failure& own) {
+// differ, as it does between any two steps of shrinking. In the very same call, so may which of the
+// results are wrong, unless a known issue would then excuse it.
+bool stands_for(const Shrinker& s, const Failure& other, const Failure& own) {
   const auto kind_of = [](const Verdict& v) {
     return v.kind == Kind::Precision ? Kind::Value : v.kind;
   };
-  return other.verdict.manner == own.verdict.manner &&
-         kind_of(other.verdict) == kind_of(own.verdict) &&
-         std::ranges::includes(other.verdict.tally.wrong_outputs,
-                               own.verdict.tally.wrong_outputs) &&
-         ValueClasses(other.c).strangeness() == ValueClasses(own.c).strangeness() &&
-         !simpler_in_structure(own.c, other.c);
+  if (!same_manner(own.verdict, other.verdict) || kind_of(other.verdict) != kind_of(own.verdict) ||
+      ValueClasses(other.c).strangeness() != ValueClasses(own.c).strangeness() ||
+      (is_small(own.c) ? simpler_in_structure(own.c, other.c) : !is_same_call(own.c, other.c)))
+    return false;
+  if (other.verdict.manner == own.verdict.manner &&
+      std::ranges::includes(other.verdict.tally.wrong_outputs, own.verdict.tally.wrong_outputs))
+    return true;
+  return is_same_call(own.c, other.c) && !(s.limits().is_old_news && s.limits().is_old_news(other));
 }
 
 bool may_start_again(const Shrinker& s) {
   const auto& [c, verdict] = s.best();
   return !verdict.retired && c.before.empty() && !verdict.invalid && !data_tensors(c).empty() &&
-         std::max(numel(loop_lengths(c)), elements_of(c)) <= kMaxOneByOne &&
+         (is_small(c) ||
+          (verdict.kind == Kind::Precision && volume(loop_lengths(c)) <= kMostForRoundLengths)) &&
          !s.limits().values_first;
+}
+
+void start_again(Shrinker& s) {
+  const Failure own = s.best();
+  for (const Case& call : plainest_calls(own, s.limits().dtypes)) {
+    const int rounds = s.limits().test_many && elements_of(call) <= 4 ? 8 : 1;
+    for (int round = 0, descents = 0; round < rounds && descents < kMaxDescents; ++round) {
+      for (const Case& start : s.failing(round_of_series(call, round))) {
+        std::optional<Failure> other =
+            descents < kMaxDescents ? s.descend_from(start) : std::nullopt;
+        if (other && stands_for(s, *other, own)) return s.adopt(*std::move(other));
+        descents += other.has_value();
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -101,22 +155,14 @@ void shrink_in_narrower_dtypes(Shrinker& s) {
     return;
   const Case narrower = retype(own.c, DType::Float16, DType::BFloat16);
   std::optional<Failure> other = narrower != own.c ? s.descend_from(narrower) : std::nullopt;
-  if (other && stands_for(*other, own)) s.adopt(*std::move(other));
+  if (other && stands_for(s, *other, own)) s.adopt(*std::move(other));
 }
 
 void shrink_from_new_values(Shrinker& s) {
-  const Failure own = s.best();
-  if (!may_start_again(s)) return;
-  for (const Case& call : plainest_calls(own.c, s.limits().dtypes)) {
-    const int rounds = s.limits().test_many && elements_of(call) <= 4 ? 8 : 1;
-    for (int round = 0, descents = 0; round < rounds && descents < kMaxDescents; ++round) {
-      for (const Case& start : s.failing(round_of_series(call, round))) {
-        std::optional<Failure> other =
-            descents < kMaxDescents ? s.descend_from(start) : std::nullopt;
-        if (other && stands_for(*other, own)) return s.adopt(*std::move(other));
-        descents += other.has_value();
-      }
-    }
+  // What it ends at may be short enough for a plainer dtype or other values.
+  for (Case before; before.op.empty() || simpler_in_structure(s.current(), before);) {
+    before = s.current();
+    if (may_start_again(s)) start_again(s);
   }
 }
 

@@ -10,6 +10,8 @@
 namespace opsieve {
 namespace {
 
+constexpr std::string_view kBiased = "biased rounding";
+
 bool is_well_formed(const Case& c) {
   return signature_error(c).empty() && incoming_error(c).empty();
 }
@@ -66,6 +68,10 @@ void tidy(Tensor& tensor) {
 }
 
 }  // namespace
+
+bool same_manner(const Verdict& own, const Verdict& other) {
+  return other.manner == own.manner || (own.manner == kBiased && other.near);
+}
 
 bool Shrinker::fails(const Case& c) {
   if (exhausted() || !is_well_formed(c)) return false;
@@ -154,7 +160,7 @@ std::optional<Failure> Shrinker::descend_from(const Case& start) {
   if (exhausted() || !signature_error(start).empty()) return std::nullopt;
   ++attempts_;
   Verdict verdict = test_(start);
-  if (!fails_alike(verdict) || verdict.manner != best_.verdict.manner) return std::nullopt;
+  if (!fails_alike(verdict) || !same_manner(best_.verdict, verdict)) return std::nullopt;
   Shrinker other = *this;
   other.best_ = {start, std::move(verdict)};
   other.tried_.clear();
@@ -166,6 +172,10 @@ std::optional<Failure> Shrinker::descend_from(const Case& start) {
 Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
   Shrinker s(std::move(failure), test, limits);
   if (limits.values_first) shrink_values(s);
+  // Small steps get nowhere with a bias, which needs all of its elements.
+  if (s.best().verdict.manner == kBiased) {
+    for (const auto pass : {shrink_sizes, shrink_call, shrink_from_new_values}) pass(s);
+  }
   s.descend();
   if (!limits.is_old_news || !limits.is_old_news(s.best())) {
     shrink_in_narrower_dtypes(s);

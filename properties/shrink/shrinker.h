@@ -71,6 +71,9 @@ class Shrinker {
   std::unordered_set<uint64_t> tried_;
 };
 
+// A near miss also counts for biased rounding, which takes thousands of elements to show.
+bool same_manner(const Verdict& own, const Verdict& other);
+
 // Passes that list a tensor's values leave alone one of more elements.
 inline constexpr int64_t kMaxOneByOne = 8192;
 

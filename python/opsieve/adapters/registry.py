@@ -52,6 +52,7 @@ class Device:
         self.framework = find_framework(framework, hardware)
         self.hardware, self.impl, self.backend = hardware, impl, backend
         self.survives_fork = hardware == "cpu" and self.framework.survives_fork
+        self.starts_ahead = framework == "torch" and hardware == "cpu" and not impl
 
     def import_adapter(self) -> Any:
         if sys.version_info < (3, 9):  # noqa: UP036 - the interpreter is the user's choice

@@ -38,6 +38,10 @@ class Device(Protocol):
     def survives_fork(self) -> bool:
         """Whether the framework still works in a process that is forked after `prepare`."""
 
+    @property
+    def starts_ahead(self) -> bool:
+        """Whether a spare worker may make its adapter: that takes no hardware from another."""
+
     def prepare(self) -> None:
         """Does the slow part of starting, such as imports. Its errors are ignored."""
 

@@ -51,10 +51,14 @@ def be_worker(channel: socket.socket, device: Device, go: int) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     remove_openmp_file(os.getpid())
     prepare(device)
+    adapter = None
+    if device.starts_ahead:
+        with contextlib.suppress(Exception):
+            adapter = device.make_adapter()
     if not os.read(go, 1):
         return
     try:
-        adapter = device.make_adapter()
+        adapter = adapter or device.make_adapter()
         wire.write_manifest(wire.REPLY_FD, adapter.manifest())
     except Exception as error:
         cause = str(error) if isinstance(error, (CannotStart, Refused)) else repr(error)
