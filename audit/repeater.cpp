@@ -72,7 +72,10 @@ Finding Repeater::repeat(const FailedCall& call, Finding finding) {
   for (const Tensor* tensor : call.whole.tensors()) limits.dtypes.push_back(tensor->dtype);
   limits.keeps_manner = true;
   if (call.whole.is_program()) limits.seconds *= kLongerForPrograms;
-  const Examiner examiner{tester, known_, limits};
+  const Examiner examiner{.tester = tester,
+                          .known = known_,
+                          .limits = limits,
+                          .spares_near_misses = options_.fails.spares_near_misses()};
   const std::vector<Case> candidates = call.candidates();
   Verdict verdict;
   for (const Case& c : candidates) {

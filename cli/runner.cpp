@@ -260,8 +260,7 @@ class Runner {
                   if (run_.fails(finding)) found_new_ = true;
                   progress_.found(finding, keep_failure(finding.example.c));
                 },
-            .spares_precision = run_.fails.spared.contains(Kind::Precision) &&
-                                !run_.fails.spared.contains(Kind::Value)};
+            .spares_near_misses = run_.fails.spares_near_misses()};
   }
 
   std::optional<Path> keep_failure(const Case& c) {

@@ -165,7 +165,7 @@ void change_threads(const Mutation& m, Case& c) {
 
 bool fits(const Scope& scope, const Case& c) {
   const auto within = [&](const Tensor* t) {
-    return t->extent() <= 16 * kUsualLargest + scope.max_elements;
+    return t->extent() <= 16 * kUsualLargest + scope.max_elements && t->stored() <= kMostPadded;
   };
   // A call whose inputs are all on the host says nothing about the device.
   if (!signature_error(c).empty() || !scope.has(c) || mixes_devices(c) ||

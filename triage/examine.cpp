@@ -110,6 +110,11 @@ void Examiner::examine(const FoundFailure& found, Finding& finding) const {
       minimal = shrunk(whole, *error, finding);
     }
   }
+  if (spares_near_misses && !finding.known && whole.verdict.kind == Kind::Value &&
+      minimal.verdict.kind == Kind::Precision) {
+    set_example(finding, whole);
+    minimal = shrunk(whole, kMoreThanANearMiss, finding);
+  }
   if (!finding.known && minimal.verdict.symptom() == Kind::Value)
     finding.limit = error_limit_for(tester, minimal);
   // A case that is shown as it is may have more wrong with it than its minimal one.

@@ -1,11 +1,14 @@
 // From one failing case to a finding: confirmed, shrunk, with its trigger, and known or not.
 #pragma once
 
+#include <limits>
 #include <memory>
 
 #include "triage/finding.h"
 
 namespace opsieve {
+
+inline constexpr ErrorSize kMoreThanANearMiss{.relative = std::numeric_limits<double>::min()};
 
 // A failure as the search found it, before it is confirmed or shrunk.
 struct FoundFailure : Failure {
@@ -26,8 +29,9 @@ struct Examiner {
   Tester& tester;
   const std::vector<KnownIssue>& known;
   ShrinkLimits limits;
-  bool keep_case = false;  // the finding shows it as it is
-  bool is_sample = false;  // it matches a finding, and most likely shrinks to that
+  bool keep_case = false;           // the finding shows it as it is
+  bool is_sample = false;           // it matches a finding, and most likely shrinks to that
+  bool spares_near_misses = false;  // so a wrong number must not be shrunk to one
 
  private:
   Confirmed confirmed(const FoundFailure& found) const;

@@ -53,6 +53,10 @@ struct FailOn {
   bool operator()(const Finding& finding) const {
     return finding.is_new() && !spared.contains(finding.kind);
   }
+  // Whether a wrong number fails the run, and one that is just past its bound does not.
+  bool spares_near_misses() const {
+    return spared.contains(Kind::Precision) && !spared.contains(Kind::Value);
+  }
 
   std::set<Kind> spared;
 };

@@ -1,7 +1,6 @@
 #include "triage/triage.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "properties/programs/shrink_program.h"
@@ -10,7 +9,6 @@ namespace opsieve {
 namespace {
 
 const char* const kNoTime = "the time ran out";
-constexpr ErrorSize kMoreThanANearMiss{.relative = std::numeric_limits<double>::min()};
 constexpr double kSecondsToDiagnose = 0.1;
 constexpr int64_t kMostToDiagnoseFirst = 1 << 13;  // elements
 
@@ -141,7 +139,9 @@ bool Triage::examine_next(Tester& tester, double seconds, bool is_last_chance) {
   }
   lock.unlock();
 
-  Examiner examiner{tester, options_.known, options_.limits, options_.keep_cases, next->matched};
+  Examiner examiner{tester,          options_.known,
+                    options_.limits, options_.keep_cases,
+                    next->matched,   options_.spares_near_misses};
   // Halved, since shrinking and learning the trigger each get this long. Most need far less, so the
   // time is divided among at most four operators.
   const double seconds_each = seconds / 2 / std::min<double>(static_cast<double>(ops.size()), 4);
@@ -189,11 +189,6 @@ bool Triage::examine_next(Tester& tester, double seconds, bool is_last_chance) {
   if (options_.for_entries && finding.limit && !found.least_error) {
     found.least_error = error_to_keep(found.verdict, finding.example.verdict, *finding.limit);
     if (found.least_error) waiting_.push_back({found, next->classified});
-  }
-  if (options_.spares_precision && finding.is_new() && finding.kind == Kind::Precision &&
-      found.verdict.kind == Kind::Value && !found.least_error) {
-    found.least_error = kMoreThanANearMiss;
-    waiting_.push_back({found, next->classified});
   }
   // Each time that their number has doubled: in a broken worker, every later failure would become a
   // finding.

@@ -18,7 +18,7 @@ struct TriageOptions {
   bool keep_cases = false;   // each failure is a finding as it is, neither shrunk nor grouped
   bool for_entries = false;  // the findings will be accepted, so each size of error needs its own
   std::function<void(const Finding&)> on_found;
-  bool spares_precision = false;  // so a wrong number must not be shrunk to a near miss
+  bool spares_near_misses = false;  // as in FailOn
 };
 
 // A crash, a hang or a known write out of bounds. The search skips the cases that match it.

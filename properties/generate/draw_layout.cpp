@@ -11,6 +11,7 @@ Tensor draw_layout(Draw& draw, const Tensor& tensor) {
     const int format =
         draw.pick({kFormatNchw, kFormatNd, kFormatNc1hwc0, kFormatFractalZ, kFormatFractalNz});
     if (format_fits(format, result.rank())) result.format = format;
+    if (result.stored() > kMostPadded) result.format = kFormatUndefined;
     return result;
   }
   SmallVector<int, 6> order(result.rank());  // innermost first

@@ -6,6 +6,9 @@
 
 namespace opsieve {
 
+// A blocked format pads a thin tensor to hundreds of times its size, and a large one to gigabytes.
+inline constexpr int64_t kMostPadded = 1 << 24;
+
 // The same values as a transposed, stepped, padded or offset view, or in a storage format.
 Tensor draw_layout(Draw& draw, const Tensor& tensor);
 // A view that repeats a part of the tensor along one or more dimensions, with stride 0, if it can.

@@ -159,6 +159,14 @@ def test_fail_on_chooses_what_fails_the_run(opsieve, kinds, status):
     assert ET.parse(done.out / "junit.xml").find("testsuite").get("failures") == str(status)
 
 
+def test_a_wrong_number_that_shrinks_to_a_near_miss_still_fails_on_value(opsieve, tmp_path):
+    ones = {"dtype": "float16", "shape": [60_000], "fill": 0.001}
+    case = write_case(tmp_path / "sum.json", "sum", ones)
+    device = ("--device", "sim:sum-half-accumulator")
+    assert [f["kind"] for f in opsieve("triage", *device, case).findings] == ["precision"]
+    assert opsieve("triage", *device, case, "--fail-on", "value").status == 1
+
+
 @pytest.mark.usefixtures("in_a_folder_with_the_program")
 def test_a_test_is_warned_of_a_kind_that_it_spares():
     def relu(x):

@@ -39,6 +39,24 @@ TEST(Device, ARuntimeFailureRetiresTheWorker) {
   EXPECT_EQ(outcomes({"sim:mul-sticky"}, {breaks, fine, fine}), Names({"ok", "error", "ok"}));
 }
 
+TEST(Device, EachCaseOfABatchGetsTheVerdictThatItGetsAlone) {
+  Tester tester({.device = {"sim:mul-tail,div-int-trap"}});
+  std::vector<Case> cases;
+  for (int64_t length = 250; length < 290; ++length) {
+    const Tensor x = make_tensor(DType::Float32, {length}, {Random{1, 9}});
+    cases.push_back({.op = "mul", .inputs = {x, x}});
+  }
+  cases[20] = case_of(R"("op": "div", "args": {"rounding_mode": "floor"}, "inputs": [
+      {"dtype": "int32", "shape": [1], "fill": -2147483648}, {"dtype": "int32", "shape": [1], "fill": -1}])");
+  const std::vector<Verdict> verdicts = tester.test(cases);
+  EXPECT_EQ(std::ranges::count(verdicts, Verdict::Status::Pass, &Verdict::status), 3);
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const Verdict alone = tester.test(cases[i]);
+    EXPECT_EQ(verdicts[i].observed, alone.observed) << i;
+    EXPECT_EQ(verdicts[i].tally.elements, alone.tally.elements) << i;
+  }
+}
+
 TEST(Device, AnUnknownNameIsRefusedWithTheNearest) {
   EXPECT_TRUE(mentions(refusal([] { Device({"sim:mul-tial"}); }), "did you mean 'mul-tail'"));
   EXPECT_TRUE(mentions(refusal([] { Device({"troch:cpu"}); }), "did you mean 'torch:cpu'"));

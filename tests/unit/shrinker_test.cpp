@@ -46,6 +46,37 @@ TEST(Shrinker, DropsAnArgumentThatIsLuckAndKeepsOneThatIsTheCause) {
             nullptr);
 }
 
+TEST(Shrinker, LeavesAnEmptyOperandOfAnInvalidCallUnread) {
+  const Case c = case_of(R"("op": "mul", "inputs": [
+      {"dtype": "float32", "shape": [0], "values": []}, {"dtype": "float32", "shape": [3], "fill": 1}])");
+  const opsieve::Test test = [&](const Case& other) {
+    const bool fails = other.tensor(0) != nullptr && other.tensor(1) != nullptr &&
+                       other.tensor(0)->numel() == 0 && other.tensor(1)->numel() == 3;
+    return Verdict{.status = fails ? Verdict::Status::Fail : Verdict::Status::Pass,
+                   .invalid = true,
+                   .kind = Kind::Error};
+  };
+  EXPECT_EQ(shrink({c, test(c)}, test).c.tensor(0)->shape, Shape{0});
+}
+
+TEST(Shrinker, GoesOnWhereNanBecomesTheAnswer) {
+  const Case c = case_of(R"("op": "std_mean",
+      "inputs": [{"dtype": "float32", "shape": [2], "format": 3, "fill": 1}])");
+  EXPECT_EQ(shrunk("std-padding", c).tensor(0)->shape, Shape{1});
+}
+
+TEST(Shrinker, FindsOneWrongElementBehindABias) {
+  const Case c = case_of(R"("op": "div", "inputs": [
+      {"dtype": "float32", "shape": [7603], "random": {"low": 0, "high": 50}},
+      {"dtype": "float32", "shape": [7603], "fill": 0.7}])");
+  Tester tester({.device = {"sim:div-newton"}});
+  EXPECT_EQ(tester.test(c).manner, "biased rounding");
+  const opsieve::Test test = [&](const Case& other) { return tester.test(other); };
+  const auto many = [&](std::span<const Case> cases) { return tester.test(cases); };
+  EXPECT_EQ(shrink({c, test(c)}, test, {.seconds = 600, .test_many = many}).c.tensor(0)->numel(),
+            1);
+}
+
 TEST(Shrinker, KeepsToItsBudgetAndTriesNothingTwice) {
   Tester tester({.device = {"sim:mul-tail"}});
   std::vector<Case> tried;

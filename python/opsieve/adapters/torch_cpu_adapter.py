@@ -27,6 +27,8 @@ from opsieve.worker import wire
 from opsieve.worker.wire import GUARD_BYTES, Placed, Status
 
 KINDS = {number: (dtype, wire.DTYPES[number].size) for number, dtype in DTYPES.items()}
+# The last fields of a call that has no list, no gradient and no `out` to resize.
+NOTHING_ELSE: tuple[object, ...] = ([], (), False, False, False, (), [])
 
 
 class Adapter(torch_batch_adapter.Adapter):
@@ -35,20 +37,20 @@ class Adapter(torch_batch_adapter.Adapter):
         # torch:cpu:0 goes the way of an accelerator, and a user's kernels have steps of their own.
         self.is_plain = self.device == CPU and type(self).invoke is TorchAdapter.invoke
         # Of the last operator, while the switches are set for a call of it with no options.
-        self.functions: dict[tuple[str, str, str], Callable[..., Any]] = {}
+        self.functions: dict[tuple[str, ...], Callable[..., Any]] = {}
         self.out_memory = mmap.mmap(-1, SMALL + MAX_SLACK_BYTES, flags=mmap.MAP_PRIVATE)
         self.request: mmap.mmap | None = None
         self.addresses = range(0)  # of the request
 
     def answer(self, call: wire.Call, request: mmap.mmap, reply: wire.ReplyWriter) -> Status:
-        op, callee, form, spelling, _, args, options, buffers, _, out, *rest = call
-        function = self.functions.get((callee, form, spelling))
-        if function is None or op != self.op or options or any(rest) or len(out) > 1:
+        function = self.functions.get(call[:4])
+        args, options, buffers, _, out = call[5:10]
+        if function is None or options or call[10:] != NOTHING_ELSE or len(out) > 1:
             return self.answer_in_general(call, request, reply)
         inputs = self.operands(call, request)
         if inputs is None:
             return self.answer_in_general(call, request, reply)
-        given = [inputs.pop()] if out else inputs[:1] if form == "inplace" else []
+        given = [inputs.pop()] if out else inputs[:1] if call.form == "inplace" else []
         self.step = Step.CALLING
         try:
             try:
@@ -78,7 +80,7 @@ class Adapter(torch_batch_adapter.Adapter):
             self.functions.clear()
         status = super().answer(call, request, reply)
         if self.is_plain and status == Status.RETURNED and not (call.is_source or call.options):
-            self.functions[call.callee, call.form, call.spelling] = self.callable(call)
+            self.functions[call[:4]] = self.callable(call)
         return status
 
     def operands(self, call: wire.Call, request: mmap.mmap) -> list[Any] | None:
@@ -88,18 +90,19 @@ class Adapter(torch_batch_adapter.Adapter):
             self.request, self.addresses = request, range(start, start + len(request))
         built: list[Any] = []
         next_buffer = 0
-        for x in call.inputs + call.out:
+        buffers, inputs, out = call[7:10]
+        for x in inputs + out:
             if type(x) is not Placed:
                 built.append(x)
                 continue
             buffer, number, offset, format, _, sparse, shape, strides, names = x
-            if buffer != next_buffer or sparse or format >= 3 or names or number not in KINDS:
+            if buffer != next_buffer or sparse or (format >= 3 and x.blocked) or names or number not in KINDS:
                 return None
             next_buffer += 1
-            start, size = call.buffers[buffer]
+            start, size = buffers[buffer]
             size += GUARD_BYTES
             memory = request
-            if len(built) == len(call.inputs):
+            if out and x is out[0]:
                 if size > SMALL:
                     return None
                 memory = self.out_memory
@@ -113,17 +116,20 @@ class Adapter(torch_batch_adapter.Adapter):
     def write(
         self, result: Any, inputs: list[Any], given: Sequence[object], reply: wire.ReplyWriter
     ) -> None:
-        if is_raw_copyable(result) and result.is_cpu and (number := DTYPE_NUMBERS.get(result.dtype)) is not None:
-            size = result.numel() * KINDS[number][1]
-            if 0 < size < SMALL:
+        if is_raw_copyable(result) and result.is_cpu and not self.fallen_back:
+            number = DTYPE_NUMBERS.get(result.dtype)
+            if number is not None and 0 < (size := result.numel() * KINDS[number][1]) < SMALL:
                 address = result.data_ptr()
                 is_given = bool(given) and result is given[0]
                 aliases = not given and address in self.addresses
-                reply.begin(Status.RETURNED, self.fell_back(), 1)
-                at = reply.add_result(number, is_given, aliases, result.shape, size)
-                reply.memory[at : at + size] = ctypes.string_at(address, size)
+                elements = ctypes.string_at(address, size)
+                reply.return_one(number, is_given, aliases, result.shape, elements)
                 return
+        self.write_in_general(result, inputs, given, reply)
 
+    def write_in_general(
+        self, result: Any, inputs: list[Any], given: Sequence[object], reply: wire.ReplyWriter
+    ) -> None:
         def aliases_input(x: torch.Tensor) -> bool:
             if x.is_sparse or x.numel() == 0:
                 return any(x is each for each in inputs)

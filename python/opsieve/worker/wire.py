@@ -187,6 +187,21 @@ class ReplyWriter:
             self.grow()
         return at
 
+    def return_one(
+        self, dtype: int, is_destination: bool, aliases: bool, shape: Sequence[int], data: bytes
+    ) -> None:
+        """As `begin` and `add_result`, for a call that did not fall back."""
+        words = 8 + len(shape)
+        at = (self.start + words * WORD + ALIGNMENT - 1) & -ALIGNMENT
+        stop = at + len(data)
+        self.end = (stop + WORD - 1) & -WORD
+        if self.end > self.room:
+            self.grow()
+        WORDS[words].pack_into(
+            self.memory, self.start, 0, 0, 1, 0, dtype, is_destination, aliases, words - 8, *shape
+        )
+        self.memory[at:stop] = data
+
     def finish(self) -> None:
         if kernels := self.kernels:
             self.kernels = ()
