@@ -49,7 +49,8 @@ TEST(Device, EachCaseOfABatchGetsTheVerdictThatItGetsAlone) {
   cases[20] = case_of(R"("op": "div", "args": {"rounding_mode": "floor"}, "inputs": [
       {"dtype": "int32", "shape": [1], "fill": -2147483648}, {"dtype": "int32", "shape": [1], "fill": -1}])");
   const std::vector<Verdict> verdicts = tester.test(cases);
-  EXPECT_EQ(std::ranges::count(verdicts, Verdict::Status::Pass, &Verdict::status), 3);
+  // The last tile needs a full vector and a tail: 256 to 272 and 288 pass, but for the crash.
+  EXPECT_EQ(std::ranges::count(verdicts, Verdict::Status::Pass, &Verdict::status), 17);
   for (size_t i = 0; i < cases.size(); ++i) {
     const Verdict alone = tester.test(cases[i]);
     EXPECT_EQ(verdicts[i].observed, alone.observed) << i;

@@ -67,8 +67,8 @@ TEST(Shrinker, GoesOnWhereNanBecomesTheAnswer) {
 
 TEST(Shrinker, FindsOneWrongElementBehindABias) {
   const Case c = case_of(R"("op": "div", "inputs": [
-      {"dtype": "float32", "shape": [7603], "random": {"low": 0, "high": 50}},
-      {"dtype": "float32", "shape": [7603], "fill": 0.7}])");
+      {"dtype": "float32", "shape": [8000], "random": {"low": 1.2, "high": 1.4}},
+      {"dtype": "float32", "shape": [8000], "fill": 0.74}])");
   Tester tester({.device = {"sim:div-newton"}});
   EXPECT_EQ(tester.test(c).manner, "biased rounding");
   const opsieve::Test test = [&](const Case& other) { return tester.test(other); };
