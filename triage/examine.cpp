@@ -81,6 +81,8 @@ void Examiner::explain(const Confirmed& example, Finding& finding, bool only_as_
 Confirmed Examiner::shrunk(const Confirmed& whole, ErrorSize least_error, Finding& finding) const {
   ShrinkLimits within = limits;
   within.least_error = least_error;
+  // An overflow is far off too, but is another finding.
+  within.keeps_manner |= least_error.relative == kMoreThanANearMiss.relative;
   within.is_old_news = [&](const Failure& small) {
     return known_issue_for({small}, false).has_value();
   };

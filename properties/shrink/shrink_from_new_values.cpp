@@ -107,7 +107,7 @@ bool is_same_call(const Case& a, const Case& b) {
 
 // With other classes of value it would be another defect's case. How far off the number is may
 // differ, as it does between any two steps of shrinking. In the very same call, so may which of the
-// results are wrong, unless a known issue would then excuse it.
+// results are wrong, unless it would then be of a milder kind, or excused by a known issue.
 bool stands_for(const Shrinker& s, const Failure& other, const Failure& own) {
   const auto kind_of = [](const Verdict& v) {
     return v.kind == Kind::Precision ? Kind::Value : v.kind;
@@ -119,7 +119,8 @@ bool stands_for(const Shrinker& s, const Failure& other, const Failure& own) {
   if (other.verdict.manner == own.verdict.manner &&
       std::ranges::includes(other.verdict.tally.wrong_outputs, own.verdict.tally.wrong_outputs))
     return true;
-  return is_same_call(own.c, other.c) && !(s.limits().is_old_news && s.limits().is_old_news(other));
+  return other.verdict.kind <= own.verdict.kind && is_same_call(own.c, other.c) &&
+         !(s.limits().is_old_news && s.limits().is_old_news(other));
 }
 
 bool may_start_again(const Shrinker& s) {
