@@ -43,7 +43,7 @@ FEWEST = {
     **dict.fromkeys(["topk-nan-order", "topk-scratch", "topk-fractal-out"], 2),
     **dict.fromkeys(["std-one-pass", "std-shifted", "std-chopped", "std-half-accumulator"], 2),
     **dict.fromkeys(["std-correction-truncated", "std-correction-capped", "div-host-fractal"], 2),
-    **dict.fromkeys(["exp-grad-expanded", "index-grad-overwrites"], 2),
+    **dict.fromkeys(["exp-grad-expanded", "index-grad-overwrites", "mul-nz-int8"], 2),
     "sum-half-accumulator": 3,
     **dict.fromkeys(["mul-tail", "mm-depth-tail", "softmax-grad-tail"], 17),
     **dict.fromkeys(["topk-tile-index", "ifmr-last-tile", "index-int8"], 257),

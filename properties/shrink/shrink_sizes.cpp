@@ -123,6 +123,19 @@ void drop_dimensions(Shrinker& s) {
   if (std::optional<Case> flat = flatten(s.current())) s.attempt(*std::move(flat));
 }
 
+// What takes a second tile along one dimension may take only a second row along another.
+void move_to_another_axis(Shrinker& s) {
+  const Shape loops = loop_lengths(s.current());
+  if (numel(loops) <= 2 || std::ranges::count(loops, 1) + 1 != rank_of(loops) ||
+      s.best().verdict.invalid)
+    return;
+  for (int axis = rank_of(loops) - 1; axis >= 0; --axis) {
+    Shape lengths(loops.size(), 1);
+    lengths[axis] = 2;
+    if (loops[axis] == 1 && s.attempt(resize(s.current(), lengths))) return;
+  }
+}
+
 // An empty tensor is no simpler than a single element: it takes a path of its own through a kernel.
 void fill_empty(Shrinker& s) {
   Shape loops = loop_lengths(s.current());
@@ -143,6 +156,7 @@ void shrink_sizes(Shrinker& s) {
   trim_ragged(s);
   cut_before_index(s);
   drop_dimensions(s);
+  if (find_operator(s.current().op).family == Family::Elementwise) move_to_another_axis(s);
 }
 
 }  // namespace opsieve

@@ -59,6 +59,12 @@ TEST(Shrinker, LeavesAnEmptyOperandOfAnInvalidCallUnread) {
   EXPECT_EQ(shrink({c, test(c)}, test).c.tensor(0)->shape, Shape{0});
 }
 
+TEST(Shrinker, TradesALongRowForASecondOne) {
+  const Case c = case_of(R"("op": "mul", "call": "inplace", "inputs": [
+      {"dtype": "int8", "shape": [1, 17], "format": 29, "fill": 1}, {"dtype": "int8", "shape": [1, 17], "fill": 1}])");
+  EXPECT_EQ(shrunk("mul-nz-int8", c).tensor(0)->shape, (Shape{2, 1}));
+}
+
 TEST(Shrinker, GoesOnWhereNanBecomesTheAnswer) {
   const Case c = case_of(R"("op": "std_mean",
       "inputs": [{"dtype": "float32", "shape": [2], "format": 3, "fill": 1}])");
