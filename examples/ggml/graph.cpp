@@ -37,13 +37,19 @@ int thread_count() {
   return text != nullptr ? std::clamp(std::atoi(text), 1, 64) : 1;
 }
 
+// Call it once for each graph. A pool's count of graphs overflows at 32,768, which UBSan would
+// blame on whichever call came then, so the pool is replaced before that.
 ggml_threadpool* thread_pool() {
-  static ggml_threadpool* const only = [] {
+  constexpr int kMostGraphs = 30'000;
+  static ggml_threadpool* pool = nullptr;
+  static int64_t graphs = 0;
+  if (graphs++ % kMostGraphs == 0) {
+    if (pool != nullptr) ggml_threadpool_free(pool);
     ggml_threadpool_params params = ggml_threadpool_params_default(thread_count());
     params.poll = 0;  // between calls, the cores are opsieve's
-    return ggml_threadpool_new(&params);
-  }();
-  return only;
+    pool = ggml_threadpool_new(&params);
+  }
+  return pool;
 }
 
 // A convolution asks for 16 MB of scratch memory, so it is kept. Poison marks its present end.

@@ -96,7 +96,8 @@ class Adapter(torch_batch_adapter.Adapter):
                 built.append(x)
                 continue
             buffer, number, offset, format, _, sparse, shape, strides, names = x
-            if buffer != next_buffer or sparse or (format >= 3 and x.blocked) or names or number not in KINDS:
+            is_dense = not (sparse or names or (format >= 3 and x.blocked))
+            if buffer != next_buffer or not is_dense or number not in KINDS:
                 return None
             next_buffer += 1
             start, size = buffers[buffer]
