@@ -16,9 +16,9 @@ void softmax_backward(const Launch& launch, const DeviceTensor& result,
   const std::vector<T> y = fetch<T>(rows);
   std::vector<T> grad = fetch<T>(rows_last(incoming, along));
   for (int64_t start = 0; start < std::ssize(y); start += n) {
-    T dot = 0;
+    long double dot = 0;  // a row may add up to a little over 1, and take this past the range of T
     for (int64_t i = start; i < start + terms; ++i) dot += y[i] * grad[i];
-    for (int64_t i = start; i < start + n; ++i) grad[i] = y[i] * (grad[i] - dot);
+    for (int64_t i = start; i < start + n; ++i) grad[i] = static_cast<T>(y[i] * (grad[i] - dot));
   }
   put(grad, rows_last(out, along));
 }

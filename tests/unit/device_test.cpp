@@ -73,6 +73,13 @@ TEST(Device, MemoryThatAWorkerHasGrownBeyondMappingIsCutBack) {
 }
 
 // In the sanitized build this takes the generators, sim and the judge through ASan and UBSan.
+TEST(Device, SimDifferentiatesSoftmaxAtTheGreatestIncomingGradient) {
+  const Case c = case_of(R"("op": "softmax", "args": {"dim": 0},
+      "inputs": [{"dtype": "float32", "shape": [2], "values": [884, 877], "requires_grad": true}],
+      "grad_outputs": [{"dtype": "float32", "shape": [2], "fill": 3.4028235e38}])");
+  EXPECT_FALSE(Tester({.device = {"sim"}}).test(c).failed());
+}
+
 TEST(Device, SimPassesTheStrictestProfile) {
   Tester tester({.device = {.timeout = 60}, .profile = Profile::load("ieee")});
   ASSERT_TRUE(tester.device().has("mul"));
