@@ -72,7 +72,6 @@ TEST(Device, MemoryThatAWorkerHasGrownBeyondMappingIsCutBack) {
   EXPECT_EQ(memory.map(2 * size)[0], std::byte{7});
 }
 
-// In the sanitized build this takes the generators, sim and the judge through ASan and UBSan.
 TEST(Device, SimDifferentiatesSoftmaxAtTheGreatestIncomingGradient) {
   const Case c = case_of(R"("op": "softmax", "args": {"dim": 0},
       "inputs": [{"dtype": "float32", "shape": [2], "values": [884, 877], "requires_grad": true}],
@@ -80,6 +79,7 @@ TEST(Device, SimDifferentiatesSoftmaxAtTheGreatestIncomingGradient) {
   EXPECT_FALSE(Tester({.device = {"sim"}}).test(c).failed());
 }
 
+// In the sanitized build this takes the generators, sim and the judge through ASan and UBSan.
 TEST(Device, SimPassesTheStrictestProfile) {
   Tester tester({.device = {.timeout = 60}, .profile = Profile::load("ieee")});
   ASSERT_TRUE(tester.device().has("mul"));
