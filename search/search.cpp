@@ -1,6 +1,7 @@
 #include "search/search.h"
 
 #include <array>
+#include <deque>
 #include <future>
 #include <mutex>
 
@@ -54,15 +55,19 @@ void Search::work(size_t number, Job& job, Shared& shared) const {
   const double fraction = options_.is_enough || shared.triage.has_known()
                               ? 1
                               : kFractionToShrink.back() + kFractionAtTheEnd;
-  const auto draw = [&](size_t lane) {
+  const auto draw = [&](const std::function<Batch()>& next) {
     const Stopwatch drawing;
-    PreparedBatch batch = job.prepare(shared.source.next(lane));
+    PreparedBatch batch = job.prepare(next());
     batch.seconds = drawing.seconds();
     return batch;
   };
+  std::deque<std::future<PreparedBatch>> ahead;
+  size_t ordered = 0;
+  const auto lane_of = [&](size_t batch) { return number * kLanesOfJob + batch % kLanesOfJob; };
+  const auto order = [&](std::launch policy) {
+    ahead.push_back(std::async(policy, draw, shared.source.order(lane_of(ordered++))));
+  };
   double seconds_shrinking = 0;
-  size_t lane = number * kLanesOfJob;
-  std::optional<PreparedBatch> ahead;
   bool in_first_round = shared.source.in_first_round();  // as far as the batches that have run say
   try {
     while (!shared.failed && !(options_.is_enough && options_.is_enough())) {
@@ -79,16 +84,18 @@ void Search::work(size_t number, Job& job, Shared& shared) const {
         continue;
       }
       const Stopwatch searching;
-      PreparedBatch batch = ahead ? *std::exchange(ahead, std::nullopt) : draw(lane);
+      if (ahead.empty()) order(std::launch::deferred);
+      const size_t lane = lane_of(ordered - ahead.size());
+      PreparedBatch batch = ahead.front().get();
+      ahead.pop_front();
       if (batch.cases.empty()) break;
       in_first_round = shared.source.in_first_round();
       // A file may hold a case that leaves no memory for a second one.
-      std::future<PreparedBatch> drawing;
-      if (batch.sources.empty()) drawing = std::async(std::launch::async, draw, lane ^ 1);
+      while (batch.sources.empty() && ahead.size() < shared.source.batches_ahead())
+        order(std::launch::async);
       const OpCounts counts = job.test(std::move(batch));
-      if (drawing.valid()) ahead = drawing.get();
+      if (!ahead.empty()) ahead.front().wait();  // or it would depend on when the source learns
       shared.source.learn(lane, job);
-      lane ^= 1;
       const std::scoped_lock lock(shared.mutex);
       shared.seconds += searching.seconds();
       shared.total += counts;

@@ -8,9 +8,9 @@
 
 namespace opsieve {
 
-// A job has two batches in flight: it draws one while the device runs the other. So it takes turns
-// on two lanes, and a source keeps what it knows of a batch by its lane.
-inline constexpr size_t kLanesOfJob = 2;
+// A job draws up to two batches while the device runs another. So it takes turns on three lanes,
+// and a source keeps what it knows of a batch by its lane.
+inline constexpr size_t kLanesOfJob = 3;
 
 // Where cases come from. Any thread may call it.
 class Source {
@@ -19,7 +19,14 @@ class Source {
 
   // An empty batch ends the job. Lanes are counted from 0.
   virtual Batch next(size_t lane) = 0;
-  // After each batch has been judged. The last one that was drawn may never be.
+  // The same, for another thread to call.
+  virtual std::function<Batch()> order(size_t lane) {
+    return [this, lane] { return next(lane); };
+  }
+  // How many may be drawn at once. With two, `order` must settle what each holds, so that the run
+  // does not depend on which thread is first.
+  virtual size_t batches_ahead() const { return 1; }
+  // After each batch has been judged. The last that were drawn may never be.
   virtual void learn(size_t /*lane*/, const Job& /*ran*/) {}
   // True until every operator has had its first few cases. Nothing is shrunk before that.
   virtual bool in_first_round() const { return false; }

@@ -1,7 +1,6 @@
 #include "search/sources.h"
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
 #include "ops/signature.h"
@@ -70,39 +69,38 @@ void Generated::add_streams(const Operator& op, bool gradient, int64_t count, Sh
 
 std::vector<Case> Generated::draw(const Kind& kind, int64_t first, int64_t count) const {
   const Scope sized = kind.large ? scope_.at_model_sizes() : scope_;
-  const Scope scope = kind.gradient ? sized.for_gradients() : sized;
-  const auto part = [&](int64_t start, int64_t length) {
-    return sample(*kind.op, scope, seed_, first + start, length);
-  };
-  if (count <= kBatchSize) return part(0, count);
-  // Only tiny cases come in such batches, and drawing them takes longer than running them.
-  const int64_t half = count / 2;
-  auto second = std::async(std::launch::async, part, half, count - half);
-  std::vector<Case> cases = part(0, half);
-  cases.reserve(count);
-  std::ranges::move(second.get(), std::back_inserter(cases));
+  return sample(*kind.op, kind.gradient ? sized.for_gradients() : sized, seed_, first, count);
+}
+
+std::vector<Case> Generated::smallest_first(const Kind& kind, int64_t first, int64_t count) const {
+  std::vector<Case> cases = draw(kind, first, count);
+  // An empty tensor is the smallest, but says the least.
+  std::ranges::stable_sort(
+      cases, {}, [](const Case& c) { return std::pair(elements_of(c) == 0, elements_of(c)); });
   return cases;
 }
 
-std::vector<Case> Generated::take_smallest(Stream& stream, int64_t count) const {
-  std::vector<Case>& sorted = stream.sorted;
+std::function<Batch()> Generated::order_smallest(Stream& stream, int64_t count) const {
+  const int64_t all = std::min(kSorted, stream.end - stream.first);
   if (stream.drawn() == 0) {
-    sorted = draw(stream, stream.first, std::min(kSorted, stream.end - stream.first));
-    // An empty tensor is the smallest, but says the least.
-    std::ranges::stable_sort(
-        sorted, {}, [](const Case& c) { return std::pair(elements_of(c) == 0, elements_of(c)); });
-    std::ranges::reverse(sorted);
+    stream.sorted = std::async(std::launch::deferred, &Generated::smallest_first, this,
+                               static_cast<const Kind&>(stream), stream.first, all);
   }
-  std::vector<Case> cases;
-  for (; std::ssize(cases) < count && !sorted.empty(); sorted.pop_back())
-    cases.push_back(std::move(sorted.back()));
-  return cases;
+  const auto sorted = stream.drawn() + count < all ? stream.sorted : std::move(stream.sorted);
+  return [sorted, start = stream.drawn(), count] {
+    const auto first = sorted.get().begin() + start;
+    return Batch{{first, first + count}};
+  };
 }
 
-Batch Generated::next(size_t lane) {
-  std::unique_lock lock(mutex_);
+bool Generated::is_tiny() const {
+  return scope_.max_elements <= kMostListed && scope_.repeats == 1;
+}
+
+std::function<Batch()> Generated::order(size_t lane) {
+  const std::scoped_lock lock(mutex_);
   std::erase_if(streams_, [](const Stream& stream) { return stream.next >= stream.end; });
-  if (streams_.empty()) return {};
+  if (streams_.empty()) return [] { return Batch{}; };
   const auto progress = [](const Stream& stream) {
     return std::pair(stream.large, stream.drawn());
   };
@@ -111,30 +109,23 @@ Batch Generated::next(size_t lane) {
                                     : *std::ranges::min_element(streams_, {}, &Stream::usage);
   const Kind kind = static_cast<const Kind&>(stream);
   running_[lane] = kind;
-  if (stream.large) {
-    // They are drawn in pairs. A device that compiles gets a few for each signature.
-    const int64_t count =
-        std::min<int64_t>(2 * scope_.at_model_sizes().repeats, stream.end - stream.next);
-    const int64_t first = std::exchange(stream.next, stream.next + count);
-    lock.unlock();
-    return {draw(kind, first, count)};
-  }
-  // The first batches are small, and they stay so while calls are slow.
   const int64_t drawn = stream.drawn();
   // A compiler takes several signatures at once.
   const int64_t least = scope_.compiles_together ? kBatchSize / 2 : std::max(4, scope_.repeats);
-  int64_t count = std::max(std::min(drawn, stream.most_in_batch), least);
-  count = std::min(count, stream.end - stream.next);
-  Batch batch;
-  if (drawn < kSorted && !scope_.compiles_together) {
-    batch.cases = take_smallest(stream, count);
-    count = std::ssize(batch.cases);
-  }
-  const int64_t first = std::exchange(stream.next, stream.next + count);
-  in_first_round_ -=
-      drawn < kFirstRound && (stream.drawn() >= kFirstRound || stream.next == stream.end);
-  lock.unlock();
-  if (batch.cases.empty()) batch.cases = draw(kind, first, count);
+  // Large cases are drawn in pairs, and a device that compiles gets a few for each signature. The
+  // first batches of the others are small, and they stay so while calls are slow.
+  const int64_t wanted = stream.large ? 2 * scope_.at_model_sizes().repeats
+                                      : std::max(std::min(drawn, stream.most_in_batch), least);
+  const bool is_sorted = !stream.large && drawn < kSorted && !scope_.compiles_together;
+  const int64_t count =
+      std::min({wanted, stream.end - stream.next, is_sorted ? kSorted - drawn : wanted});
+  std::function<Batch()> batch = [=, this, first = stream.next] {
+    return Batch{draw(kind, first, count)};
+  };
+  if (is_sorted) batch = order_smallest(stream, count);
+  stream.next += count;
+  in_first_round_ -= !stream.large && drawn < kFirstRound &&
+                     (stream.drawn() >= kFirstRound || stream.next == stream.end);
   return batch;
 }
 
@@ -146,11 +137,10 @@ void Generated::learn(size_t lane, const Job& ran) {
   const auto own = std::ranges::find(streams_, kind, [](const Kind& each) { return each; });
   if (own == streams_.end()) return;
   own->usage += ran.seconds() / time_weight(*kind.op) * (kind.large ? 1 / kLargeShare - 1 : 1);
-  const bool is_tiny = scope_.max_elements <= kMostListed && scope_.repeats == 1;
   own->most_in_batch =
       ran.seconds() > kSlowBatchSeconds
           ? std::ssize(ran.cases()) / 2 + 1
-          : std::min(2 * own->most_in_batch, is_tiny ? kTinyBatchSize : kBatchSize);
+          : std::min(2 * own->most_in_batch, is_tiny() ? kTinyBatchSize : kBatchSize);
   if (counted_) return;
   // Drops an operator that the device has turned out to lack.
   std::erase_if(streams_, [&](const Stream& stream) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <future>
 #include <map>
 #include <mutex>
 
@@ -28,7 +29,10 @@ class Generated final : public Source {
   Generated(const std::vector<const Operator*>& ops, Scope scope, uint64_t seed,
             std::optional<int64_t> count, Shard shard = {});
 
-  Batch next(size_t lane) override;
+  Batch next(size_t lane) override { return order(lane)(); }
+  std::function<Batch()> order(size_t lane) override;
+  // Tiny cases take longer to draw than to run.
+  size_t batches_ahead() const override { return is_tiny() ? 2 : 1; }
   void learn(size_t lane, const Job& ran) override;
   bool in_first_round() const override { return in_first_round_ > 0; }
 
@@ -46,14 +50,16 @@ class Generated final : public Source {
     int64_t end;
     double usage = 0;  // its seconds, divided by its time_weight
     int64_t most_in_batch = kBatchSize;
-    std::vector<Case> sorted;  // what is left of its first cases, the smallest last
+    std::shared_future<std::vector<Case>> sorted;  // its first cases, until all are ordered
 
     int64_t drawn() const { return next - first; }
   };
 
   void add_streams(const Operator& op, bool gradient, int64_t count, Shard shard);
   std::vector<Case> draw(const Kind& kind, int64_t first, int64_t count) const;
-  std::vector<Case> take_smallest(Stream& stream, int64_t count) const;
+  std::vector<Case> smallest_first(const Kind& kind, int64_t first, int64_t count) const;
+  std::function<Batch()> order_smallest(Stream& stream, int64_t count) const;
+  bool is_tiny() const;
 
   Scope scope_;
   uint64_t seed_;
