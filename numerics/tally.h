@@ -12,6 +12,7 @@
 namespace opsieve {
 
 inline constexpr const char* kNanForANumber = "nan for a number";
+inline constexpr const char* kBiasedRounding = "biased rounding";
 
 struct WrongElement {
   int output = 0;

@@ -138,7 +138,7 @@ std::optional<Bias> reject_bias(const Context& context, DType dtype, Tally& tall
   nearest.add_enclosure({bias->example.truth}, context.plan.common, dtype);
   --tally.elements;
   tally.reject(0, bias->example.index, Number::of_float(bias->example.got), nearest,
-               "biased rounding", {});
+               kBiasedRounding, {});
   return bias;
 }
 

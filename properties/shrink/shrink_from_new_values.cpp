@@ -26,10 +26,6 @@ Shape shorter_lengths(const Shape& loops, Kind kind) {
   return lengths;
 }
 
-bool is_small(const Case& c) {
-  return std::max(numel(loop_lengths(c)), elements_of(c)) <= kMaxOneByOne;
-}
-
 // Thousands of small errors add up at a length that depends on the values. So a power of two above
 // it is a start that every seed has in common.
 Case with_round_lengths(const Case& c) {
@@ -120,7 +116,7 @@ bool stands_for(const Shrinker& s, const Failure& other, const Failure& own) {
       std::ranges::includes(other.verdict.tally.wrong_outputs, own.verdict.tally.wrong_outputs))
     return true;
   return other.verdict.kind <= own.verdict.kind && is_same_call(own.c, other.c) &&
-         !(s.limits().is_old_news && s.limits().is_old_news(other));
+         !s.limits().is_old_news(other);
 }
 
 bool may_start_again(const Shrinker& s) {
@@ -161,9 +157,10 @@ void shrink_in_narrower_dtypes(Shrinker& s) {
 
 void shrink_from_new_values(Shrinker& s) {
   // What it ends at may be short enough for a plainer dtype or other values.
-  for (Case before; before.op.empty() || simpler_in_structure(s.current(), before);) {
-    before = s.current();
-    if (may_start_again(s)) start_again(s);
+  while (may_start_again(s)) {
+    const Case before = s.current();
+    start_again(s);
+    if (!simpler_in_structure(s.current(), before)) return;
   }
 }
 

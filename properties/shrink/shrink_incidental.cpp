@@ -57,8 +57,7 @@ void shrink_incidental(Shrinker& s) {
   const Kind symptom = s.best().verdict.symptom();
   const std::vector<Case> plainer = plainer_calls(s.current());
   if ((symptom != Kind::Value && symptom != Kind::Memory) || plainer.empty() ||
-      std::max(numel(loop_lengths(s.current())), elements_of(s.current())) > kMaxOneByOne ||
-      !s.current().before.empty()) {
+      !is_small(s.current()) || !s.current().before.empty()) {
     return;
   }
   const size_t usual = failing_neighbours(s, s.current()).size();

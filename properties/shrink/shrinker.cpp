@@ -10,8 +10,6 @@
 namespace opsieve {
 namespace {
 
-constexpr std::string_view kBiased = "biased rounding";
-
 bool is_well_formed(const Case& c) {
   return signature_error(c).empty() && incoming_error(c).empty();
 }
@@ -32,12 +30,13 @@ uint64_t hash_of(Case c) {
   return hash ^ stable_hash(to_json(c));
 }
 
-// A NaN stops being wrong where it becomes the answer, as in the std of one element.
-bool keeps_wrong_outputs(const Verdict& now, const Verdict& before) {
-  const std::set<int>& outputs = now.tally.wrong_outputs;
+// A NaN stops being wrong where it becomes the answer, as in the std of one element. But what is
+// left may be a known defect, which would then excuse both.
+bool keeps_wrong_outputs(const Failure& now, const Verdict& before, const ShrinkLimits& limits) {
+  const std::set<int>& outputs = now.verdict.tally.wrong_outputs;
   if (std::ranges::includes(outputs, before.tally.wrong_outputs)) return true;
-  return now.manner == kNanForANumber && before.manner == kNanForANumber &&
-         std::ranges::includes(before.tally.wrong_outputs, outputs);
+  return now.verdict.manner == kNanForANumber && before.manner == kNanForANumber &&
+         std::ranges::includes(before.tally.wrong_outputs, outputs) && !limits.is_old_news(now);
 }
 
 // A device left broken by one call fails a later one: keep only the calls that it takes.
@@ -69,8 +68,12 @@ void tidy(Tensor& tensor) {
 
 }  // namespace
 
+bool is_small(const Case& c) {
+  return std::max(numel(loop_lengths(c)), elements_of(c)) <= kMaxOneByOne;
+}
+
 bool same_manner(const Verdict& own, const Verdict& other) {
-  return other.manner == own.manner || (own.manner == kBiased && other.near);
+  return other.manner == own.manner || (own.manner == kBiasedRounding && other.near);
 }
 
 bool Shrinker::fails(const Case& c) {
@@ -114,16 +117,17 @@ bool Shrinker::attempt(Case candidate) {
   if (!simpler(candidate, best_.c)) return false;
   if (!tried_.insert(hash_of(candidate)).second) return false;
   ++attempts_;
-  Verdict verdict = test_(candidate);
+  Failure next{std::move(candidate)};
+  const Verdict& verdict = next.verdict = test_(next.c);
   if (!fails_alike(verdict)) return false;
   // A wrong mean that turns right while the std stays wrong has slipped to another defect.
-  const bool same_outputs = candidate.requires_grad == best_.c.requires_grad &&
-                            candidate.lists == best_.c.lists &&
+  const bool same_outputs = next.c.requires_grad == best_.c.requires_grad &&
+                            next.c.lists == best_.c.lists &&
                             verdict.results.size() == best_.verdict.results.size();
-  if (same_outputs && !keeps_wrong_outputs(verdict, best_.verdict)) return false;
+  if (same_outputs && !keeps_wrong_outputs(next, best_.verdict, limits_)) return false;
   // The least extreme value that fails does so by one last bit, which would convince no one.
   if (verdict.near && verdict.kind != Kind::Precision && !best_.verdict.near) return false;
-  best_ = {std::move(candidate), std::move(verdict)};
+  best_ = std::move(next);
   ++successes_;
   return true;
 }
@@ -173,11 +177,11 @@ Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
   Shrinker s(std::move(failure), test, limits);
   if (limits.values_first) shrink_values(s);
   // Small steps get nowhere with a bias, which needs all of its elements.
-  if (s.best().verdict.manner == kBiased) {
+  if (s.best().verdict.manner == kBiasedRounding) {
     for (const auto pass : {shrink_sizes, shrink_call, shrink_from_new_values}) pass(s);
   }
   s.descend();
-  if (!limits.is_old_news || !limits.is_old_news(s.best())) {
+  if (!limits.is_old_news(s.best())) {
     shrink_in_narrower_dtypes(s);
     shrink_from_new_values(s);
   }
@@ -196,7 +200,7 @@ Failure shrink(Failure failure, const Test& test, const ShrinkLimits& limits) {
     };
     ShrinkLimits of_any_kernel = limits;
     of_any_kernel.kernel = nullptr;
-    of_any_kernel.is_old_news = nullptr;
+    of_any_kernel.is_old_news = ShrinkLimits().is_old_news;
     of_any_kernel.test_many = nullptr;
     best.c.before[i] =
         shrink({best.c.before[i], with_earlier(best.c.before[i])}, with_earlier, of_any_kernel).c;

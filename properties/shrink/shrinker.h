@@ -18,7 +18,7 @@ struct ShrinkLimits {
   bool keeps_manner = false;       // of a wrong number, such as "nan for a number"
   const Kernel* kernel = nullptr;  // that it stays within
   // Whether the case is of no more use, so that it need not come out the same from every seed.
-  std::function<bool(const Failure&)> is_old_news;
+  std::function<bool(const Failure&)> is_old_news = [](const Failure&) { return false; };
   // If it is given, a far quicker way to test many cases. It may stop before the last.
   std::function<std::vector<Verdict>(std::span<const Case>)> test_many;
 };
@@ -76,6 +76,7 @@ bool same_manner(const Verdict& own, const Verdict& other);
 
 // Passes that list a tensor's values leave alone one of more elements.
 inline constexpr int64_t kMaxOneByOne = 8192;
+bool is_small(const Case& c);
 
 // The passes, by what they work on.
 void shrink_outputs(Shrinker& s);

@@ -6,11 +6,12 @@
 namespace opsieve {
 namespace {
 
-Case shrunk(const std::string& faults, const Case& c) {
+Case shrunk(const std::string& faults, const Case& c, ShrinkLimits limits = {}) {
+  limits.seconds = 600;
   Tester tester({.device = {"sim:" + faults}});
   const Test test = [&](const Case& candidate) { return tester.test(candidate); };
   EXPECT_TRUE(test(c).failed());
-  return shrink({c, test(c)}, test, {.seconds = 600}).c;
+  return shrink({c, test(c)}, test, limits).c;
 }
 
 const char* const kCluttered = R"("op": "mul", "spelling": "alias", "call": "out",
@@ -65,10 +66,12 @@ TEST(Shrinker, TradesALongRowForASecondOne) {
   EXPECT_EQ(shrunk("mul-nz-int8", c).tensor(0)->shape, (Shape{2, 1}));
 }
 
-TEST(Shrinker, GoesOnWhereNanBecomesTheAnswer) {
+TEST(Shrinker, GoesOnWhereNanBecomesTheAnswerButNotToAKnownDefect) {
   const Case c = case_of(R"("op": "std_mean",
       "inputs": [{"dtype": "float32", "shape": [2], "format": 3, "fill": 1}])");
   EXPECT_EQ(shrunk("std-padding", c).tensor(0)->shape, Shape{1});
+  const auto only_mean = [](const Failure& f) { return f.verdict.tally.wrong_outputs.size() == 1; };
+  EXPECT_EQ(shrunk("std-padding", c, {.is_old_news = only_mean}).tensor(0)->numel(), 2);
 }
 
 TEST(Shrinker, FindsOneWrongElementBehindABias) {
