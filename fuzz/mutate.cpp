@@ -165,11 +165,11 @@ void change_threads(const Mutation& m, Case& c) {
 
 bool fits(const Scope& scope, const Case& c) {
   const auto within = [&](const Tensor* t) {
-    return t->extent() <= 16 * kUsualLargest + scope.max_elements && t->stored() <= kMostPadded;
+    return t->extent() <= 16 * kUsualLargest + scope.max_elements;
   };
   // A call whose inputs are all on the host says nothing about the device.
   if (!signature_error(c).empty() || !scope.has(c) || mixes_devices(c) ||
-      std::ranges::all_of(c.input_tensors(), &Tensor::host))
+      c.any_tensor(is_padded_too_far) || std::ranges::all_of(c.input_tensors(), &Tensor::host))
     return false;
   const Plan plan = plan_outputs(c);
   return std::ranges::all_of(c.input_tensors(), within) && plan.invalid.empty() &&

@@ -121,7 +121,7 @@ Case draw_layouts(Draw& draw, Case c, double chance) {
   if (tensors.size() == 2 && tensors[0]->blocked() && tensors[0]->shape == tensors[1]->shape &&
       draw.percent(50) && tensors[1]->storage.empty() && !tensors[1]->sparse) {
     *tensors[1] = plain_copy(*tensors[1]);
-    tensors[1]->format = tensors[0]->format;
+    try_format(*tensors[1], tensors[0]->format);
   }
   return c;
 }

@@ -11,6 +11,7 @@ namespace {
 
 void spoil_arg(Draw& draw, Case& c, const Scope& /*scope*/) {
   const Operator& op = find_operator(c.op);
+  if (op.params.empty()) return;
   const Param& param = op.params[draw.between(0, std::ssize(op.params) - 1)];
   if (const auto spoil = param.kind->draw_invalid) c.args.set(param.name, spoil(draw, param, c));
 }
@@ -71,7 +72,6 @@ Case draw_invalid(Draw& draw, const Case& c, const Scope& scope) {
                            ? spoil_list
                            : draw.pick({spoil_arg, spoil_arg, spoil_shape, spoil_dtype, spoil_index,
                                         spoil_destination});
-    if (spoil == spoil_arg && op.params.empty()) continue;
     spoil(draw, spoiled, scope);
     if (spoiled == c) continue;
     order_args(spoiled);

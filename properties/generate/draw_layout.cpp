@@ -1,17 +1,25 @@
 #include "properties/generate/draw_layout.h"
 
 #include <numeric>
+#include <utility>
 
 namespace opsieve {
+
+bool is_padded_too_far(const Tensor& tensor) {
+  return tensor.blocked() && tensor.stored() > std::max<int64_t>(1 << 24, 2 * tensor.numel());
+}
+
+void try_format(Tensor& tensor, int format) {
+  const int before = std::exchange(tensor.format, format);
+  if (!format_fits(format, tensor.rank()) || is_padded_too_far(tensor)) tensor.format = before;
+}
 
 Tensor draw_layout(Draw& draw, const Tensor& tensor) {
   Tensor result = plain_copy(tensor);
   result.names = tensor.names;
   if (draw.percent(22)) {
-    const int format =
-        draw.pick({kFormatNchw, kFormatNd, kFormatNc1hwc0, kFormatFractalZ, kFormatFractalNz});
-    if (format_fits(format, result.rank())) result.format = format;
-    if (result.stored() > kMostPadded) result.format = kFormatUndefined;
+    try_format(result, draw.pick({kFormatNchw, kFormatNd, kFormatNc1hwc0, kFormatFractalZ,
+                                  kFormatFractalNz}));
     return result;
   }
   SmallVector<int, 6> order(result.rank());  // innermost first

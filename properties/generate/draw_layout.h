@@ -7,7 +7,9 @@
 namespace opsieve {
 
 // A blocked format pads a thin tensor to hundreds of times its size, and a large one to gigabytes.
-inline constexpr int64_t kMostPadded = 1 << 24;
+bool is_padded_too_far(const Tensor& tensor);
+// Leaves the format as it is if the new one does not fit the rank, or would pad too far.
+void try_format(Tensor& tensor, int format);
 
 // The same values as a transposed, stepped, padded or offset view, or in a storage format.
 Tensor draw_layout(Draw& draw, const Tensor& tensor);

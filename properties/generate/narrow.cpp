@@ -4,6 +4,7 @@
 #include "ops/own/own_operator.h"
 #include "properties/edit/edits.h"
 #include "properties/generate/draw_case.h"
+#include "properties/generate/draw_layout.h"
 
 namespace opsieve {
 namespace {
@@ -91,7 +92,7 @@ Case keep_within(Draw& draw, Case c, const Scope& scope) {
       const auto format = static_cast<int>(draw.pick(scope.kernel->formats));
       if (!format_fits(format, t->rank()) || draw.percent(25)) continue;
       *t = plain_copy(*t);
-      t->format = format;
+      try_format(*t, format);
     }
   }
   c = narrow_case(*scope.kernel, std::move(c));

@@ -2,6 +2,7 @@
 
 #include "ops/signature.h"
 #include "properties/generate/draw_case.h"
+#include "properties/generate/draw_layout.h"
 #include "properties/property.h"
 #include "tests/unit/helpers.h"
 
@@ -45,6 +46,17 @@ TEST(Generators, StayInScope) {
       for (const Tensor* tensor : c.input_tensors()) ASSERT_LE(tensor->numel(), 30) << to_json(c);
     }
   }
+}
+
+TEST(Generators, GiveALargeTensorABlockedFormatUnlessItIsMostlyPadding) {
+  const auto takes_format = [](const Shape& shape) {
+    Tensor tensor = make_tensor(DType::Float16, shape, {Number{}});
+    try_format(tensor, kFormatFractalNz);
+    return tensor.blocked();
+  };
+  EXPECT_TRUE(takes_format({8191, 8191}));
+  EXPECT_TRUE(takes_format({1 << 10, 1, 1}));
+  EXPECT_FALSE(takes_format({1 << 20, 1, 1}));
 }
 
 TEST(Generators, DrawBothSignsOfEverySpecialValue) {
