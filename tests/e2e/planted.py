@@ -40,6 +40,10 @@ def in_tf32(right, a, b):
     return right(cut(a), cut(b))
 
 
+def drifts_with_size(right, x):
+    return right(x) * (1 + x.numel() * 1e-6)
+
+
 def nan_past_100(right, x):
     return right(x).masked_fill(x > 100, float("nan"))
 

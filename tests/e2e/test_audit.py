@@ -58,6 +58,13 @@ def test_a_pretrained_model_is_judged_whole(opsieve):
     assert done.summary["calls"] > 20_000
 
 
+def test_a_wrong_number_that_shrinks_to_a_near_miss_still_fails_on_value(scripts):
+    scripts.plant(("cos", "drifts_with_size"))
+    scripts.write("torch.rand(60_000).cos()\n")
+    assert [f["kind"] for f in scripts.audit().findings] == ["precision"]
+    assert scripts.audit("--fail-on", "value").status == 1
+
+
 def test_a_wrong_backward_call_has_the_line_and_module_of_its_forward_call(scripts):
     scripts.plant(("silu_backward", "wrong_tail"), ("cos", "doubles_its_input"))
     scripts.write(MLP + "torch.rand(3).cos()\n")
