@@ -111,9 +111,10 @@ ObservedCall::ObservedCall(std::string_view text, std::span<const std::byte> mem
     }
     c = translated(aten, operands);
     is_functional = aten.op.ends_with("_functional") || c->form > aten.form;
+  } catch (const NoSuchOperator&) {
+    why_not = kNoOracle + std::string("the operator has none yet");
   } catch (const InputError& error) {
-    const bool is_unknown = std::string_view(error.what()) == "no such operator";
-    why_not = kNoOracle + (is_unknown ? "the operator has none yet" : printable(error.what(), 200));
+    why_not = kNoOracle + printable(error.what(), 200);
   }
 }
 

@@ -22,17 +22,26 @@ void copy_strided(const View& view, std::byte* to) {
     std::memcpy(to, view.data + cursor.offset() * kSize, kSize);
 }
 
+// Calls `value_at` for each element, in order.
+void write_elements(const Tensor& tensor, DType dtype, std::byte* first, auto value_at) {
+  Cursor cursor(tensor.shape, tensor.strides);
+  auto special = tensor.contents.set.begin();
+  for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next()) {
+    const Number usual = value_at(i);
+    const bool is_set = special != tensor.contents.set.end() && special->first == i;
+    store(is_set ? (special++)->second : usual, dtype, first + cursor.offset() * size_of(dtype));
+  }
+}
+
 // The dtype is a constant, so that the loop has no branch on it.
 template <DType kDType>
 [[gnu::flatten]] void write_random(const Tensor& tensor, const Random& random, std::byte* first) {
-  Cursor cursor(tensor.shape, tensor.strides);
   Cursor counter(tensor.shape, random.window.strides);
-  auto special = tensor.contents.set.begin();
-  for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next(), counter.next()) {
-    const bool is_set = special != tensor.contents.set.end() && special->first == i;
-    store(is_set ? (special++)->second : random.at(random.window.start + counter.offset(), kDType),
-          kDType, first + cursor.offset() * size_of(kDType));
-  }
+  write_elements(tensor, kDType, first, [&](int64_t) {
+    const int64_t place = random.window.start + counter.offset();
+    counter.next();
+    return random.at(place, kDType);
+  });
 }
 
 constexpr auto kWriteRandom = []<size_t... kRows>(std::index_sequence<kRows...>) {
@@ -155,29 +164,20 @@ void Staged::write(const Tensor& tensor, const Placed& place) {
   const Contents& contents = tensor.contents;
   const int64_t size = size_of(tensor.dtype);
   std::byte* const first = memory_.get() + call.buffers[place.buffer].begin + place.offset * size;
-  const auto write_all = [&](auto value_at) {
-    Cursor cursor(tensor.shape, tensor.strides);
-    auto special = contents.set.begin();
-    for (int64_t i = 0, count = tensor.numel(); i < count; ++i, cursor.next()) {
-      const bool is_set = special != contents.set.end() && special->first == i;
-      store(is_set ? (special++)->second : value_at(i), tensor.dtype,
-            first + cursor.offset() * size);
-    }
-  };
   if (const auto* values = std::get_if<Values>(&contents.base)) {
-    write_all([&](int64_t i) { return (*values)[i]; });
+    write_elements(tensor, tensor.dtype, first, [&](int64_t i) { return (*values)[i]; });
   } else if (const auto* packed = std::get_if<Packed>(&contents.base)) {
     if (tensor.contiguous() && packed->dtype == tensor.dtype && contents.set.empty()) {
       std::ranges::copy(packed->bytes, first);
       return;
     }
-    write_all([&](int64_t i) { return packed->at(i); });
+    write_elements(tensor, tensor.dtype, first, [&](int64_t i) { return packed->at(i); });
   } else if (const auto* fill = std::get_if<Number>(&contents.base)) {
     if (tensor.contiguous() && tensor.numel() > 0 && contents.set.empty()) {
       store(*fill, tensor.dtype, first);
       return repeat_first(first, size, size * tensor.numel());
     }
-    write_all([&](int64_t) { return *fill; });
+    write_elements(tensor, tensor.dtype, first, [&](int64_t) { return *fill; });
   } else if (const auto* random = std::get_if<Random>(&contents.base)) {
     kWriteRandom[static_cast<size_t>(tensor.dtype)](tensor, *random, first);
   }

@@ -80,7 +80,7 @@ Case from_aten(const Case& call) {
   }
   if (first != end) throw InputError("no operator takes these arguments");
   const Operator* op = operator_named(call.op);
-  if (op == nullptr) throw InputError("no such operator");
+  if (op == nullptr) throw NoSuchOperator();
   return as_call_of(*op, call);
 }
 

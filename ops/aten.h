@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/case.h"
+#include "core/error.h"
 
 namespace opsieve {
 
@@ -32,6 +33,10 @@ inline bool name_reduction(Case& c) {
   name_choice(c, "reduction", {"none", "mean", "sum"});
   return true;
 }
+
+struct NoSuchOperator : InputError {
+  NoSuchOperator() : InputError("no such operator") {}
+};
 
 // Throws InputError if no operator takes it.
 Case from_aten(const Case& call);
