@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 from auditing import Scripts
 from tool import PACKAGE, Tool
+
+# A shell's background job ignores SIGINT, and so would the scripts that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
