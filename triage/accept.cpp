@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <regex>
 #include <set>
 
@@ -51,9 +52,10 @@ std::vector<Accepting> entries_for(std::span<const Finding> findings) {
   for (Cause& cause : causes_of(findings)) {
     std::erase_if(cause.findings, [](const Finding* f) { return !can_accept(*f); });
     std::ranges::stable_sort(cause.findings, {}, &Finding::kind);
-    std::array<std::optional<size_t>, 2> by_pass;
+    std::map<std::pair<bool, bool>, std::optional<size_t>> by_pass_and_layout;
     for (const Finding* finding : cause.findings) {
-      std::optional<size_t>& diagnosed = by_pass[is_backward(finding->example.c)];
+      const Case& c = finding->example.c;
+      auto& diagnosed = by_pass_and_layout[{is_backward(c), c.any_tensor(has_own_layout)}];
       if (finding->diagnosis && diagnosed) {
         entries[*diagnosed].alike.push_back(finding);
         continue;

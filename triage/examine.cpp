@@ -10,6 +10,16 @@ WrongMap map_of(const Verdict& verdict) {
   return {verdict.results[verdict.tally.first->output].shape, verdict.tally.wrong_at};
 }
 
+// Elements that one defect leaves unwritten in a view are no excuse for another that needs no view.
+bool lacks_layout_of(const KnownIssue& issue, Tester& tester, const Failure& failure) {
+  if (!issue.example || !issue.example->any_tensor(has_own_layout)) return false;
+  Case plain = failure.c;
+  for (Tensor* t : plain.tensors()) {
+    if (has_own_layout(*t)) *t = plain_copy(*t);
+  }
+  return plain == failure.c || same_failure(failure.verdict, tester.test(plain));
+}
+
 }  // namespace
 
 void set_example(Finding& finding, const Confirmed& example) {
@@ -69,7 +79,8 @@ void Examiner::explain(const Confirmed& example, Finding& finding, bool only_as_
   if (example.flaky || (only_as_known && causes.empty())) return;
   finding.diagnosis = diagnose(tester, example, std::max(limits.seconds, kLeastSeconds), names);
   const auto cause = std::ranges::find_if(causes, [&](const KnownIssue* issue) {
-    return finding.diagnosis && lower(issue->diagnosis) == lower(finding.diagnosis->name);
+    return finding.diagnosis && lower(issue->diagnosis) == lower(finding.diagnosis->name) &&
+           !lacks_layout_of(*issue, tester, example);
   });
   if (cause == causes.end()) return;
   finding.known = (*cause)->lent_to(example);

@@ -60,6 +60,11 @@ struct KnownIssue {
   KnownIssue lent_to(const Confirmed& failure) const;
 };
 
+// Whether it has strides, an offset or a format of its own.
+inline bool has_own_layout(const Tensor& t) {
+  return !t.has_usual_strides() || t.offset != 0 || t.blocked();
+}
+
 // The files of corpus/known, without ".toml".
 Names built_in_known();
 // Each path is a file, or one of those names; a file of such a name adds to the built-in one.

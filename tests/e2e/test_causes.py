@@ -196,6 +196,31 @@ def test_one_entry_stands_for_a_cause_and_for_nothing_else(opsieve, cases, tmp_p
     assert {f["op"] for f in done.findings if not f["known"]} == {"log", "relu", "add"}
 
 
+UNWRITTEN = """
+import os
+
+def neg(x):
+    result = -x
+    if not x.is_contiguous() or (x.numel() > 4 and "TAIL" in os.environ):
+        result.view(-1)[-1] = 0
+    return result
+"""
+
+
+def test_an_entry_that_needs_a_view_is_no_excuse_for_a_call_that_needs_none(opsieve, tmp_path):
+    (tmp_path / "neg.py").write_text(UNWRITTEN)
+    triage = ("triage", *TORCH, "--impl", "neg.py", "--op", "neg")
+    strided = write_case(tmp_path / "strided.json", "neg", STRIDED)
+    # Its offset is not what makes it fail.
+    long = write_case(tmp_path / "long.json", "neg", tensor("float32", [9], offset=1, fill=2))
+    tail = {"env": {"TAIL": 1}}
+    assert diagnoses(opsieve(*triage, strided, "--known", "one.toml", "--accept")) == {"unwritten"}
+    done = opsieve(*triage, long, "--known", "one.toml", **tail)
+    assert (done.status, diagnoses(done)) == (1, {"unwritten"})
+    opsieve(*triage, strided, long, "--known", "both.toml", "--accept", **tail)
+    assert opsieve(*triage, strided, long, "--known", "both.toml", **tail).status == 0
+
+
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
