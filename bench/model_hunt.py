@@ -28,7 +28,8 @@ def elements_of(case_file: Path) -> int:
 def hunt(name: str, seed: int) -> tuple[float, int] | None:
     """The seconds to the first failure, and the input elements of the smallest repro."""
     os.environ["OPSIEVE_FAULT"] = name
-    device = ("--device", "torch:cpu", "--impl", ROOT / "bench" / "model_faults.py")
+    faults = ROOT / "bench" / "model_faults.py"
+    device = ("--device", "torch:cpu", "--python", sys.executable, "--impl", faults)
     search = ("--op", FAULTS[name].op, "--seed", seed, "--time", SECONDS, "--stop-early")
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
