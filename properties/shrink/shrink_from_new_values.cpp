@@ -130,6 +130,8 @@ bool may_start_again(const Shrinker& s) {
 void start_again(Shrinker& s) {
   const Failure own = s.best();
   for (const Case& call : plainest_calls(own, s.limits().dtypes)) {
+    // A device may take far longer to refuse a call than to run it.
+    if (s.is_unsupported(call)) continue;
     const int rounds = s.limits().test_many && elements_of(call) <= 4 ? 8 : 1;
     for (int round = 0, descents = 0; round < rounds && descents < kMaxDescents; ++round) {
       for (const Case& start : s.failing(round_of_series(call, round))) {

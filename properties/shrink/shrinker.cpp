@@ -97,6 +97,12 @@ std::vector<Case> Shrinker::failing(std::vector<Case> cases) {
   return kept;
 }
 
+bool Shrinker::is_unsupported(const Case& c) {
+  if (exhausted() || !is_well_formed(c)) return false;
+  ++attempts_;
+  return test_(c).status == Verdict::Status::Unsupported;
+}
+
 bool Shrinker::fails_alike(const Verdict& verdict) const {
   const ErrorSize& error = verdict.tally.error;
   if (limits_.keeps_manner && verdict.manner != best_.verdict.manner) return false;

@@ -46,6 +46,7 @@ class Shrinker {
   bool fails(const Case& c);
   // Those of them that are, and do.
   std::vector<Case> failing(std::vector<Case> cases);
+  bool is_unsupported(const Case& c);
   // Takes the candidate if it is well formed, simpler, and fails in the same way.
   bool attempt(Case candidate);
   // The same for a copy of the current case after `edit`.

@@ -86,6 +86,20 @@ TEST(Shrinker, FindsOneWrongElementBehindABias) {
             1);
 }
 
+TEST(Shrinker, TriesNoSeriesOfValuesInADtypeThatTheDeviceLacks) {
+  const Case c =
+      case_of(R"("op": "exp", "inputs": [{"dtype": "bfloat16", "shape": [1], "fill": 1}])");
+  int refused = 0;
+  const opsieve::Test test = [&](const Case& other) {
+    const bool is_supported = other.tensor(0)->dtype == DType::BFloat16;
+    refused += !is_supported;
+    return Verdict{.status = is_supported ? Verdict::Status::Fail : Verdict::Status::Unsupported,
+                   .kind = Kind::Error};
+  };
+  EXPECT_EQ(shrink({c, test(c)}, test, {.seconds = 600}).c.tensor(0)->dtype, DType::BFloat16);
+  EXPECT_LT(refused, 20);
+}
+
 TEST(Shrinker, KeepsToItsBudgetAndTriesNothingTwice) {
   Tester tester({.device = {"sim:mul-tail"}});
   std::vector<Case> tried;
