@@ -1,5 +1,6 @@
 """--impl: a file of Python functions in place of PyTorch's."""
 
+import json
 import sys
 
 import pytest
@@ -120,3 +121,19 @@ def test_impl_needs_a_file_and_a_torch_device(opsieve, tmp_path):
     assert "no such file" in opsieve("check", "--impl", "absent.py").stderr
     done = opsieve("check", "--device", "sim", "--impl", write(tmp_path, ""))
     assert (done.status, "needs a torch: device" in done.stderr) == (2, True)
+
+
+def test_a_result_of_the_wrong_shape_fails_a_gradient_case(opsieve, tmp_path):
+    """Autograd would sum the incoming gradient to that shape, which gives the right gradient."""
+    file = write(
+        tmp_path, "@opsieve.kernel(op='neg', grad=True)\ndef neg(x): return -x.squeeze()\n"
+    )
+    given = {"dtype": "float32", "shape": [1, 2], "fill": 1}
+    case = {"version": 3, "op": "neg", "inputs": [given | {"requires_grad": True}]}
+    (tmp_path / "case.json").write_text(json.dumps(case | {"grad_outputs": [given]}))
+    done = opsieve("replay", *TORCH, "--impl", file, "case.json")
+    [finding] = done.findings
+    assert "a result has the shape [2], and its incoming gradient [1, 2]" in finding["got"]
+    assert (
+        "has the shape [2]" in run(sys.executable, done.out / finding["repro"], env=PACKAGE).stderr
+    )

@@ -23,7 +23,14 @@ def run_backward(
     """torch.autograd.grad ends in this call, but first imports SymPy: seconds in a new worker."""
     engine = torch.autograd.Variable._execution_engine
     words = ((*outputs,), (*grads,), False, False, (*leaves,), allow_unused)
-    return engine.run_backward(*words, accumulate_grad=False)
+    found = engine.run_backward(*words, accumulate_grad=False)
+    # The engine sums a gradient down to a result that broadcasts to it, without a word.
+    for y, grad in zip(outputs, grads):
+        if y.shape != grad.shape:
+            raise RuntimeError(
+                f"a result has the shape {[*y.shape]}, and its incoming gradient {[*grad.shape]}"
+            )
+    return found
 
 
 def gradients(results: Sequence[Any], leaves: Tensors, incoming: Sequence[Any]) -> Tensors:
