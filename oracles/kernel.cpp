@@ -140,7 +140,8 @@ bool has_layout(const Layout& tensor, Contiguous needed) {
 
 Contiguous Kernel::layout_for(const Case& c, const Tensor& tensor) const {
   for (const Input& incoming : c.grad_outputs) {
-    if (std::get_if<Tensor>(&incoming) == &tensor) return Contiguous::NotNeeded;
+    if (std::get_if<Tensor>(&incoming) == &tensor)
+      return expression.empty() ? Contiguous::NotNeeded : contiguous;
   }
   for (const auto& [slot, needed] : contiguous_slots) {
     if (c.tensor(first_input(c, slot)) == &tensor) return needed;

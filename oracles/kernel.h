@@ -27,7 +27,8 @@ struct Kernel {
   // A framework's own call, compiled or spelled as an expression, and no kernel of an author's.
   bool of_framework() const { return function.empty() || !expression.empty(); }
 
-  // What it needs of a tensor of the call. Autograd chooses an incoming gradient's layout.
+  // What it needs of a tensor of the call. Autograd chooses an incoming gradient's layout, but
+  // another framework's arrays may have no strides.
   Contiguous layout_for(const Case& c, const Tensor& tensor) const;
   bool differentiates(const Case& c, size_t input) const;
   bool has(const Number& value, DType dtype) const;

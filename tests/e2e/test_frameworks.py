@@ -89,6 +89,16 @@ def test_a_gradient_is_judged_and_a_wrong_one_is_found(opsieve, tmp_path, device
     assert ("vjp" in repro, "def pool" in repro) == (True, False)
 
 
+def test_jax_is_given_no_incoming_gradient_with_strides(opsieve, tmp_path):
+    narrow = ("--op", "neg", "--only", "gradients", "--max-elements", 8, "--cases", 320)
+    done = opsieve("check", *on("jax"), *narrow)
+    assert (done.status, done.summary["cases"]) == (0, 320)
+    x = tensor("float32", [2], fill=1, requires_grad=True)
+    grad = tensor("float32", [2], fill=1, strides=[2])
+    case = write_case(tmp_path / "a.json", "neg", x, grad_outputs=[grad])
+    assert opsieve("replay", *on("jax"), case).summary["unsupported"] == 1
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(("device", "cases"), [("jax", 400), ("mlx", 4000)])
 def test_every_gradient_runs_and_each_finding_is_confirmed(opsieve, device, cases):
