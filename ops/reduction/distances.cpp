@@ -21,8 +21,11 @@ std::vector<Enclosure> norm_slopes(const Backward& call, std::span<const Enclosu
   for (const Enclosure& x : vector) sizes.push_back(p > 0 ? absolute(x) : -absolute(x));
   const std::vector<int64_t> tied =
       std::isinf(p) ? places_of_greatest(sizes) : std::vector<int64_t>{};
-  for (const int64_t i : tied)
-    slopes[i] = tied.size() == 1 ? sign_of(vector[i]) : hull(sign_of(vector[i]), {});
+  for (const int64_t i : tied) {
+    const bool is_open = call.forward.accuracy.any_subgradient && vector[i].contains_zero();
+    const Enclosure sign = is_open ? Enclosure{0, -1, 1} : sign_of(vector[i]);
+    slopes[i] = tied.size() == 1 ? sign : hull(sign, {});
+  }
   if (std::isinf(p) && tied.empty()) std::ranges::fill(slopes, unbounded(NAN));
   for (size_t i = 0; p != 0 && !std::isinf(p) && i < vector.size(); ++i) {
     // PyTorch documents the subgradient of least norm, which at the origin is 0.

@@ -66,7 +66,7 @@ def test_a_known_defect_has_a_repro_in_the_frameworks_own_terms(opsieve, device,
 
 def write_gradient(path, op, values, **keys):
     x = tensor("float32", [len(values)], values=values, requires_grad=True)
-    shape = [] if op == "amax" else [len(values)]
+    shape = [] if op in ("amax", "vector_norm") else [len(values)]
     return write_case(path, op, x, grad_outputs=[tensor("float32", shape, fill=3)], **keys)
 
 
@@ -81,9 +81,11 @@ def test_a_gradient_is_judged_and_a_wrong_one_is_found(opsieve, tmp_path, device
     write_gradient(tmp_path / "cases" / "smooth.json", "log", [0.5, 2, 7])
     write_gradient(tmp_path / "cases" / "kink.json", "abs", [0, -1])  # JAX has 1, PyTorch 0
     write_gradient(tmp_path / "cases" / "tie.json", "amax", [2, 2, 1])
+    write_gradient(tmp_path / "cases" / "origin.json", "vector_norm", [0], args={"ord": "inf"})
     wrong = REGRESSIONS / device / f"{name}.json"
     done = opsieve("replay", *on(device), "--shrink-time", 1e-9, "cases", wrong)
-    assert sum(counts["gradients"] for counts in done.summary["operators"].values()) == 4
+    judged = sum(counts["gradients"] for counts in done.summary["operators"].values())
+    assert judged == (5 if device == "jax" else 4)  # that norm is not claimed for MLX
     assert [(f["source"], f["got"]) for f in done.findings] == [(str(wrong), got)]
     repro = (done.out / done.findings[0]["repro"]).read_text()
     assert ("vjp" in repro, "def pool" in repro) == (True, False)
