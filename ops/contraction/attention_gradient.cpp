@@ -6,6 +6,8 @@
 namespace opsieve {
 
 constexpr int64_t kMostScores = 1 << 21;
+// What a masked pair adds if the incoming gradient is not finite: a kernel may skip the pair.
+constexpr Enclosure kZeroOrNan{.or_nan = true};
 
 Values Attention::logsumexps() const {
   Values all;
@@ -55,6 +57,7 @@ Enclosure Attention::saved_centre(const Backward& call, int64_t row) const {
 // dS
 Enclosure Attention::score_gradient(const Enclosure& probability, const Enclosure& by_probability,
                                     const Enclosure& centre) const {
+  if (probability.hi == 0 && !(by_probability.is_finite() && centre.is_finite())) return kZeroOrNan;
   const Wide terms = probability.hi * (by_probability.magnitude() + centre.magnitude());
   return math_.stored(
       math_.widened(math_.mul(probability, math_.sub(by_probability, centre)), terms, 2));
@@ -67,6 +70,7 @@ Enclosure Attention::scaled(const Enclosure& gradient) const {
 // The gradients of the heads that share a key may each be stored before they are added.
 Enclosure Attention::term(const Backward& call, const Enclosure& a, const Enclosure& b,
                           bool shared) const {
+  if (a.magnitude() == 0 && !b.is_finite()) return kZeroOrNan;
   const Enclosure product = math_.mul(math_.read_factor(a), math_.read_factor(b));
   return shared && group_size_ > 1 ? call.steps.widened(product, 1) : product;
 }

@@ -1,10 +1,9 @@
 """--impl: a file of Python functions in place of PyTorch's."""
 
-import json
 import sys
 
 import pytest
-from tool import PACKAGE, REGRESSIONS, TORCH, input_elements, run
+from tool import PACKAGE, REGRESSIONS, TORCH, input_elements, run, tensor, write_case
 
 
 def write(tmp_path, source):
@@ -128,12 +127,38 @@ def test_a_result_of_the_wrong_shape_fails_a_gradient_case(opsieve, tmp_path):
     file = write(
         tmp_path, "@opsieve.kernel(op='neg', grad=True)\ndef neg(x): return -x.squeeze()\n"
     )
-    given = {"dtype": "float32", "shape": [1, 2], "fill": 1}
-    case = {"version": 3, "op": "neg", "inputs": [given | {"requires_grad": True}]}
-    (tmp_path / "case.json").write_text(json.dumps(case | {"grad_outputs": [given]}))
-    done = opsieve("replay", *TORCH, "--impl", file, "case.json")
+    x, grad = tensor("float32", [1, 2], fill=1, requires_grad=True), tensor("float32", [1, 2])
+    case = write_case(tmp_path / "case.json", "neg", x, grad_outputs=[grad])
+    done = opsieve("replay", *TORCH, "--impl", file, case)
     [finding] = done.findings
     assert "a result has the shape [2], and its incoming gradient [1, 2]" in finding["got"]
     assert (
         "has the shape [2]" in run(sys.executable, done.out / finding["repro"], env=PACKAGE).stderr
     )
+
+
+ROW_BY_ROW = """
+@opsieve.kernel(op="scaled_dot_product_attention", args={"is_causal": True}, grad=True)
+def attend(q, k, v):
+    rows = [(k[: i + 1] @ row).softmax(0) @ v[: i + 1] for i, row in enumerate(q)]
+    y = torch.stack(rows)
+    if y.requires_grad: y.register_hook(hook)
+    return y
+"""
+
+
+@pytest.mark.parametrize(
+    ("hook", "status"), [("lambda grad: grad", 0), ("lambda grad: grad.nan_to_num(posinf=0)", 1)]
+)
+def test_attention_may_skip_masked_keys_but_not_an_infinite_gradient(
+    opsieve, tmp_path, hook, status
+):
+    file = write(tmp_path, f"{ROW_BY_ROW}hook = {hook}\n")
+    x = tensor("float32", [2, 1], values=[1, 2], requires_grad=True)
+    keys = {
+        "args": {"is_causal": True},
+        "grad_outputs": [tensor("float32", [2, 1], values=["inf", 1])],
+    }
+    case = write_case(tmp_path / "case.json", "scaled_dot_product_attention", x, x, x, **keys)
+    done = opsieve("replay", *TORCH, "--impl", file, case)
+    assert (done.status, done.summary["cases"]) == (status, 1)
