@@ -57,7 +57,7 @@ class Differentiated(NamedTuple):
             terms = np.array([(up.get(y, 0), down.get(y, 0)) for y in {**up, **down}], WIDE)
             terms = terms.reshape(-1, 2)
             if self.op in ZERO_AT_A_KINK:
-                terms[terms[:, 0] != terms[:, 1]] = 0
+                terms[terms.min(1) < terms.max(1)] = 0
             if self.op in HALVED_AT_A_TIE:
                 terms = terms.mean(1, keepdims=True)
             return Gradient(terms.min(1).sum(), terms.max(1).sum())

@@ -55,6 +55,9 @@ def _result_dtype(op, given, args, true):
 
 
 def _rounded(true, dtype):
+    is_integer = not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
+    if is_integer and not builtins.all(builtins.abs(x.real) < np.inf for x in true.flat):
+        raise NoVerdict("no integer stands for inf or NaN")
     return torch.tensor([confirm.nearest(x, dtype) for x in true.flat], dtype=dtype).view(
         true.shape
     )
@@ -82,7 +85,10 @@ def _forward(op, given, args):
             x.copy_(_rounded(true, x.dtype))
         return results[:1]
     if op == "native_dropout":
-        return [*results, torch.full(truths[0].shape, args.get("p") != 1)]
+        return [
+            *results,
+            torch.full(truths[0].shape, args.get("p") != 1 or not args.get("training", True)),
+        ]
     return results
 
 

@@ -37,9 +37,8 @@ def mean(x, dim=None, keepdim=False, dtype=None):
 
 
 def var(x, dim=None, unbiased=True, keepdim=False, correction=None):
-    divisor = total(np.ones(x.shape), dim, keepdim) - (
-        unbiased if correction is None else correction
-    )
+    count = total(np.ones(x.shape), dim, keepdim)
+    divisor = np.where(count > 0, count - (unbiased if correction is None else correction), 0)
     return total(abs(x - mean(x, dim, True)) ** 2, dim, keepdim) / np.maximum(divisor, 0)
 
 
@@ -134,6 +133,8 @@ def cast(x, dtype):
     bits, least_exponent = PRECISIONS[name]
     spacing = np.ldexp(WIDE(1), np.maximum(np.frexp(value(x))[1], least_exponent) - bits)
     rounded = np.rint(value(x) / spacing) * spacing
+    overflows = abs(rounded) >= np.ldexp(WIDE(1), 3 - least_exponent)
+    rounded = np.where(overflows, np.copysign(np.inf, rounded), rounded)
     return np.asarray(with_value(x, rounded), object) if has_objects(x) else rounded
 
 
@@ -152,7 +153,7 @@ def histc(x, bins=100, min=0, max=0):
     low, high = (Fraction(min), Fraction(max))
     values = [Fraction(float(value)) for value in x.flat if np.isfinite(value)]
     if low == high:
-        low, high = sorted(values)[0], sorted(values)[-1]
+        low, high = sorted(values or [low])[0], sorted(values or [high])[-1]
     if low == high:
         low, high = low - 1, high + 1
     places = [int((value - low) * bins / (high - low)) for value in values if low <= value <= high]
