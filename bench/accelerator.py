@@ -8,6 +8,8 @@ from pathlib import Path
 
 from common import summary
 
+LACKING = ("ifmr", "rms_norm_backward")  # PyTorch has no CPU kernel for these
+
 
 def main(seconds: str = "60") -> None:
     cases = []
@@ -15,7 +17,7 @@ def main(seconds: str = "60") -> None:
         with tempfile.TemporaryDirectory() as out:
             search = ("check", "--device", device, "--python", sys.executable, "--time", seconds)
             result = summary(*search, out=Path(out))
-        fewest = min(n["judged"] for op, n in result["operators"].items() if op != "ifmr")
+        fewest = min(n["judged"] for op, n in result["operators"].items() if op not in LACKING)
         unshrunk = sum("unshrunk" in finding for finding in result["findings"])
         cases.append(result["cases"])
         print(
