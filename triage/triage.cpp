@@ -90,12 +90,15 @@ Urgency Triage::urgency() const {
   return most;
 }
 
-// Crashes and hangs are slow to examine, and come after the rest, but before samples. Operators
-// take turns. Small cases shrink fastest, and their triggers then explain the larger ones.
-std::optional<Triage::Waiting> Triage::take_next() {
+// Hangs are slow to examine, and so are crashes if a worker is slow to restart. They come after the
+// rest, but before samples. Operators take turns. Small cases shrink fastest, and their triggers
+// then explain the larger ones.
+std::optional<Triage::Waiting> Triage::take_next(bool slow_to_restart) {
   while (!waiting_.empty()) {
     const auto first = std::ranges::min_element(waiting_, {}, [&](const Waiting& w) {
-      return std::tuple(w.matched, w.urgency(), examined_[w.found.c.op],
+      const bool is_slow =
+          w.urgency() == Urgency::Fatal && (slow_to_restart || w.found.verdict.kind == Kind::Hang);
+      return std::tuple(w.matched, is_slow, examined_[w.found.c.op],
                         w.found.verdict.symptom() != Kind::Value && w.found.c.is_program(),
                         w.found.c.steps.size(), w.classified.elements);
     });
@@ -128,7 +131,7 @@ void Triage::keep_unshrunk(Finding finding, const FoundFailure& found, const std
 
 bool Triage::examine_next(Tester& tester, double seconds, bool is_last_chance) {
   std::unique_lock lock(mutex_);
-  std::optional<Waiting> next = take_next();
+  std::optional<Waiting> next = take_next(tester.device().slow_to_restart());
   if (!next) return false;
   FoundFailure& found = next->found;
   std::set<std::string> ops{found.c.op};

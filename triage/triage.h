@@ -86,7 +86,7 @@ class Triage {
 
   // These are called with the mutex held.
   bool is_counted(Waiting& failure);
-  std::optional<Waiting> take_next();
+  std::optional<Waiting> take_next(bool slow_to_restart);
   void keep_unshrunk(Finding finding, const FoundFailure& found, const std::string& why);
 
   TriageOptions options_;
