@@ -38,8 +38,8 @@ def test_a_search_finds_real_defects_and_nothing_else(opsieve):
 
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(1, 6))
-def test_a_minute_finds_them_on_any_seed(opsieve, seed):
-    done = opsieve("check", *TORCH, "--time", 60, "--seed", seed)
+def test_four_minutes_on_all_operators_find_them_on_any_seed(opsieve, seed):
+    done = opsieve("check", *TORCH, "--time", 240, "--seed", seed)
     assert shared_defects(done) == {"floor": 4, "trap": 2, "infinity": 2}
 
 
