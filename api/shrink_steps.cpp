@@ -44,14 +44,13 @@ class ShrinkSteps {
  private:
   struct Abandoned {};
 
-  void run(Failure failure) {
+  void run(const Failure& failure) {
     std::shared_ptr<Offer> simplest;
     try {
       // With no time limit the steps are always the same, as RapidCheck's `reproduce` needs.
       const ShrinkLimits limits{.seconds = INFINITY, .kernel = &kernels_->front()};
       const Test test = [&](const Case& c) { return ask(c); };
-      simplest =
-          std::make_shared<Offer>(Offer{kernels_, shrink(std::move(failure), test, limits).c});
+      simplest = std::make_shared<Offer>(Offer{kernels_, shrink(failure, test, limits).c});
     } catch (...) {
       simplest = nullptr;  // RapidCheck keeps the last failure, as for any shrinker that throws
     }
